@@ -1,0 +1,219 @@
+"""Sums of products without rounding.
+
+The accumulator is a fixed-point number in base 2**32 that spans every product of
+six floats. Digits are 64 bits wide, so carries can wait until a segment ends.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from streameval.arrays import Array, Floats, Ints
+from streameval.kernels.compiler import FLOATS, INT, INTS, kernel, subroutine
+from streameval.kernels.floats import bits_of, fma, from_bits
+
+PLAIN, DIFFERENCE, ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE = range(4)
+MAX_FACTORS = 4
+LOWEST_EXPONENT = -32 * 216
+DIGITS = 420
+
+_BLOCK = 1024
+_SLICE_BITS = 51  # 1,024 slices of this width sum within an int64
+_DIGIT_MASK = 2**32 - 1
+_MAGNITUDE = 2**63 - 1
+
+
+@subroutine
+def _deposit(digits: Ints, value: int, exponent: int) -> None:
+    index, shift = (exponent - LOWEST_EXPONENT) >> 5, exponent & 31
+    low = (value & _DIGIT_MASK) << shift
+    high = (value >> 32) << shift
+    digits[index] += low & _DIGIT_MASK
+    digits[index + 1] += (low >> 32) + (high & _DIGIT_MASK)
+    digits[index + 2] += high >> 32
+
+
+@subroutine
+def _power_of_two(exponent: int) -> float:
+    return from_bits((exponent + 1023) << 52)
+
+
+@subroutine
+def _top_exponent(values: Floats, limit: int) -> int:
+    """Return e with every |value| < 2**e, or more than `limit` if any is extreme."""
+    floor = _power_of_two(-limit)
+    largest = tiny = 0
+    for i in range(values.size):
+        size = abs(values[i])
+        largest = max(largest, bits_of(size))
+        tiny |= -np.int64((size < floor) & (size > 0.0))  # type: ignore[assignment]
+    return limit + 1 if tiny else max((largest >> 52) - 1022, -limit)
+
+
+@subroutine
+def _add_block(digits: Ints, values: Floats, top: int) -> None:
+    """Add values no larger than 2**top, overwriting them.
+
+    Adding 1.5 * 2**k rounds a value to a grid and leaves its multiple of that grid
+    in the low bits, which sum as integers. What rounding left goes to a finer grid.
+    """
+    while True:
+        coarse_grid, fine_grid = top - _SLICE_BITS, top - 2 * _SLICE_BITS
+        coarse, fine = 1.5 * _power_of_two(coarse_grid + 52), 1.5 * _power_of_two(fine_grid + 52)
+        # Unsigned, because these sums wrap around on purpose.
+        coarse_sum: Any = -np.uint64(values.size) * np.uint64(bits_of(coarse))
+        fine_sum: Any = -np.uint64(values.size) * np.uint64(bits_of(fine))
+        left = 0
+        for i in range(values.size):
+            shifted = values[i] + coarse
+            coarse_sum += np.uint64(bits_of(shifted))
+            rest = values[i] - (shifted - coarse)
+            shifted = rest + fine
+            fine_sum += np.uint64(bits_of(shifted))
+            rest -= shifted - fine
+            values[i] = rest
+            left |= bits_of(rest)
+        _deposit(digits, np.int64(coarse_sum), coarse_grid)  # type: ignore[arg-type]
+        _deposit(digits, np.int64(fine_sum), fine_grid)  # type: ignore[arg-type]
+        if left & _MAGNITUDE == 0:
+            return
+        top = _top_exponent(values, 1000)
+
+
+@subroutine
+def _fill(out: Floats, operation: int, a: Floats, b: Floats) -> None:
+    if operation == PLAIN:
+        for i in range(out.size):
+            out[i] = a[i]
+    elif operation == DIFFERENCE:
+        for i in range(out.size):
+            out[i] = a[i] - b[i]
+    else:
+        for i in range(out.size):
+            out[i] = abs(a[i] - b[i])
+
+
+@subroutine
+def _multiply(high: Floats, low: Floats, factor: Floats) -> None:
+    for i in range(high.size):
+        product = high[i] * factor[i]
+        low[i] = fma(high[i], factor[i], -product)
+        high[i] = product
+
+
+@subroutine
+def _expand(
+    pieces: Floats, tops: Ints, size: int, squared: bool, factors: Any, count: int, start: int
+) -> bool:
+    """Turn the first piece into 2**count pieces whose sum is the exact product.
+
+    Returns False if a product might overflow or underflow.
+    """
+    limit = 840 // (1 + squared + count) - 53
+    first = pieces[0, :size]
+    tops[0] = _top_exponent(first, limit)
+    if tops[0] > limit:
+        return False
+    if squared:
+        tops[0] *= 2
+        for i in range(size):
+            first[i] *= first[i]
+    for k in range(count):
+        factor = factors[k][start : start + size]
+        top = _top_exponent(factor, limit)
+        if top > limit:
+            return False
+        for piece in range(1 << k):
+            _multiply(pieces[piece, :size], pieces[piece + (1 << k), :size], factor)
+            tops[piece] += top
+            tops[piece + (1 << k)] = tops[piece] - 53
+    return True
+
+
+@subroutine
+def _add_extreme_row(
+    digits: Ints,
+    parts: Floats,
+    operation: int,
+    a: float,
+    b: float,
+    factors: Any,
+    count: int,
+    row: int,
+) -> None:
+    """Add the same term as the block path, with its exponent kept apart."""
+    value, exponent = (a if operation == PLAIN else a - b), 0
+    if math.isinf(value):
+        value, exponent = a / 2 - b / 2, 1
+    value, shift = math.frexp(abs(value) if operation == ABSOLUTE_DIFFERENCE else value)
+    exponent += shift
+    if operation == SQUARED_DIFFERENCE:
+        value, exponent = value * value, 2 * exponent
+    parts[0] = value
+    for k in range(count):
+        factor, shift = math.frexp(factors[k][row])
+        exponent += shift
+        for part in range(1 << k):
+            product = parts[part] * factor
+            parts[part + (1 << k)] = fma(parts[part], factor, -product)
+            parts[part] = product
+    for part in range(1 << count):
+        value, shift = math.frexp(parts[part])
+        _deposit(digits, int(value * 2.0**53), exponent + shift - 53)
+
+
+@subroutine
+def _drain(digits: Ints, out: Array, end: int) -> tuple[int, int]:
+    """Append the accumulator to `out` in two's complement and empty it."""
+    low, high = 0, DIGITS
+    while low < high and digits[low] == 0:
+        low += 1
+    if low == high:
+        return end, 0
+    while digits[high - 1] == 0:
+        high -= 1
+    carry = 0
+    for index in range(low, high + 1):
+        carry += digits[index]
+        digits[index] = 0
+        out[end] = carry & _DIGIT_MASK
+        carry >>= 32
+        end += 1
+    return end, 32 * low + LOWEST_EXPONENT
+
+
+@kernel(INT, FLOATS, FLOATS, types.UniTuple(FLOATS, MAX_FACTORS), INT, INTS)
+def sum_segments(
+    operation: int, a: Floats, b: Floats, factors: tuple[Floats, ...], count: int, bounds: Ints
+) -> tuple[Array, Ints]:
+    """Sum operation(a, b) times the first `count` factors between consecutive bounds.
+
+    All inputs are finite. Returns 32-bit digits, lowest first, and for each segment
+    where its digits end and the exponent of the lowest.
+    """
+    digits = np.empty(DIGITS, np.int64)
+    for index in range(DIGITS):
+        digits[index] = 0
+    pieces = np.empty((1 << count, _BLOCK))
+    tops = np.empty(1 << count, np.int64)
+    out = np.empty((bounds.size - 1) * DIGITS, np.uint32)
+    spans = np.empty((bounds.size - 1, 2), np.int64)
+    end = 0
+    for segment in range(bounds.size - 1):
+        for start in range(bounds[segment], bounds[segment + 1], _BLOCK):
+            stop = min(start + _BLOCK, bounds[segment + 1])
+            size = stop - start
+            _fill(pieces[0, :size], operation, a[start:stop], b[start:stop])
+            if _expand(pieces, tops, size, operation == SQUARED_DIFFERENCE, factors, count, start):
+                for piece in range(1 << count):
+                    _add_block(digits, pieces[piece, :size], tops[piece])
+            else:
+                for row in range(start, stop):
+                    _add_extreme_row(
+                        digits, pieces[0], operation, a[row], b[row], factors, count, row
+                    )
+        end, spans[segment, 1] = _drain(digits, out, end)
+        spans[segment, 0] = end
+    return out[:end], spans

@@ -1,0 +1,224 @@
+"""Binning scores by their float bits.
+
+A bin is a row (lowest score, highest score, negatives, positives). With weights it
+has two more columns, for what rounding took from the two totals. At level 0 each
+distinct score has a bin, and each further level drops one bit of the key. Explicit
+edges, when there are any, take the place of levels.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Array, Floats, Ints, Mask
+from streameval.kernels.compiler import FLOAT_TABLE, FLOATS, INT, MASK, kernel, subroutine
+from streameval.kernels.floats import add_compensated, bits_of, two_sum
+
+LOW, HIGH, NEGATIVES, POSITIVES = range(4)
+PLAIN_WIDTH, WEIGHTED_WIDTH = 4, 6
+MAX_LEVEL = 64  # only the sign is left
+
+_HALF = 0x3FE0000000000000
+_ONE = 0x3FF0000000000000
+_BLOCK = 256
+
+
+@subroutine
+def _level_key(score: float, level: int) -> int:
+    """Return a key that never falls as the score rises.
+
+    Above level 0, (0.5, 1] is keyed by its distance from 1, which resolves both ends
+    of a probability alike. That takes one more bit, hence the halving.
+    """
+    size = bits_of(abs(score))
+    if level == 0:
+        return -size if score < 0 else size
+    key = size >> 1
+    if score > 0.5:
+        key = _HALF - (bits_of(abs(1.0 - score)) >> 1)
+    if score > 1.0:
+        key = _HALF + ((size - _ONE) >> 1)
+    if score < 0:
+        key = ~key
+    return key >> (level - 1)
+
+
+@subroutine
+def _key(score: float, level: int, edges: Floats) -> int:
+    if edges.size == 0:
+        return _level_key(score, level)
+    below, span = 0, edges.size
+    while span > 1:
+        half = span >> 1
+        below += half * (edges[below + half - 1] <= score)
+        span -= half
+    return below + int(edges[below] <= score)
+
+
+@subroutine
+def _home(key: int, shift: Any) -> Any:
+    """Fibonacci hashing, with the high half folded in for keys that end in zeros."""
+    mixed = np.uint64(key)
+    return ((mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)) >> shift
+
+
+@subroutine
+def _find(index: Array, shift: Any, keys: Ints, key: int) -> Any:
+    """Return the slot that holds the key's bin, or the vacant one where it belongs."""
+    slot = _home(key, shift)
+    while index[slot] and keys[index[slot]] != key:
+        slot = (slot + np.uint64(1)) & np.uint64(index.size - 1)
+    return slot
+
+
+@subroutine
+def _find_homes(homes: Array, scores: Floats, level: int, edges: Floats, shift: Any) -> None:
+    if edges.size:
+        for i in range(scores.size):
+            homes[i] = _home(_key(scores[i], level, edges), shift)
+    else:
+        for i in range(scores.size):
+            homes[i] = _home(_level_key(scores[i], level), shift)
+
+
+@kernel(FLOAT_TABLE, INT, FLOATS, INT, FLOATS, MASK, FLOATS)
+def add_scores(
+    bins: Floats,
+    level: int,
+    edges: Floats,
+    room: int,
+    scores: Floats,
+    positive: Mask,
+    weight: Floats,
+) -> tuple[Floats, int]:
+    """Add rows to a copy of the bins until `room` new bins, unsorted, follow the old.
+
+    Returns those bins and the number of rows taken. Weights need weighted bins.
+    """
+    width, used = bins.shape[1], len(bins) + 1
+    # Row 0 is a bin that no score is inside, so a vacant slot needs no test of its own.
+    table = np.empty((used + room, width))
+    table[0, LOW], table[0, HIGH] = np.inf, -np.inf
+    keys = np.empty(used + room, np.int64)
+    bits = 2
+    while 1 << bits < 2 * (used + room):
+        bits += 1
+    index, shift = np.empty(1 << bits, np.uint32), np.uint64(64 - bits)
+    for slot in range(index.size):
+        index[slot] = 0
+    for row in range(1, used):
+        for column in range(width):
+            table[row, column] = bins[row - 1, column]
+        keys[row] = _key(table[row, LOW], level, edges)
+        index[_find(index, shift, keys, keys[row])] = row
+
+    homes = np.empty(_BLOCK, np.uint64)
+    for start in range(0, scores.size, _BLOCK):
+        block, sides = scores[start : start + _BLOCK], positive[start : start + _BLOCK]
+        _find_homes(homes, block, level, edges, shift)
+        for i in range(block.size):
+            score, at = block[i], index[homes[i]]
+            if not ((table[at, LOW] <= score) & (score <= table[at, HIGH])):
+                score += 0.0  # -0.0 becomes 0.0
+                key = _key(score, level, edges)
+                slot = _find(index, shift, keys, key)
+                if index[slot] == 0:
+                    if used == len(table):
+                        return table[1:], start + i
+                    index[slot], keys[used] = used, key
+                    for column in range(width):
+                        table[used, column] = score if column <= HIGH else 0.0
+                    used += 1
+                at = index[slot]
+                table[at, LOW] = min(table[at, LOW], score)
+                table[at, HIGH] = max(table[at, HIGH], score)
+            side = np.uint32(NEGATIVES + sides[i])
+            if width == PLAIN_WIDTH:
+                table[at, side] += 1.0
+            else:
+                amount = weight[start + i] if weight.size else 1.0
+                table[at, side], lost = two_sum(table[at, side], amount)
+                table[at, side + np.uint32(2)] += lost
+    if width == WEIGHTED_WIDTH:
+        for row in range(1, used):
+            for column in (NEGATIVES, POSITIVES):
+                table[row, column], table[row, column + 2] = two_sum(
+                    table[row, column], table[row, column + 2]
+                )
+    return table[1:used], scores.size
+
+
+@subroutine
+def _append(out: Floats, size: int, source: Floats, row: int, same_bin: bool) -> int:
+    if not same_bin:
+        for column in range(out.shape[1]):
+            out[size, column] = source[row, column]
+        return size + 1
+    last = size - 1
+    out[last, HIGH] = max(out[last, HIGH], source[row, HIGH])
+    for side in range(NEGATIVES, POSITIVES + 1):
+        if out.shape[1] == PLAIN_WIDTH:
+            out[last, side] += source[row, side]
+        else:
+            out[last, side], out[last, side + 2] = add_compensated(
+                out[last, side], out[last, side + 2], source[row, side], source[row, side + 2]
+            )
+    return size
+
+
+@subroutine
+def _level_that_fits(bins: Floats, size: int, level: int, max_bins: int, joins: Ints) -> int:
+    """Find the lowest level with few enough keys, from where each two neighbours join."""
+    for candidate in range(joins.size):
+        joins[candidate] = 0
+    previous = _level_key(bins[0, LOW], 1)
+    for row in range(1, size):
+        key = _level_key(bins[row, LOW], 1)
+        difference, joined = key ^ previous, max(level, 1)
+        while joined <= MAX_LEVEL and difference >> (joined - 1):
+            joined += 1
+        joins[joined] += 1
+        previous = key
+    while size > max_bins:
+        level += 1
+        size -= joins[level]
+    return level
+
+
+@kernel(FLOAT_TABLE, FLOAT_TABLE, INT, FLOATS, INT)
+def merge_bins(
+    a: Floats, b: Floats, level: int, edges: Floats, max_bins: int
+) -> tuple[Floats, int]:
+    """Merge sorted bins of one width, at `level` or the next one that fits `max_bins` >= 2."""
+    out = np.empty((len(a) + len(b), a.shape[1]))
+    i = j = size = previous = 0
+    while i < len(a) or j < len(b):
+        if j == len(b) or (i < len(a) and a[i, LOW] <= b[j, LOW]):
+            key = _key(a[i, LOW], level, edges)
+            size = _append(out, size, a, i, size > 0 and key == previous)
+            i += 1
+        else:
+            key = _key(b[j, LOW], level, edges)
+            size = _append(out, size, b, j, size > 0 and key == previous)
+            j += 1
+        previous = key
+    if size > max_bins:
+        level = _level_that_fits(out, size, level, max_bins, np.empty(MAX_LEVEL + 2, np.int64))
+        rows, size = size, 0
+        for row in range(rows):
+            key = _level_key(out[row, LOW], level)
+            size = _append(out, size, out, row, size > 0 and key == previous)
+            previous = key
+    return out[:size], level
+
+
+@kernel(FLOAT_TABLE, INT, FLOATS)
+def are_distinct_bins(bins: Floats, level: int, edges: Floats) -> bool:
+    """Tell whether each bin lies within one key and the keys rise."""
+    for row in range(len(bins)):
+        key = _key(bins[row, LOW], level, edges)
+        if not bins[row, LOW] <= bins[row, HIGH] or key != _key(bins[row, HIGH], level, edges):
+            return False
+        if row and key <= _key(bins[row - 1, LOW], level, edges):
+            return False
+    return True

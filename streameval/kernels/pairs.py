@@ -1,0 +1,117 @@
+"""Counting pairs of integers.
+
+A cell is a row (first, second, number of rows). Weighted cells have a row
+(weight, rest) in a parallel array, which is empty when there are no weights.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Floats, Ints
+from streameval.kernels.compiler import (
+    FLOAT_TABLE,
+    FLOATS,
+    INT,
+    INT_TABLE,
+    INTS,
+    WRITABLE_FLOAT_TABLE,
+    WRITABLE_INT_TABLE,
+    kernel,
+    subroutine,
+)
+from streameval.kernels.floats import add_compensated, two_sum
+
+VACANT = -1
+_PEEK = 512
+_MAX_SQUARE_BITS = 8
+
+
+@subroutine
+def _guess_square(first: Ints, second: Ints) -> tuple[int, int]:
+    """Return the origin and log2(side) of a square that holds the first pairs."""
+    low = high = first[0]
+    for i in range(min(first.size, _PEEK)):
+        low, high = min(low, first[i], second[i]), max(high, first[i], second[i])
+    if 0 < low < 16:
+        low = 0
+    span = np.uint64(high) - np.uint64(low)
+    bits = 4 if first.size > _PEEK else 0  # room for labels that the peek missed
+    while bits < _MAX_SQUARE_BITS and 4**bits < first.size and span >> np.uint64(bits):
+        bits += 1
+    return low, bits
+
+
+@kernel(INTS, INTS, FLOATS)
+def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats]:
+    """Reduce at least one row to cells. Pairs outside a dense square stay one cell a row."""
+    weighted = weight.size > 0
+    low, bits = _guess_square(first, second)
+    origin, shift, area = np.uint64(low), np.uint64(bits), 1 << 2 * bits
+    rows, sums = np.empty(area, np.int64), np.empty((area if weighted else 0, 2))
+    for spot in range(area):
+        rows[spot] = 0
+        if weighted:
+            sums[spot, 0] = sums[spot, 1] = 0.0
+    cells = np.empty((first.size, 3), np.int64)
+    weights = np.empty((weight.size, 2))
+    size = 0
+    for i in range(first.size):
+        a, b = np.uint64(first[i]) - origin, np.uint64(second[i]) - origin
+        if (a | b) >> shift:
+            cells[size, 0], cells[size, 1], cells[size, 2] = first[i], second[i], 1
+            if weighted:
+                weights[size, 0], weights[size, 1] = weight[i], 0.0
+            size += 1
+        else:
+            at = (a << shift) | b
+            rows[at] += 1
+            if weighted:
+                sums[at, 0], lost = two_sum(sums[at, 0], weight[i])
+                sums[at, 1] += lost
+    for spot in range(area):
+        if rows[spot]:
+            cells[size, 0] = np.uint64(spot >> bits) + origin
+            cells[size, 1] = np.uint64(spot & ((1 << bits) - 1)) + origin
+            cells[size, 2] = rows[spot]
+            if weighted:
+                weights[size, 0], weights[size, 1] = sums[spot, 0], sums[spot, 1]
+            size += 1
+    return cells[:size], weights[:size]
+
+
+@subroutine
+def _hash(first: int, second: int) -> Any:
+    mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(second)) * np.uint64(0xD6E8FEB86659FD93)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return np.int64(mixed ^ (mixed >> np.uint64(32)))
+
+
+@kernel(WRITABLE_INT_TABLE, WRITABLE_FLOAT_TABLE, INT, INT_TABLE, FLOAT_TABLE, INT)
+def insert_cells(
+    table: Ints, table_weights: Floats, room: int, cells: Ints, weights: Floats, sign: int
+) -> tuple[int, int]:
+    """Add cells to an open-addressed table until `room` vacant slots are taken.
+
+    The table's length is a power of two, and it has weights if the cells do.
+    Returns how many cells were added and the room left.
+    """
+    mask = len(table) - 1
+    for i in range(len(cells)):
+        first, second, rows = cells[i, 0], cells[i, 1], cells[i, 2]
+        slot = _hash(first, second) & mask
+        while table[slot, 2] != VACANT and (table[slot, 0] != first or table[slot, 1] != second):
+            slot = (slot + 1) & mask
+        if table[slot, 2] == VACANT:
+            if room == 0:
+                return i, room
+            room -= 1
+            table[slot, 0], table[slot, 1], table[slot, 2] = first, second, 0
+        table[slot, 2] += sign * rows
+        if len(table_weights):
+            weight, rest = (weights[i, 0], weights[i, 1]) if len(weights) else (float(rows), 0.0)
+            table_weights[slot, 0], table_weights[slot, 1] = add_compensated(
+                table_weights[slot, 0], table_weights[slot, 1], sign * weight, sign * rest
+            )
+    return len(cells), room
