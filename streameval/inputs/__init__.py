@@ -1,0 +1,1 @@
+"""From whatever users pass to checked batches of NumPy arrays."""

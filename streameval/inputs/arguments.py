@@ -1,0 +1,175 @@
+"""From the arguments of one `update` call to batches of bounded size."""
+
+import math
+from collections.abc import Iterator, Set
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.batch import Batch
+from streameval.inputs.column import Column
+from streameval.inputs.containers import open_source
+from streameval.inputs.form import Form
+from streameval.inputs.groups import split_group
+from streameval.inputs.needs import Need, RowOptions
+
+CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
+GROUPED_CHUNK_ROWS = 2**20  # each group costs a Python call a chunk
+CHUNK_VALUES = 2**22
+MAX_COLUMNS = 2**20
+
+_TRUTH = frozenset({Need.TRUE_LABELS, Need.TRUE_VALUES})
+_PREDICTION = frozenset({Need.PREDICTED_LABELS, Need.PREDICTED_VALUES})
+_CONSUMERS = (
+    ("X", Need.FEATURES, "a metric on features"),
+    ("group", Need.GROUP, "GroupBy"),
+    ("time", Need.TIME, "Windowed"),
+)
+
+
+def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
+    """Keep the arguments that will be read. None stands for a missing value in those."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if Need.FEATURES in needs and not needs & _TRUTH and "y_true" in given:
+        # update(X, labels) or update(labels, X=X)
+        given.setdefault("y_pred" if "X" in given else "X", given["y_true"])
+        if given["y_true"] is given["X"] or given["y_true"] is given.get("y_pred"):
+            del given["y_true"]
+    wanted = ["y_true"] if needs & _TRUTH else []
+    has_scores = "y_score" in given
+    if Need.SCORES in needs:
+        wanted.append("y_score" if has_scores else "y_pred")
+        if has_scores and not needs & _PREDICTION:
+            given.pop("y_pred", None)
+    if Need.PREDICTED_VALUES in needs:
+        wanted.append("y_pred")
+    if Need.PREDICTED_LABELS in needs:
+        wanted.append("y_score" if has_scores and "y_pred" not in given else "y_pred")
+    for name, need, consumer in _CONSUMERS:
+        if need in needs:
+            wanted.append(name)
+        elif name in given:
+            raise InputError(f"nothing here reads {name}=; it is for {consumer}")
+    if "sample_weight" in given:
+        wanted.append("sample_weight")
+    for name in given:
+        if name not in wanted:
+            hint = "; a label metric reads scores with threshold=" if name == "y_score" else ""
+            raise InputError(f"nothing here reads {name}{hint}")
+    return {name: given.get(name) for name in wanted}
+
+
+class Arguments:
+    """The arguments of one call, with their shapes checked against each other."""
+
+    def __init__(self, selected: dict[str, Any], needs: Set[Need], options: RowOptions) -> None:
+        self.form: Form = {}
+        self._options = options
+        lead = "y_true" if "y_true" in selected else "X"
+        if lead == "X" and selected["X"] is None:
+            raise InputError("X is required")
+        sources = {lead: open_source(lead, selected[lead])}
+        shape = sources[lead].shape
+        self._length = shape[0] if shape else 1
+        flattens = lead == "y_true" and (options.flatten or options.class_axis is not None)
+        self._inner = shape[1:] if flattens else ()  # the axes of one example
+        for name, value in selected.items():
+            if value is None and shape and name != "group":
+                raise InputError(f"{name} is required")
+            if name == "group":
+                for part, keys in split_group(value, not shape, self.form).items():
+                    sources[part] = open_source(part, keys)
+            elif name != lead:
+                sources[name] = open_source(name, value)
+        self._sources = sources
+        self._class_axes = {name: self._check(name, lead) for name in sources}
+        self.size = self._length * math.prod(self._inner)
+        if self.size:
+            self._check_shared_scores(needs, absent=selected.get("y_pred", 0) is None)
+        widest = max(math.prod(source.shape[1:]) for source in sources.values())
+        rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
+        self._step = max(
+            1, min(rows // max(1, math.prod(self._inner)), CHUNK_VALUES // max(1, widest))
+        )
+
+    @property
+    def is_one_batch(self) -> bool:
+        """Whether all rows fit in one batch."""
+        return self._length <= self._step
+
+    def batches(self) -> Iterator[Batch]:
+        """Convert the rows a chunk at a time."""
+        rows_each = math.prod(self._inner)
+        for start in range(0, self._length if self.size else 0, self._step):
+            stop = min(start + self._step, self._length)
+            columns = {name: self._read(name, start, stop) for name in self._sources}
+            yield Batch(columns, self.form, range(start * rows_each, stop * rows_each))
+
+    def _check(self, name: str, lead: str) -> int | None:
+        """Check one argument's shape, and return its class axis if it has one."""
+        source = self._sources[name]
+        shape, lead_shape = source.shape, self._sources[lead].shape
+        per_example = name in ("sample_weight", "time") or name.startswith("group")
+        if source.is_mapping and name not in ("y_pred", "y_score"):
+            raise InputError(f"{name} cannot be a mapping")
+        if not shape and per_example and name != "sample_weight":
+            return None
+        axis = self._options.class_axis
+        has_classes = name in ("y_pred", "y_score") and len(shape) == len(self._inner) + 2
+        if has_classes and axis is not None and not source.is_mapping:
+            if not -len(shape) <= axis < len(shape) or axis % len(shape) == 0:
+                raise InputError(f"class_axis={axis} is no class axis of {name}, of shape {shape}")
+            axis %= len(shape)
+            row_shape, width = shape[:axis] + shape[axis + 1 :], shape[axis]
+        elif self._inner and not (per_example and len(shape) == 1):
+            axis, row_shape, width = None, shape, 1
+        elif len(shape) > 2:
+            raise InputError(
+                f"{name} has the shape {shape}; with more than two axes, "
+                "pass class_axis= for per-class scores or flatten=True"
+            )
+        else:
+            axis, row_shape, width = None, shape[:1] or (1,), math.prod(shape[1:])
+        expected = (self._length, *self._inner)
+        if row_shape != expected and not (per_example and row_shape == expected[:1]):
+            hint = "; per-class scores need class_axis=" if has_classes and self._inner else ""
+            raise InputError(f"{lead} has the shape {lead_shape} and {name} has {shape}{hint}")
+        if self._length and not source.is_mapping and not 1 <= width <= MAX_COLUMNS:
+            raise InputError(f"{name} has {width} columns; it may have 1 to {MAX_COLUMNS:,}")
+        if per_example and width != 1:
+            raise InputError(f"{name} must have one value a row, but has the shape {shape}")
+        return axis
+
+    def _check_shared_scores(self, needs: Set[Need], absent: bool) -> None:
+        """One argument serves as both labels and scores only if it has a score a class."""
+        sources = self._sources
+        if Need.SCORES not in needs or Need.PREDICTED_LABELS not in needs or absent:
+            return
+        if "y_pred" in sources and "y_score" in sources:
+            return
+        scores = sources.get("y_pred") or sources["y_score"]
+        values_a_row = math.prod(scores.shape) // self.size
+        single_truth = "y_true" not in sources or math.prod(sources["y_true"].shape) == self.size
+        if not scores.is_mapping and not (values_a_row > 1 and single_truth):
+            raise InputError(
+                "these metrics need both labels and scores: pass y_pred and y_score, "
+                "or give the label metrics a threshold="
+            )
+
+    def _read(self, name: str, start: int, stop: int) -> Column:
+        source, axis = self._sources[name], self._class_axes[name]
+        rows = (stop - start) * math.prod(self._inner)
+        column = source.read(start, stop) if source.shape else source.read(0, 1)
+        if axis is not None:
+            column = column.rearranged(
+                lambda values: np.moveaxis(values, axis, -1).reshape(rows, -1)
+            )
+        elif self._inner:
+            column = column.rearranged(np.ravel)
+        if len(column) < rows:
+            repeats = rows // len(column)
+            column = column.rearranged(lambda values: np.repeat(values, repeats, axis=0))
+        if column.values.shape[1:] == (1,) and not source.is_mapping:
+            column = column.rearranged(np.ravel)
+        return column

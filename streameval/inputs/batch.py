@@ -1,0 +1,128 @@
+"""A batch: aligned, complete rows, from which each state reads what it needs."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+from streameval.arrays import Array, Floats, Ints, Selection
+from streameval.errors import InputError
+from streameval.inputs.column import Column
+from streameval.inputs.form import Form, check_agreement
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MAX_WEIGHT = 1e100  # products of weight totals then stay finite
+
+
+class Batch:
+    """Columns by argument name. They may be views of the caller's memory."""
+
+    __slots__ = ("columns", "form", "memo", "origin", "size")
+
+    def __init__(
+        self, columns: dict[str, Column], form: Form, origin: range | Ints | None = None
+    ) -> None:
+        self.columns = columns
+        self.form = form
+        self.size = len(next(iter(columns.values())))
+        self.origin = range(self.size) if origin is None else origin  # row numbers for messages
+        self.memo: dict[Hashable, Any] = {}
+
+    def __getitem__(self, rows: Selection) -> "Batch":
+        return Batch({name: column[rows] for name, column in self.columns.items()}, self.form)
+
+    def settle(self, aspect: str, value: int | str) -> None:
+        """Record an aspect of the input's form, which all other rows must then share."""
+        if self.form.setdefault(aspect, value) != value:
+            check_agreement(self.form, {aspect: value})
+
+    def refuse(self, name: str, bad: Array, problem: str) -> NoReturn:
+        """Raise for the first value marked in `bad`, naming its argument and row."""
+        position = np.unravel_index(np.argmax(bad), bad.shape)
+        row = int(position[0])
+        column = self.columns[name]
+        value = column.item(row)
+        if len(position) == column.values.ndim == 2:
+            value = value[position[1]]
+        raise InputError(f"{name} is {value!r} at row {self.origin[row]}: {problem}")
+
+
+def shared(view: Callable[Concatenate[Batch, P], R]) -> Callable[Concatenate[Batch, P], R]:
+    """Compute a view of a batch once, however many states ask. Arguments go by position."""
+
+    @functools.wraps(view)
+    def cached(batch: Batch, *arguments: Hashable) -> Any:
+        key = (view, *arguments)
+        if key not in batch.memo:
+            batch.memo[key] = view(batch, *arguments)  # type: ignore[arg-type,call-arg]
+        return batch.memo[key]
+
+    return cast(Callable[Concatenate[Batch, P], R], cached)
+
+
+def raw_numbers(batch: Batch, name: str) -> Array:
+    """Return an argument's numbers in their own type, for comparisons only."""
+    column = batch.columns[name]
+    if column.kind != "numbers":
+        batch.refuse(
+            name, np.ones(column.values.shape, bool), f"expected numbers, not {column.kind}"
+        )
+    return column.values
+
+
+@shared
+def numbers(batch: Batch, name: str) -> Floats:
+    """Return an argument as contiguous float64, of shape (n,) or (n, k)."""
+    return np.ascontiguousarray(raw_numbers(batch, name), np.float64)
+
+
+def width_of(values: Array) -> int:
+    """Return the number of columns, where a 1-D array has one."""
+    return 1 if values.ndim == 1 else int(values.shape[1])
+
+
+@shared
+def outputs(batch: Batch, name: str) -> Floats:
+    """Return the truth or the prediction of a regression."""
+    values = numbers(batch, name)
+    truth = batch.columns["y_true"].values
+    if values.shape != truth.shape or batch.columns[name].keys is not None:
+        raise InputError(
+            f"y_true has {width_of(truth)} column(s) and {name} has {width_of(values)}"
+        )
+    batch.settle("outputs", width_of(values))
+    return values
+
+
+@shared
+def features(batch: Batch) -> Floats:
+    """Return X, of shape (n, d)."""
+    values = numbers(batch, "X").reshape(batch.size, -1)
+    batch.settle("features", values.shape[1])
+    return values
+
+
+@shared
+def weights(batch: Batch) -> Floats | None:
+    """Return the sample weights, or None if there are none."""
+    if "sample_weight" not in batch.columns:
+        return None
+    values = numbers(batch, "sample_weight")
+    if values.min() < 0:
+        batch.refuse("sample_weight", values < 0, "weights cannot be negative")
+    if values.max() > MAX_WEIGHT:
+        batch.refuse("sample_weight", values > MAX_WEIGHT, f"the limit is {MAX_WEIGHT:g}")
+    return values
+
+
+@shared
+def fractional_weights(batch: Batch) -> Array | None:
+    """Mark the rows whose weight is no whole number, or return None if there are none."""
+    values = weights(batch)
+    if values is None or batch.columns["sample_weight"].values.dtype.kind != "f":
+        return None
+    fractional = np.floor(values) != values
+    return fractional if fractional.any() else None

@@ -1,0 +1,157 @@
+"""One argument's values, in the one representation that every container is read into."""
+
+import datetime as dt
+import numbers
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval.arrays import Array, Mask, Selection
+from streameval.errors import InputError
+
+Label: TypeAlias = int | str
+MAX_EXACT_FLOAT = 2**53
+
+
+@dataclass(slots=True)
+class Column:
+    """Numbers or datetime64 values, or codes into `names` when the values are text."""
+
+    values: Array
+    names: Sequence[str] | None = None
+    absent: Mask | None = None  # nulls, of the values' shape; NaN and NaT may be unmarked
+    keys: tuple[Label, ...] | None = None  # the columns of a {label: score} row
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Selection) -> "Column":
+        absent = None if self.absent is None else self.absent[rows]
+        return Column(self.values[rows], self.names, absent, self.keys)
+
+    @property
+    def kind(self) -> str:
+        """What the values are, in the words of an error message."""
+        if self.names is not None:
+            return "strings"
+        return "dates" if self.values.dtype.kind == "M" else "numbers"
+
+    def rearranged(self, change: Any) -> "Column":
+        """Apply one change of shape to the values and to the null marks."""
+        absent = None if self.absent is None else change(self.absent)
+        return Column(change(self.values), self.names, absent, self.keys)
+
+    def item(self, row: int) -> Any:
+        """Return one row as Python values, for an error message."""
+        value = self.values[row].tolist()
+        return value if self.names is None else np.array(self.names, object)[value]
+
+
+def as_label(name: str, value: Any) -> Label:
+    """Return a label given as a parameter or a key in its one canonical form."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    value = _unboxed(value)
+    if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
+        return int(value)
+    raise InputError(f"{name} must be an integer, a boolean or a string, not {value!r}")
+
+
+def kind_of(label: Label) -> str:
+    """Return the kind of column that can hold this label."""
+    return "strings" if isinstance(label, str) else "numbers"
+
+
+def from_array(name: str, array: Array) -> Column:
+    """Read a NumPy array of any type. Numbers are not copied."""
+    if type(array) is not np.ndarray:
+        if np.ma.is_masked(array):
+            hidden = np.ma.getmaskarray(array)
+            data = np.ma.getdata(array)
+            if data.dtype.kind not in "biuf":
+                return from_array(name, np.where(hidden, None, _as_objects(data)))  # type: ignore[call-overload]
+            return Column(np.asarray(data), absent=hidden)
+        array = np.asarray(array)
+    kind = array.dtype.kind
+    if kind in "biuM" or (kind == "f" and array.itemsize <= 8):
+        return Column(array)
+    if kind in "OUT":
+        return _from_objects(name, array)
+    # Extended precision, and the narrow floats that JAX adds to NumPy.
+    if kind == "f" or (kind == "V" and np.can_cast(array.dtype, np.float64)):
+        with np.errstate(over="ignore"):
+            return Column(array.astype(np.float64))
+    raise InputError(f"{name} holds {array.dtype} values; expected numbers or strings")
+
+
+def _as_objects(array: Array) -> Array:
+    return (array.astype("M8[us]") if array.dtype.kind == "M" else array).astype(object)
+
+
+def _from_objects(name: str, array: Array) -> Column:
+    items = array.ravel().tolist()
+    try:
+        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+    except TypeError:
+        raise InputError(f"{name} has rows of different lengths, or nested values") from None
+    return from_codes(name, codes.reshape(array.shape), list(index))
+
+
+def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
+    """Read values given as positions in `distinct`, where -1 is a null."""
+    kinds = [_kind_of_value(name, value) for value in distinct]
+    found = sorted({kind for kind in kinds if kind})
+    if len(found) > 1:
+        first, second = (distinct[kinds.index(kind)] for kind in found[:2])
+        raise InputError(f"{name} mixes {found[0]} and {found[1]}: {first!r} and {second!r}")
+    absent = None
+    if None in kinds or (codes.size and codes.min() < 0):
+        absent = np.array([kind is None for kind in kinds] + [True])[codes]
+        filler = next((value for value, kind in zip(distinct, kinds, strict=True) if kind), 0)
+        distinct = [value if kind else filler for value, kind in zip(distinct, kinds, strict=True)]
+        distinct, codes = distinct or [filler], np.maximum(codes, 0)
+    if found == ["strings"]:
+        return Column(codes, [str.__str__(value) for value in distinct], absent)
+    if found == ["dates"]:
+        return Column(np.array([_as_datetime64(value) for value in distinct])[codes], None, absent)
+    return Column(_as_numbers(name, distinct)[codes], None, absent)
+
+
+def _kind_of_value(name: str, value: Any) -> str | None:
+    if isinstance(value, str):
+        return "strings"
+    if value is None or value is np.ma.masked:
+        return None
+    if isinstance(value, numbers.Real | np.bool_ | Decimal):
+        return "numbers" if value == value else None
+    if isinstance(value, dt.date | np.datetime64):
+        return "dates" if value == value else None
+    if "pandas" in sys.modules and value is sys.modules["pandas"].NA:
+        return None
+    raise InputError(f"{name} holds a {type(value).__name__}; expected numbers or strings")
+
+
+def _as_numbers(name: str, values: Sequence[Any]) -> Array:
+    try:
+        if all(abs(value) < 2**63 and value == int(value) for value in map(_unboxed, values)):
+            return np.array([int(value) for value in values], np.int64)
+        return np.array([float(value) for value in values])
+    except OverflowError:
+        raise InputError(f"{name} holds a number too large for a float") from None
+
+
+def _unboxed(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _as_datetime64(value: Any) -> np.datetime64:
+    if isinstance(value, dt.datetime):
+        if value.tzinfo is not None:
+            value = value.astimezone(dt.UTC).replace(tzinfo=None)
+        return np.datetime64(value, "us")
+    return np.datetime64(value)

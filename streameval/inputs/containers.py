@@ -1,0 +1,127 @@
+"""Reading the containers that users pass, a range of rows at a time.
+
+No library is imported here unless the value in hand already comes from it.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs import frames
+from streameval.inputs.column import Column, as_label, from_array
+
+_LIBRARIES = {"torch", "pandas", "polars", "pyarrow"}
+
+
+class Source(NamedTuple):
+    """An argument whose shape is known and whose values are not yet converted."""
+
+    shape: tuple[int, ...]
+    read: Callable[[int, int], Column]
+    is_mapping: bool = False
+
+
+@functools.lru_cache(maxsize=256)
+def library_of(cls: type) -> str | None:
+    """Name the array library that a class, or one of its bases, comes from."""
+    roots = (base.__module__.partition(".")[0] for base in cls.__mro__)
+    return next((root for root in roots if root in _LIBRARIES), None)
+
+
+def open_source(name: str, value: Any) -> Source:
+    """Open any supported container. A scalar has the shape () and reads as one row."""
+    if isinstance(value, np.ndarray):
+        return _open_array(name, value)
+    if isinstance(value, Mapping):
+        return _open_mapping(name, value)
+    library = library_of(type(value))  # type: ignore[arg-type]
+    if library == "torch" and hasattr(value, "detach"):
+        return _open_tensor(name, value)
+    if library == "pyarrow" and hasattr(value, "as_py"):
+        value = value.as_py()
+    elif library and hasattr(value, "__len__"):
+        return _open_frame(name, value, library)
+    return _open_array(name, _as_array(name, value))
+
+
+def _open_array(name: str, array: Any) -> Source:
+    if array.dtype == object and array.ndim == 1 and len(array):
+        first = next((row for row in array if row is not None), None)
+        if isinstance(first, list | tuple | np.ndarray):
+            blank = [None] * len(first)
+            array = _as_array(name, [blank if row is None else row for row in array])
+    rows = array if array.ndim else array.reshape(1)
+    return Source(array.shape, lambda start, stop: from_array(name, rows[start:stop]))
+
+
+def _as_array(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple) and value:
+        if isinstance(value[0], str):
+            return np.fromiter(value, object, len(value))
+        if library_of(type(value[0])) == "torch":  # type: ignore[arg-type]
+            value = [row.tolist() if hasattr(row, "tolist") else row for row in value]
+    try:
+        array = np.asarray(value)
+        # NumPy would turn the numbers in a mixed list into text.
+        return np.array(value, object) if array.dtype.kind == "U" else array
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} has rows of different lengths, or is no array") from error
+
+
+def _open_mapping(name: str, scores: Mapping[Any, Any]) -> Source:
+    keys = tuple(as_label(f"a key of {name}", key) for key in scores)
+    if len(set(map(type, keys))) > 1:
+        raise InputError(f"the keys of {name} mix numbers and strings")
+    column = from_array(name, _as_array(name, [list(scores.values())]))
+    if column.values.ndim != 2:
+        raise InputError(f"{name} as a mapping is one row: {{label: score}}")
+    column.keys = keys
+    return Source((1, len(keys)), lambda _start, _stop: column, is_mapping=True)
+
+
+def _open_tensor(name: str, tensor: Any) -> Source:
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided or tensor.is_meta or tensor.is_complex():
+        raise InputError(f"{name} must be a dense tensor of real numbers")
+    rows = tensor.detach() if tensor.ndim else tensor.detach().reshape(1)
+    unknown_to_numpy = tensor.is_floating_point() and tensor.element_size() < 4
+
+    def read(start: int, stop: int) -> Column:
+        part = (rows if stop - start == len(rows) else rows[start:stop]).cpu()
+        return Column((part.float() if unknown_to_numpy else part).numpy(force=True))
+
+    return Source(tuple(tensor.shape), read)
+
+
+def _open_frame(name: str, value: Any, library: str) -> Source:
+    parts = frames.columns_of(value)
+    if parts is not None:
+        sources = [open_source(name, part) for _, part in parts]
+        if len(sources) == 1:
+            return sources[0]
+        if not sources or any(len(source.shape) != 1 for source in sources):
+            raise InputError(f"{name} must have columns of single values")
+        return Source(
+            (len(value), len(sources)), functools.partial(_read_side_by_side, name, sources)
+        )
+    if library == "pandas":
+        value = frames.unwrap_pandas(value)
+        if library_of(type(value)) != "pandas":  # type: ignore[arg-type]
+            return open_source(name, value)
+    width, read = frames.READERS[library](name, value)
+    return Source((len(value),) if width is None else (len(value), width), read)
+
+
+def _read_side_by_side(name: str, sources: Sequence[Source], start: int, stop: int) -> Column:
+    columns = [source.read(start, stop) for source in sources]
+    if any(column.kind != "numbers" for column in columns):
+        raise InputError(f"{name} has several columns, so all must hold numbers")
+    absent = None
+    if any(column.absent is not None for column in columns):
+        present = np.zeros(stop - start, bool)
+        absent = np.column_stack([present if c.absent is None else c.absent for c in columns])
+    return Column(np.column_stack([column.values for column in columns]), absent=absent)

@@ -1,0 +1,140 @@
+"""Columns of pandas, Polars and Arrow. Strings arrive as codes, never as an object a row."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.column import Column, from_array, from_codes
+
+# The width of a list column (None for single values), and a reader of row ranges.
+Opened: TypeAlias = tuple[int | None, Callable[[int, int], Column]]
+
+
+def columns_of(value: Any) -> list[tuple[Any, Any]] | None:
+    """Return the named columns of a data frame or table, and None for anything else."""
+    # Asked of the class, since pandas answers attributes from its own labels.
+    cls = type(value)
+    if hasattr(cls, "column_names"):
+        return list(zip(value.column_names, value.columns, strict=True))
+    if hasattr(cls, "get_columns"):
+        return [(column.name, column) for column in value.get_columns()]
+    return list(value.items()) if hasattr(cls, "iterrows") else None
+
+
+def unwrap_pandas(series: Any) -> Any:
+    """Return the NumPy or Arrow array behind a series if there is one, else its own array."""
+    pandas = sys.modules["pandas"]
+    array = getattr(series, "array", series)
+    if isinstance(series.dtype, np.dtype):
+        return np.asarray(array)
+    if isinstance(series.dtype, pandas.DatetimeTZDtype):
+        return np.asarray(array.tz_convert(None))
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return array.__arrow_array__()
+    return array
+
+
+def _open_pandas(name: str, array: Any) -> Opened:
+    def read(start: int, stop: int) -> Column:
+        part = array[start:stop]
+        if hasattr(part.dtype, "numpy_dtype"):
+            dtype = part.dtype.numpy_dtype
+            return Column(part.to_numpy(dtype, na_value=dtype.type(0)), absent=part.isna())
+        codes, distinct = part.factorize()
+        return from_codes(name, codes, list(distinct))
+
+    return None, read
+
+
+def _common_width(name: str, shortest: int | None, longest: int | None) -> int:
+    if shortest != longest:
+        raise InputError(f"{name} has rows of different lengths: {shortest} and {longest}")
+    return 1 if longest is None else longest
+
+
+def _as_rows(flat: Column, width: int, null_rows: Any) -> Column:
+    """Shape the values of a list column's non-null rows, and put the null rows back."""
+    if not null_rows.any():
+        return flat.rearranged(lambda values: values.reshape(len(null_rows), width))
+    values = np.zeros((len(null_rows), width), flat.values.dtype)
+    absent = np.ones(values.shape, bool)
+    values[~null_rows] = flat.values.reshape(-1, width)
+    absent[~null_rows] = False if flat.absent is None else flat.absent.reshape(-1, width)
+    return Column(values, flat.names, absent)
+
+
+def _open_polars(name: str, series: Any) -> Opened:
+    polars = sys.modules["polars"]
+    if not isinstance(series.dtype, polars.List | polars.Array):
+        return None, lambda start, stop: _read_polars(name, series[start:stop])
+    lengths = series.list.len() if isinstance(series.dtype, polars.List) else series.arr.len()
+    width = _common_width(name, lengths.min(), lengths.max())
+
+    def read(start: int, stop: int) -> Column:
+        part = series[start:stop]
+        flat = part.drop_nulls().explode()
+        flat = flat[: width * (len(part) - part.null_count())]
+        return _as_rows(_read_polars(name, flat), width, part.is_null().to_numpy())
+
+    return width, read
+
+
+def _read_polars(name: str, series: Any) -> Column:
+    polars = sys.modules["polars"]
+    dtype = series.dtype
+    if isinstance(dtype, polars.String | polars.Categorical | polars.Enum):
+        text = series.cast(polars.String)
+        distinct = text.drop_nulls().unique()
+        codes = text.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64)
+        return from_codes(name, codes.fill_null(-1).to_numpy(), distinct.to_list())
+    if series.null_count() and (dtype.is_integer() or dtype == polars.Boolean):
+        return Column(
+            series.fill_null(strategy="zero").to_numpy(), None, series.is_null().to_numpy()
+        )
+    if dtype.is_nested():
+        raise InputError(f"{name} holds {dtype} values; expected numbers or strings")
+    return from_array(name, series.to_numpy())
+
+
+def _open_arrow(name: str, array: Any) -> Opened:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def rows(start: int, stop: int) -> Any:
+        part = array.slice(start, stop - start)
+        if isinstance(part, pa.ChunkedArray):
+            return part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
+        return part
+
+    if not isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return None, lambda start, stop: _read_arrow(name, rows(start, stop))
+    lengths = pc.min_max(pc.list_value_length(array)).as_py()
+    width = _common_width(name, lengths["min"], lengths["max"])
+
+    def read(start: int, stop: int) -> Column:
+        part = rows(start, stop)
+        null_rows = part.is_null().to_numpy(zero_copy_only=False)
+        return _as_rows(_read_arrow(name, part.flatten()), width, null_rows)
+
+    return width, read
+
+
+def _read_arrow(name: str, array: Any) -> Column:
+    pa = sys.modules["pyarrow"]
+    kind = array.type
+    if pa.types.is_dictionary(kind) and len(array.dictionary) > len(array):
+        return _read_arrow(name, array.dictionary_decode())
+    if pa.types.is_dictionary(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
+        coded = array.dictionary_encode()
+        codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return from_codes(name, codes, coded.dictionary.to_pylist())
+    if array.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
+        values = array.fill_null(pa.scalar(0).cast(kind)).to_numpy(zero_copy_only=False)
+        return Column(values, absent=array.is_null().to_numpy(zero_copy_only=False))
+    return from_array(name, array.to_numpy(zero_copy_only=False))
+
+
+READERS = {"pandas": _open_pandas, "polars": _open_polars, "pyarrow": _open_arrow}

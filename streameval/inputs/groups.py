@@ -1,0 +1,118 @@
+"""Reading group keys."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval.arrays import Array, Ints, Selection
+from streameval.errors import InputError
+from streameval.inputs.batch import Batch, shared
+from streameval.inputs.column import Column
+from streameval.inputs.form import Form
+from streameval.inputs.frames import columns_of
+from streameval.inputs.screening import missing_values
+
+KeyPart: TypeAlias = int | float | str | dt.date | None
+Key: TypeAlias = KeyPart | tuple[KeyPart, ...]
+
+
+@dataclass(slots=True)
+class Keys:
+    """Each row's key, as a code into `choices`. Some choices may be unused."""
+
+    codes: Ints
+    choices: Sequence[Any]
+
+    def __getitem__(self, rows: Selection) -> "Keys":
+        return Keys(self.codes[rows], self.choices)
+
+
+def split_group(group: Any, single_row: bool, form: Form) -> dict[str, Any]:
+    """Return the columns of `group=`: "group" alone, or "group:0", "group:1" for tuple keys."""
+    named = list(group.items()) if isinstance(group, Mapping) else columns_of(group)
+    if named is not None:
+        form["group_names"] = repr([str(name) for name, _ in named])
+        parts = [part for _, part in named]
+    elif isinstance(group, tuple) and single_row:
+        parts = list(group)
+    elif isinstance(group, list) and group and isinstance(group[0], tuple):
+        if any(not isinstance(key, tuple) or len(key) != len(group[0]) for key in group):
+            raise InputError("group has keys of different lengths")
+        parts = [list(part) for part in zip(*group, strict=True)]
+    else:
+        return {"group": group}
+    if not parts:
+        raise InputError("group has no columns")
+    return {f"group:{position}": part for position, part in enumerate(parts)}
+
+
+def factorize(values: Array) -> tuple[Ints, Array]:
+    """Return codes and the sorted choices they point to, without sorting where it can."""
+    if values.dtype.kind in "bi":
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):
+            codes = np.ascontiguousarray(values, np.int64)
+            return (codes - low if low else codes), np.arange(high - low + 1) + low
+    choices, codes = np.unique(values, return_inverse=True)
+    return codes.astype(np.int64, copy=False), choices
+
+
+def canonical_part(value: Any) -> KeyPart:
+    """Return a key's one canonical form, in which 1, 1.0 and True are the same."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    return int(value) if isinstance(value, int) else value
+
+
+def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
+    missing = missing_values(column)
+    if missing.all():
+        return Keys(np.zeros(batch.size, np.int64), [None])
+    values, kind = column.values, column.kind
+    if missing.any():
+        values = np.where(missing, values[missing.argmin()], values)
+    choices: list[Any]
+    if column.names is not None:
+        codes, choices = np.ascontiguousarray(values, np.int64), list(column.names)
+    else:
+        if kind == "dates" and np.datetime_data(values.dtype)[0] not in "YMWD":
+            values, kind = values.astype("M8[us]"), "datetimes"
+        elif values.dtype.kind == "f" and np.isinf(values).any():
+            batch.refuse(name, np.isinf(values), "values must be finite")
+        codes, distinct = factorize(values)
+        choices = [canonical_part(value) for value in distinct.tolist()]
+        if values.dtype.kind == "M" and not all(isinstance(day, dt.date) for day in choices):
+            raise InputError(f"{name} holds a date outside the years 1 to 9999")
+    batch.settle(name, kind)
+    if missing.any():
+        return Keys(np.where(missing, len(choices), codes), [*choices, None])
+    return Keys(codes, choices)
+
+
+@shared
+def group_keys(batch: Batch) -> Keys:
+    """Return each row's group. A missing key is None."""
+    names = [name for name in batch.columns if name.startswith("group")]
+    parts = [_keys_of(batch, name, batch.columns[name]) for name in names]
+    batch.settle("group_width", "a single key" if names == ["group"] else len(parts))
+    if names == ["group"]:
+        return parts[0]
+    keys = Keys(np.zeros(batch.size, np.int64), [()])
+    for part in parts:
+        size = len(part.choices)
+        codes, pairs = factorize(keys.codes * size + part.codes)
+        choices = [
+            (*keys.choices[pair // size], part.choices[pair % size]) for pair in pairs.tolist()
+        ]
+        keys = Keys(codes, choices)
+    return keys
+
+
+def sort_key(key: Key) -> Any:
+    """Order keys of one form, with None last."""
+    if isinstance(key, tuple):
+        return tuple(map(sort_key, key))
+    return (key is None, key)

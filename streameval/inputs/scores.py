@@ -1,0 +1,153 @@
+"""Reading scores from a batch, and the labels that scores imply."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from streameval.arrays import Array, Floats, Ints
+from streameval.errors import InputError
+from streameval.inputs.batch import Batch, numbers, raw_numbers, shared, width_of
+from streameval.inputs.column import Label
+from streameval.inputs.labels import Labels, labels, true_labels
+
+Classes: TypeAlias = tuple[Label, ...] | None
+
+
+class ClassScores(NamedTuple):
+    """Per-class scores in their own type, the classes of the columns, and each truth's column."""
+
+    scores: Array
+    classes: Sequence[Label]
+    truth: Ints
+
+
+def score_name(batch: Batch) -> str:
+    """Name the argument that holds the scores."""
+    return "y_score" if "y_score" in batch.columns else "y_pred"
+
+
+def is_binary(batch: Batch, classes: Classes, pos_label: Label | None) -> bool:
+    """Tell whether the scores stand for one positive class rather than for every class."""
+    column = batch.columns[score_name(batch)]
+    if column.values.ndim == 1 or pos_label is not None:
+        return True
+    # Online models leave out classes they have not met, so such a row has no fixed width.
+    return column.keys is not None and classes is None and set(column.keys) <= {-1, 0, 1}
+
+
+@shared
+def positive_scores(
+    batch: Batch, classes: Classes, pos_label: Label | None, omitted: float
+) -> Floats:
+    """Return the positive class's score for each row; `omitted` if a mapping lacks it."""
+    name = score_name(batch)
+    column = batch.columns[name]
+    positive = 1 if pos_label is None else pos_label
+    if column.values.ndim == 1:
+        if classes is not None and len(classes) > 2:
+            raise InputError(f"{name} has one score a row, but classes= names {len(classes)}")
+        return numbers(batch, name)
+    if column.keys is not None and classes is None:
+        return _spread(batch, name, (positive,), omitted)[:, 0]
+    found = class_scores(batch, name, classes, omitted)
+    if positive not in found.classes or (pos_label is None and len(found.classes) > 2):
+        raise InputError(f"pos_label= must name one of the {len(found.classes)} columns of {name}")
+    return np.ascontiguousarray(found.scores[:, found.classes.index(positive)], np.float64)
+
+
+def _spread(batch: Batch, name: str, classes: Sequence[Label], omitted: float) -> Floats:
+    """Arrange {label: score} rows in the order of `classes`."""
+    given = dict(zip(batch.columns[name].keys or (), numbers(batch, name).T, strict=True))
+    scores = np.full((batch.size, len(classes)), omitted)
+    for position, label in enumerate(classes):
+        if label in given:
+            scores[:, position] = given[label]
+    return scores
+
+
+def _columns(
+    batch: Batch, name: str, classes: Classes, omitted: float
+) -> tuple[Array, Sequence[Label]]:
+    keys = batch.columns[name].keys
+    scores = raw_numbers(batch, name)
+    named: Sequence[Label] = range(width_of(scores)) if classes is None else classes
+    if keys is not None:
+        if strangers := [key for key in keys if key not in named]:
+            raise InputError(
+                f"{name} has a score for {strangers[0]!r}; list every class in classes="
+            )
+        scores = _spread(batch, name, named, omitted)
+    if width_of(scores) != len(named):
+        raise InputError(
+            f"{name} has {width_of(scores)} column(s), but classes= names {len(named)}"
+        )
+    batch.settle("scores", len(named))
+    return scores, named
+
+
+@shared
+def class_scores(batch: Batch, name: str, classes: Classes, omitted: float) -> ClassScores:
+    """Return per-class scores whose columns mean the same in every batch."""
+    scores, named = _columns(batch, name, classes, omitted)
+    truth = true_labels(batch).positions_in(named)
+    if truth.min() < 0:
+        problem = (
+            "it is not in classes="
+            if classes
+            else f"{name} scores the classes 0 to {len(named) - 1}, unless classes= names them"
+        )
+        batch.refuse("y_true", truth < 0, problem)
+    return ClassScores(scores, named, truth)
+
+
+@shared
+def row_scores(batch: Batch, classes: Classes, omitted: float) -> ClassScores:
+    """Return per-class scores for a term of each row alone, so mappings may bring any classes."""
+    name = score_name(batch)
+    keys = batch.columns[name].keys
+    if keys is None or classes is not None:
+        return class_scores(batch, name, classes, omitted)
+    truth = true_labels(batch)
+    if keys:
+        batch.settle("labels", Labels.chosen(keys, np.zeros(1, np.int64)).kind)
+    met = np.unique(truth.codes).tolist()
+    named = sorted({*keys, *(met if truth.names is None else (truth.names[code] for code in met))})
+    return ClassScores(_spread(batch, name, named, omitted), named, truth.positions_in(named))
+
+
+@shared
+def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labels:
+    """Return y_pred as labels, or the first highest-scoring class of each row."""
+    name = "y_pred" if "y_pred" in batch.columns else "y_score"
+    column = batch.columns[name]
+    if column.values.ndim == 1:
+        if name == "y_score":
+            raise InputError("y_score has one score a row; to turn it into labels, pass threshold=")
+        predicted = labels(batch, name)
+    else:
+        scores: Array
+        named: Sequence[Label]
+        if column.keys == ():
+            raise InputError(f"{name} is an empty mapping, so it predicts no label")
+        if column.keys is not None and classes is None:
+            scores, named = raw_numbers(batch, name), column.keys
+        elif are_clusters:
+            scores, named = raw_numbers(batch, name), range(column.values.shape[1])
+        else:
+            scores, named, _ = class_scores(batch, name, classes, -np.inf)
+        best = np.asarray(scores.argmax(axis=1), np.int64)
+        predicted = Labels(best) if isinstance(named, range) else Labels.chosen(named, best)
+    aspect = "clusters" if are_clusters else "labels"
+    if not are_clusters and (truth_kind := true_labels(batch).kind) != predicted.kind:
+        raise InputError(f"y_true holds {truth_kind} and {name} holds {predicted.kind}")
+    batch.settle(aspect, predicted.kind)
+    return predicted
+
+
+@shared
+def indicator_scores(batch: Batch) -> Floats:
+    """Return the scores of a multilabel problem, of shape (n, k)."""
+    values = numbers(batch, score_name(batch)).reshape(batch.size, -1)
+    batch.settle("indicators", values.shape[1])
+    return values

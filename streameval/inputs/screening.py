@@ -1,0 +1,90 @@
+"""Deciding which rows count: ignored labels, missing values and infinities."""
+
+from collections.abc import Set
+
+import numpy as np
+
+from streameval.arrays import Array, Mask
+from streameval.errors import InputError
+from streameval.inputs.batch import Batch
+from streameval.inputs.column import Column, Label, kind_of
+from streameval.inputs.needs import Need, RowOptions
+
+
+def screen(batch: Batch, options: RowOptions, needs: Set[Need]) -> Batch:
+    """Return the rows that count, free of missing values, or raise for the first bad one."""
+    left_out = _ignored(batch, options.ignore_label)
+    suspects = [
+        name
+        for name, column in batch.columns.items()
+        if not name.startswith("group") and not _is_clean(column)
+    ]
+    for name in suspects:
+        missing = _per_row(missing_values(batch.columns[name]))
+        if left_out is not None:
+            missing = missing & ~left_out
+        if options.missing == "raise" and missing.any():
+            raise InputError(
+                f"{name} is missing at row {batch.origin[int(missing.argmax())]}; "
+                'pass missing="skip" to leave such rows out'
+            )
+        left_out = missing if left_out is None else left_out | missing
+    if left_out is not None and left_out.any():
+        kept = np.flatnonzero(~left_out)
+        first_row = batch.origin[0]
+        batch = batch[kept]
+        batch.origin = first_row + kept
+    for name in suspects:
+        batch.columns[name].absent = None
+        _refuse_infinities(batch, name, needs)
+    return batch
+
+
+def missing_values(column: Column) -> Mask:
+    """Mark nulls, NaN and NaT."""
+    values = column.values
+    missing = np.isnan(values) if values.dtype.kind in "fM" else np.zeros(values.shape, bool)
+    return missing if column.absent is None else missing | column.absent
+
+
+def _is_clean(column: Column) -> bool:
+    values = column.values
+    if column.absent is not None:
+        return False
+    return values.dtype.kind not in "fM" or bool(np.isfinite(values).all())
+
+
+def _per_row(marks: Array) -> Array:
+    return marks if marks.ndim == 1 else np.asarray(marks.any(axis=1))
+
+
+def matches(column: Column, label: Label, parameter: str) -> Mask:
+    """Mark the true values that equal a label given as a parameter."""
+    if kind_of(label) != column.kind:
+        raise InputError(f"{parameter}={label!r} cannot occur in y_true, which holds {column.kind}")
+    if column.names is not None:
+        return np.array([name == label for name in column.names])[column.values]
+    return np.asarray(column.values == np.int64(label))
+
+
+def _ignored(batch: Batch, label: Label | None) -> Mask | None:
+    if label is None or "y_true" not in batch.columns:
+        return None
+    truth = batch.columns["y_true"]
+    if truth.values.ndim > 1:
+        raise InputError("ignore_label= needs one truth a row; y_true has several columns")
+    if truth.absent is None:
+        return matches(truth, label, "ignore_label")
+    return None if truth.absent.all() else matches(truth, label, "ignore_label") & ~truth.absent
+
+
+def _refuse_infinities(batch: Batch, name: str, needs: Set[Need]) -> None:
+    values = batch.columns[name].values
+    if values.dtype.kind != "f":
+        return
+    may_be_logits = (
+        name in ("y_pred", "y_score") and values.ndim == 2 and Need.PREDICTED_VALUES not in needs
+    )
+    infinite = np.isposinf(values) if may_be_logits else np.isinf(values)
+    if infinite.any():
+        batch.refuse(name, infinite, "values must be finite")
