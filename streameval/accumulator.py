@@ -1,0 +1,310 @@
+"""The contract that every metric, suite and wrapper keeps."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, Self, TypeVar
+
+from streameval.configuration import Configured, describe, difference, rebuild
+from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
+from streameval.inputs.form import part_of
+from streameval.inputs.needs import RowOptions
+from streameval.records import Record, as_rows
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle, Layout
+from streameval.states.lanes import CAPACITY, SCALARS, Lane
+from streameval.states.store import Contents, Store
+from streameval.storage import container, fields, files
+
+R_co = TypeVar("R_co", covariant=True)
+A = TypeVar("A", bound="Accumulator[Any]")
+T = TypeVar("T")
+
+_CLOSED_LANE = Lane(("y_true", "y_pred"))
+
+
+class Accumulator(Configured, Generic[R_co]):
+    """Something that takes rows, merges with its like, and gives a result.
+
+    However the rows are split over calls, threads, processes or machines, the result
+    is the same. A call that is refused changes nothing.
+    """
+
+    _layout: Layout
+    _options: RowOptions
+    _store: Store
+    _lane: Lane
+    # A read-only part of another accumulator shares its store, and finds its states there.
+    _locate: Callable[[Bundle], Bundle] | None
+
+    def _declare(self, specs: Iterable[Spec[Any]], options: RowOptions) -> None:
+        """Finish construction. Metrics are frozen, hence the way attributes are set."""
+        object.__setattr__(self, "_layout", Layout.of(specs))
+        object.__setattr__(self, "_options", options)
+        self._attach(Store(self._layout, options))
+
+    @abstractmethod
+    def _compute(self, states: Bundle) -> R_co:
+        """Return the result for these states, which need not be this accumulator's own."""
+
+    @abstractmethod
+    def _count(self, states: Bundle) -> int:
+        """Return how many rows the states hold."""
+
+    @abstractmethod
+    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
+        """Yield the result as single numbers, under `name` if a suite gave one."""
+
+    def update(
+        self,
+        y_true: Any = None,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        X: Any = None,
+        group: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """Take one row or a batch, and return self.
+
+        Parameters
+        ----------
+        y_true, y_pred : scalar or array-like
+            The truth, and the predicted values, labels or scores.
+        y_score : scalar or array-like, optional
+            Scores, for when `y_pred` holds labels.
+        sample_weight : scalar or array-like, optional
+            One non-negative weight a row.
+        X, group, time : optional
+            For metrics on features, for `GroupBy` and for `Windowed`.
+
+        Raises
+        ------
+        InputError
+            If any row is bad, or nothing reads an argument. No row is then taken.
+        """
+        if (
+            y_score is None
+            and sample_weight is None
+            and X is None
+            and group is None
+            and time is None
+        ):
+            # Gate.admits, inlined: a call costs as much as the rest of this path.
+            lane = self._lane
+            first, second = lane.first, lane.second
+            if (
+                first.low <= y_true <= first.high
+                if type(y_true) in first.ranged
+                else type(y_true) in SCALARS and y_true in first.known
+            ) and (
+                second.low <= y_pred <= second.high
+                if type(y_pred) in second.ranged
+                else type(y_pred) in SCALARS and y_pred in second.known
+            ):
+                values = lane.values
+                values += (y_true, y_pred)
+                if len(values) >= CAPACITY:
+                    self._store.contents()
+                return self
+        given = {
+            "y_true": y_true,
+            "y_pred": y_pred,
+            "y_score": y_score,
+            "sample_weight": sample_weight,
+            "X": X,
+            "group": group,
+            "time": time,
+        }
+        self._own_store().update(
+            {name: value for name, value in given.items() if value is not None}
+        )
+        return self
+
+    def merge(self, *others: "Accumulator[Any]") -> Self:
+        """Take the rows of accumulators of the same configuration, and return self.
+
+        The others stay as they are.
+
+        Raises
+        ------
+        MergeError
+            If a configuration or the form of the input differs. Nothing is then merged.
+        """
+        store = self._own_store()
+        for other in others:
+            self._check_mergeable(other)
+        if others:
+            combined = others[0]._snapshot()
+            for other in others[1:]:
+                combined.absorb(other._snapshot(), MergeError)
+            store.merge(combined)
+        return self
+
+    def result(self) -> R_co:
+        """Return the result for the rows so far. It changes nothing."""
+        return self._read(self._compute)
+
+    @property
+    def count(self) -> int:
+        """The number of rows that the accumulator holds."""
+        return self._read(self._count)
+
+    @property
+    def skipped(self) -> int:
+        """The number of rows left out by `ignore_label=` and `missing="skip"`."""
+        return self._store.contents().skipped if self._shares_skipped() else 0
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """Return the result as records with the keys group, window, metric, value and count."""
+        return self._read(lambda states: as_rows(self._records(states, None)))
+
+    def reset(self) -> Self:
+        """Forget every row, and return self."""
+        self._own_store().reset()
+        return self
+
+    def fresh(self) -> Self:
+        """Return an empty accumulator of the same configuration."""
+        return self._with(Store(self._layout, self._options))
+
+    def copy(self) -> Self:
+        """Return an independent accumulator with the same rows."""
+        return self._holding(self._snapshot())
+
+    def to_bytes(self) -> bytes:
+        """Return the configuration and the state, for `from_bytes`."""
+        return container.encode({"accumulator": describe(self), **self._snapshot().dump()})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_bytes()` to a file atomically, for `load`."""
+        files.replace_file(path, self.to_bytes())
+
+    def state_dict(self) -> dict[str, bytes]:
+        """Return the state for a checkpoint. The default `torch.load` accepts it."""
+        return {"streameval": self.to_bytes()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> Self:
+        """Replace the rows by those of a `state_dict()` of this configuration, and return self."""
+        store = self._own_store()
+        saved = restored(fields.field(dict(state), "streameval", bytes), {})
+        if found := difference(self, saved):
+            raise FormatError(f"the state has another configuration: {found}")
+        store.reset(saved._snapshot())
+        return self
+
+    def __add__(self, other: "Accumulator[Any]") -> Self:
+        return self.copy().merge(other) if isinstance(other, Accumulator) else NotImplemented
+
+    def __radd__(self, other: int) -> Self:
+        """Let `sum(shards)` start from 0."""
+        return self.copy() if type(other) is int and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        if difference(self, other) or self.skipped != other.skipped:
+            return False
+        mine, theirs = (container.encode(side._snapshot().states.dump()) for side in (self, other))
+        return mine == theirs
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The classes travel too, so that a worker finds a user's own metric.
+        classes: dict[str, type] = {}
+        describe(self, classes)
+        return restored, (self.to_bytes(), classes)
+
+    def __repr__(self) -> str:
+        count, skipped = self.count, self.skipped
+        rows = f"{count:,} row{'s' * (count != 1)}" + (f", {skipped:,} skipped" if skipped else "")
+        return f"<{self._signature()}: {rows}>"
+
+    @abstractmethod
+    def _signature(self) -> str:
+        """Return the constructor call that makes an empty one of these."""
+
+    def _attach(self, store: Store, locate: Callable[[Bundle], Bundle] | None = None) -> None:
+        object.__setattr__(self, "_store", store)
+        object.__setattr__(self, "_locate", locate)
+        object.__setattr__(self, "_lane", _CLOSED_LANE if locate else store.pair_lane)
+
+    def _with(self, store: Store, locate: Callable[[Bundle], Bundle] | None = None) -> Self:
+        twin = object.__new__(type(self))
+        for name, value in vars(self).items():
+            object.__setattr__(twin, name, value)
+        twin._attach(store, locate)
+        return twin
+
+    def _holding(self, contents: Contents) -> Self:
+        """Return one of this configuration that owns these contents."""
+        contents.form = part_of(contents.form, self._layout.needs)
+        return self._with(Store(self._layout, self._options, contents))
+
+    def _view(self, part: A, step: Callable[[Bundle], Bundle] | None = None) -> A:
+        """Return `part` as a live, read-only view of these states, or of those `step` finds."""
+        outer = self._locate or _same_states
+        if step is None:
+            return part._with(self._store, outer)
+        return part._with(self._store, lambda states: step(outer(states)))
+
+    def _shares_skipped(self) -> bool:
+        """Rows are left out before they have a group, so a single group counts none."""
+        return self._locate in (None, _same_states)
+
+    def _own_store(self) -> Store:
+        if self._locate:
+            raise StreamEvalError(
+                "this is a read-only part of a suite or wrapper; change the whole, or use copy()"
+            )
+        return self._store
+
+    def _read(self, reader: Callable[[Bundle], T]) -> T:
+        """Call `reader` on this accumulator's up-to-date states, under the lock."""
+        with self._store.lock:
+            states = self._store.contents().states
+            return reader(self._locate(states) if self._locate else states)
+
+    def _detach(self, part: A, states: Bundle) -> A:
+        """Return `part` as the owner of states taken from this accumulator. Hold the lock."""
+        return part._holding(Contents(states, self._store.contents().form, self.skipped))
+
+    def _snapshot(self) -> Contents:
+        with self._store.lock:
+            form = part_of(self._store.contents().form, self._layout.needs)
+            return Contents(self._read(self._layout.copy), form, self.skipped)
+
+    def _check_mergeable(self, other: object) -> None:
+        if not isinstance(other, Accumulator):
+            hint = "; for several, use merge(*shards)" if isinstance(other, Iterable) else ""
+            raise MergeError(f"cannot merge a {type(other).__name__} into an accumulator{hint}")
+        if self._layout.is_ordered:
+            raise MergeError(
+                "Rolling cannot merge, because shards share no order of rows; use Windowed"
+            )
+        if found := difference(self, other):
+            raise MergeError(f"the configurations differ: {found}")
+
+
+def _same_states(states: Bundle) -> Bundle:
+    return states
+
+
+# Pickles name this function, so it keeps its name and place.
+def restored(data: bytes, classes: Mapping[str, type]) -> Accumulator[Any]:
+    """Rebuild an accumulator, looking for its kinds in `classes` before the registry."""
+    tree = container.decode(data)
+    template: Accumulator[Any] = rebuild(fields.field(tree, "accumulator", dict), classes)
+    fields.require(isinstance(template, Accumulator), "it holds no accumulator")
+    try:
+        return template._holding(Contents.load(tree, template._layout))
+    except InputError as error:
+        raise FormatError(f"the state is inconsistent: {error}") from None

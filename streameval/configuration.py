@@ -1,0 +1,120 @@
+"""An accumulator's configuration as a value: to compare, to print, to save and to rebuild."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from streameval.errors import FormatError, InputError, StreamEvalError
+from streameval.storage import fields
+from streameval.storage.fields import Tree
+
+KINDS: dict[str, type["Configured"]] = {}
+MAX_DEPTH = 16
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.startswith("streameval.")
+
+
+class Configured(ABC):
+    """An object that its kind and its constructor's arguments describe in full.
+
+    Defining a subclass registers its kind, which is the only way a loader finds a class.
+    """
+
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._kind = kind or (
+            cls.__name__ if _is_ours(cls) else f"{cls.__module__}.{cls.__qualname__}"
+        )
+        if cls._kind in KINDS and _is_ours(KINDS[cls._kind]) and not _is_ours(cls):
+            raise InputError(f"the kind {cls._kind!r} belongs to a built-in accumulator")
+        KINDS[cls._kind] = cls
+
+    @abstractmethod
+    def _config(self) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+
+    @classmethod
+    def _from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config)
+
+
+def describe(value: Any, classes: dict[str, type] | None = None) -> Any:
+    """Return a configuration as JSON values, and note in `classes` the kinds that it uses."""
+    if isinstance(value, Configured):
+        if classes is not None:
+            classes[value._kind] = type(value)
+        config = {name: describe(item, classes) for name, item in value._config().items()}
+        return {"kind": value._kind, "config": config}
+    if isinstance(value, Mapping):
+        return {"items": [[describe(key), describe(item, classes)] for key, item in value.items()]}
+    if isinstance(value, tuple):
+        return [describe(item, classes) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise StreamEvalError(f"a parameter of type {type(value).__name__} cannot be saved")
+
+
+def rebuild(tree: Any, classes: Mapping[str, type], depth: int = 0) -> Any:
+    """Invert `describe`. Constructors check the arguments as they would a user's."""
+    fields.require(depth <= 3 * MAX_DEPTH, "the configuration is nested too deeply")
+    if type(tree) is list:
+        return tuple(rebuild(item, classes, depth + 1) for item in tree)
+    if type(tree) is not dict:
+        fields.require(
+            tree is None or type(tree) in (str, int, float, bool), "a parameter is an array"
+        )
+        return tree
+    if "float" in tree:
+        fields.require(
+            fields.field(tree, "float", str) in ("nan", "inf", "-inf"), "a float is unknown"
+        )
+        return float(tree["float"])
+    if "items" in tree:
+        items = rebuild(fields.field(tree, "items", list), classes, depth)
+        pairs = all(
+            type(item) is tuple and len(item) == 2 and type(item[0]) in (str, int) for item in items
+        )
+        fields.require(pairs, "a mapping is malformed")
+        return dict(items)
+    return _construct(tree, classes, depth)
+
+
+def _construct(tree: Tree, classes: Mapping[str, type], depth: int) -> Configured:
+    kind = fields.field(tree, "kind", str)
+    cls: Any = classes.get(kind) or KINDS.get(kind)
+    if cls is None:
+        raise FormatError(
+            f"the state holds the unknown kind {kind[:200]!r}; "
+            "import the module that defines it first, or upgrade streameval"
+        )
+    saved = fields.field(tree, "config", dict)
+    config = {name: rebuild(item, classes, depth + 1) for name, item in saved.items()}
+    try:
+        built: Configured = cls._from_config(config)
+    except (TypeError, ValueError) as error:
+        raise FormatError(f"the state's configuration of {kind} is invalid: {error}") from None
+    return built
+
+
+def difference(a: Any, b: Any, path: str = "") -> str | None:
+    """Say where two configurations first differ. The order of a mapping does not count."""
+    where = f"{path} is " if path else ""
+    if isinstance(a, Configured) and isinstance(b, Configured):
+        if a._kind != b._kind:
+            return f"{where}{a._kind} in one and {b._kind} in the other"
+        a, b = a._config(), b._config()
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        if a.keys() != b.keys():
+            return f"{where}{list(a)} in one and {list(b)} in the other"
+        found = (difference(a[name], b[name], f"{path}.{name}".lstrip(".")) for name in a)
+        return next(filter(None, found), None)
+    if a == b or (a != a and b != b):
+        return None
+    return f"{where}{a!r} in one and {b!r} in the other"

@@ -1,0 +1,1 @@
+"""Mergeable statistics, and the store that feeds them."""

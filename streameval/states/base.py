@@ -1,0 +1,136 @@
+"""What every statistic provides.
+
+A `Spec` declares a statistic and reads a batch, which is where rows can be refused.
+A `State` holds the statistic and takes what was read, which cannot fail. That split
+is what makes a refused update change nothing.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
+
+from streameval.arrays import Ints, Selection
+from streameval.errors import StreamEvalError
+from streameval.inputs.batch import Batch
+from streameval.inputs.form import Form
+from streameval.inputs.needs import Need
+from streameval.storage.fields import Tree
+
+# Nested tuples of None, row counts, and anything that slices by row like an array.
+Rows: TypeAlias = tuple[Any, ...]
+Range: TypeAlias = tuple[float, float]
+
+ANY_NUMBER: Range = (-1e18, 1e18)
+
+
+def take(rows: Rows, selection: Selection, taken: dict[int, Any] | None = None) -> Rows:
+    """Select rows. An array that several states share is indexed once."""
+    taken = {} if taken is None else taken
+    for part in rows:
+        if part is None or id(part) in taken:
+            continue
+        if type(part) is tuple:
+            taken[id(part)] = take(part, selection, taken)
+        elif type(part) is int:
+            is_slice = isinstance(selection, slice)
+            taken[id(part)] = len(range(part)[selection] if is_slice else selection)  # type: ignore[arg-type]
+        else:
+            taken[id(part)] = part[selection]
+    return tuple([taken.get(id(part)) for part in rows])
+
+
+class State(ABC):
+    """A statistic that depends on the rows it has taken, and not on how they were split."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def add(self, rows: Rows) -> None:
+        """Take at least one row. The arrays may be the caller's: copy what is kept."""
+
+    @abstractmethod
+    def merge(self, other: Self) -> None:
+        """Take the rows of a state of the same spec, leaving it as it is."""
+
+    @abstractmethod
+    def dump(self) -> Tree:
+        """Return the one tree that stands for this statistic."""
+
+    def check_merge(self, other: Self, error: type[StreamEvalError]) -> None:  # noqa: B027
+        """Raise `error` if the merged state would pass a limit."""
+
+    def remove(self, rows: Rows) -> bool:
+        """Take back rows without residue. After False, the state must be rebuilt."""
+        return False
+
+    def could_hold(self, count: int) -> bool:
+        """Tell whether this loaded state can have come from `count` rows."""
+        return True
+
+
+S = TypeVar("S", bound=State)
+
+
+@dataclass(frozen=True)
+class Spec(ABC, Generic[S]):
+    """The declaration of a statistic. Metrics that declare equal specs share one state."""
+
+    kind: ClassVar[str]  # its name in saved states
+
+    @property
+    @abstractmethod
+    def needs(self) -> frozenset[Need]:
+        """The arguments that `read` uses."""
+
+    @property
+    def parts(self) -> Sequence["Spec[Any]"]:
+        """The specs inside this one."""
+        return ()
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the state depends on the order of rows, so that shards cannot merge."""
+        return any(part.is_ordered for part in self.parts)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether `check_merge` can refuse."""
+        return any(part.is_limited for part in self.parts)
+
+    @property
+    def checks_arguments_apart(self) -> bool:
+        """Whether a value that `read` accepted once is accepted beside any other arguments.
+
+        Only then can single rows wait in a buffer.
+        """
+        return all(part.checks_arguments_apart for part in self.parts)
+
+    def safe_range(self, argument: str) -> Range:
+        """Return numbers that `read` always accepts for an argument that is no label."""
+        ranges = [ANY_NUMBER, *(part.safe_range(argument) for part in self.parts)]
+        return max(low for low, _ in ranges), min(high for _, high in ranges)
+
+    @abstractmethod
+    def read(self, batch: Batch) -> Rows:
+        """Check at least one row, and return what the state needs of each."""
+
+    @abstractmethod
+    def empty(self) -> S:
+        """Return the state of no rows."""
+
+    @abstractmethod
+    def load(self, tree: Tree, form: Form) -> S:
+        """Rebuild a dumped state, checking everything that kernels and formulas rely on."""
+
+    def copy(self, state: S) -> S:
+        """Return an independent state with the same rows."""
+        duplicate = self.empty()
+        duplicate.merge(state)
+        return duplicate
+
+    def add_segments(self, states: Sequence[S], rows: Rows, bounds: Ints) -> None:
+        """Add the rows between consecutive bounds, at least one, to each state in turn."""
+        for state, (start, stop) in zip(states, pairwise(bounds.tolist()), strict=True):
+            state.add(take(rows, slice(start, stop)))

@@ -1,0 +1,233 @@
+"""A histogram of scores that needs no range, and is a function of the data alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streameval.arrays import NO_FLOATS, Array, Floats, Mask
+from streameval.kernels import histogram as kernels
+from streameval.kernels.histogram import HIGH, LOW, NEGATIVES, PLAIN_WIDTH, POSITIVES
+from streameval.states.base import Rows, State
+from streameval.storage import fields
+from streameval.storage.fields import Tree
+
+UNLIMITED = 2**31  # the kernel indexes bins with 32 bits
+
+_NO_BINS: Floats = np.empty((0, PLAIN_WIDTH))
+_WAITING_ROWS = 2**14
+_WAITING_VALUES = 2**20
+_WAITING_PIECES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """How many bins one column may have, how many each of several may, and explicit edges."""
+
+    max_bins: int
+    max_bins_each: int
+    edges: Floats
+
+    def limit(self, columns: int) -> int:
+        """Return the most bins that a column may have."""
+        if self.edges.size:
+            return self.edges.size + 1
+        return self.max_bins if columns == 1 else self.max_bins_each
+
+
+class Bins(NamedTuple):
+    """One column's occupied bins in rising order. The array is never changed."""
+
+    table: Floats = _NO_BINS
+    level: int = 0
+
+    @property
+    def low(self) -> Floats:
+        """Each bin's lowest score."""
+        return self.table[:, LOW]
+
+    @property
+    def high(self) -> Floats:
+        """Each bin's highest score. Where it equals the lowest, the rows are true ties."""
+        return self.table[:, HIGH]
+
+    @property
+    def negatives(self) -> Floats:
+        """The weight of each bin's negative rows."""
+        return self.table[:, NEGATIVES]
+
+    @property
+    def positives(self) -> Floats:
+        """The weight of each bin's positive rows."""
+        return self.table[:, POSITIVES]
+
+
+def _with_rests(table: Floats) -> Floats:
+    return np.hstack([table, np.zeros((len(table), 2))]) if table.shape[1] == PLAIN_WIDTH else table
+
+
+def _merged(a: Bins, b: Bins, edges: Floats, limit: int) -> Bins:
+    first, second = a.table, b.table
+    if first.shape[1] != second.shape[1]:
+        first, second = _with_rests(first), _with_rests(second)
+    table, level = kernels.merge_bins(first, second, max(a.level, b.level), edges, limit)
+    # The kernel's result is a view of room for both inputs.
+    return Bins(table.copy() if len(table) < len(first) + len(second) else table, level)
+
+
+def _with_rows(
+    bins: Bins, scores: Floats, positive: Mask, weight: Floats, edges: Floats, limit: int
+) -> Bins:
+    while len(scores):
+        table = _with_rests(bins.table) if len(weight) else bins.table
+        room = min(len(scores), limit)
+        table, taken = kernels.add_scores(table, bins.level, edges, room, scores, positive, weight)
+        old, new = table[: len(bins.table)], table[len(bins.table) :]
+        if len(new):
+            new = new.take(new[:, LOW].argsort(), axis=0)
+            bins = _merged(Bins(old, bins.level), Bins(new), edges, limit)
+        else:
+            bins = Bins(old.copy(), bins.level)
+        scores, positive, weight = scores[taken:], positive[taken:], weight[taken:]
+    return bins
+
+
+def _joined(pieces: list[Rows]) -> Rows:
+    if len(pieces) == 1:
+        return pieces[0]
+    scores, positive, weights = zip(*pieces, strict=True)
+    weight = None
+    if any(part is not None for part in weights):
+        weight = np.concatenate([np.ones(len(s)) if w is None else w for s, _, w in pieces])
+    return np.concatenate(scores), np.concatenate(positive), weight
+
+
+class Histogram(State):
+    """Bins for each column of scores.
+
+    Its rows are the scores and whether each is positive, both (n,) or both (n, k), and the
+    weights. Binning costs a pass over the bins, so small batches wait until that is worth it.
+    """
+
+    __slots__ = ("_binning", "_columns", "_waiting", "_waiting_rows")
+
+    def __init__(self, binning: Binning) -> None:
+        self._binning = binning
+        self._columns: list[Bins] = []
+        self._waiting: list[Rows] = []
+        self._waiting_rows = 0
+
+    def columns(self) -> list[Bins]:
+        """Return each column's bins, or nothing if there are no rows."""
+        if self._waiting:
+            self._bin(_joined(self._waiting))
+            self._waiting, self._waiting_rows = [], 0
+        return self._columns
+
+    def _bin(self, rows: Rows) -> None:
+        scores, positive, weight = rows
+        if weight is None:
+            weight = NO_FLOATS
+        elif not weight.all():
+            scores, positive, weight = (part[weight > 0] for part in rows)
+        edges, limit = self._binning.edges, self._binning.limit(len(self._columns))
+        for position, bins in enumerate(self._columns):
+            column = np.ascontiguousarray(_column(scores, position), np.float64)
+            sides = np.ascontiguousarray(_column(positive, position))
+            self._columns[position] = _with_rows(bins, column, sides, weight, edges, limit)
+
+    def _patience(self) -> int:
+        """Return how many rows may wait."""
+        if self._binning.limit(len(self._columns)) > _WAITING_ROWS:
+            return max(_WAITING_ROWS // len(self._columns), len(self._columns[0].table))
+        return min(_WAITING_ROWS, _WAITING_VALUES // len(self._columns))
+
+    def _wait(self, pieces: list[Rows]) -> None:
+        self._waiting += pieces
+        self._waiting_rows += sum(len(piece[0]) for piece in pieces)
+        if self._waiting_rows >= self._patience():
+            self.columns()
+        elif len(self._waiting) > _WAITING_PIECES:
+            # Join the recent pieces, and an older one only once they outweigh it.
+            start, recent = len(self._waiting) - _WAITING_PIECES // 2, 0
+            recent = sum(len(piece[0]) for piece in self._waiting[start:])
+            while start and len(self._waiting[start - 1][0]) <= recent:
+                start -= 1
+                recent += len(self._waiting[start][0])
+            self._waiting[start:] = [_joined(self._waiting[start:])]
+
+    def add(self, rows: Rows) -> None:
+        scores = rows[0]
+        self._columns = self._columns or [Bins()] * (scores.size // len(scores))
+        if len(scores) >= self._patience():
+            self._bin(rows)
+        else:
+            self._wait([tuple([None if part is None else part.copy() for part in rows])])
+
+    def merge(self, other: Self) -> None:
+        if not self._columns:
+            self._columns = list(other._columns)
+        elif other._columns:
+            edges, limit = self._binning.edges, self._binning.limit(len(self._columns))
+            for position, bins in enumerate(other._columns):
+                if len(bins.table):
+                    self._columns[position] = _merged(self._columns[position], bins, edges, limit)
+        if other._waiting:
+            self._wait(other._waiting)
+
+    def dump(self) -> Tree:
+        return {"columns": [_dump_bins(bins) for bins in self.columns()]}
+
+    @classmethod
+    def load(cls, tree: Tree, binning: Binning, width: int | str | None) -> Self:
+        """Rebuild a histogram of `width` columns."""
+        trees = fields.field(tree, "columns", list)
+        fields.require(len(trees) in (0, width), "the histogram has the wrong number of columns")
+        state = cls(binning)
+        state._columns = [
+            _load_bins(part, binning.edges, binning.limit(len(trees))) for part in trees
+        ]
+        return state
+
+    def could_hold(self, count: int) -> bool:
+        fits = all(len(bins.table) <= count for bins in self._columns)
+        return fits and bool(count) == bool(self._columns)
+
+
+def _column(values: Array, position: int) -> Array:
+    return values if values.ndim == 1 else values[:, position]
+
+
+def _dump_bins(bins: Bins) -> Tree:
+    tree = {"level": bins.level, "low": bins.low}
+    if (bins.high != bins.low).any():
+        tree["high"] = bins.high
+    for name, column in (("negatives", NEGATIVES), ("positives", POSITIVES)):
+        rests = None if bins.table.shape[1] == PLAIN_WIDTH else bins.table[:, column + 2]
+        tree |= fields.dump_weights(name, bins.table[:, column], rests)
+    return tree
+
+
+def _load_bins(tree: Tree, edges: Floats, limit: int) -> Bins:
+    level = fields.integer(
+        tree, "level", 0, 0 if edges.size or limit == UNLIMITED else kernels.MAX_LEVEL
+    )
+    low = fields.floats(tree, "low")
+    fields.require(len(low) <= limit, "the histogram has more bins than it may")
+    high = fields.floats(tree, "high", len(low)) if "high" in tree else low
+    negatives, negative_rests = fields.load_weights(tree, "negatives", len(low))
+    positives, positive_rests = fields.load_weights(tree, "positives", len(low))
+    fields.require((negatives + positives > 0).all(), "a bin is empty")
+    table = np.column_stack([low, high, negatives, positives, negative_rests, positive_rests])
+    amounts = table[:, NEGATIVES : POSITIVES + 1]
+    if (
+        amounts.sum() < 2**52
+        and (np.floor(amounts) == amounts).all()
+        and not table[:, PLAIN_WIDTH:].any()
+    ):
+        table = table[:, :PLAIN_WIDTH].copy()
+    fields.require(not np.isposinf(high).any(), "a score is infinite")
+    fields.require(
+        kernels.are_distinct_bins(table, level, edges), "the bins overlap or are out of order"
+    )
+    return Bins(table, level)

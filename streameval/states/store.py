@@ -1,0 +1,143 @@
+"""The mutable half of an accumulator: its states, behind one lock."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from streameval.errors import InputError, MergeError, StreamEvalError
+from streameval.inputs.arguments import Arguments, select_arguments
+from streameval.inputs.form import ASPECTS, Form, check_agreement
+from streameval.inputs.needs import Need, RowOptions
+from streameval.inputs.screening import screen
+from streameval.states.bundle import Bundle, Layout
+from streameval.states.lanes import CAPACITY, Gate, Lane, as_scalars
+from streameval.storage import fields
+from streameval.storage.fields import Tree
+
+_PAIR = ("y_true", "y_pred")
+_LABEL_NEEDS = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS, "group": Need.GROUP}
+
+
+@dataclass
+class Contents:
+    """Everything that rows leave behind."""
+
+    states: Bundle
+    form: Form = field(default_factory=dict)
+    skipped: int = 0
+
+    def absorb(self, other: "Contents", error: type[StreamEvalError]) -> None:
+        """Merge in all of `other`, or raise `error` and change nothing."""
+        check_agreement(self.form, other.form, error)
+        self.states.check_merge(other.states, error)
+        self.states.merge(other.states)
+        self.form |= other.form
+        self.skipped += other.skipped
+
+    def dump(self) -> Tree:
+        """Return the tree to save."""
+        return {**self.states.dump(), "form": self.form, "skipped": self.skipped}
+
+    @staticmethod
+    def load(tree: Tree, layout: Layout) -> "Contents":
+        """Rebuild saved contents."""
+        form = fields.field(tree, "form", dict)
+        for key, value in form.items():
+            known = key.partition(":")[0] in ASPECTS and type(value) in (int, str)
+            fields.require(known, "the form of the input is unknown")
+        return Contents(layout.load(tree, form), form, fields.integer(tree, "skipped"))
+
+
+class Store:
+    """Takes calls of `update` from any thread, each one whole or not at all."""
+
+    def __init__(
+        self, layout: Layout, options: RowOptions, contents: Contents | None = None
+    ) -> None:
+        self.lock = threading.RLock()
+        self.pair_lane = Lane(_PAIR)
+        self._layout = layout
+        self._options = options
+        self._contents = contents or Contents(layout.empty())
+        self._lanes: dict[tuple[str, ...], Lane] = {}
+        self._is_limited = layout.is_limited
+        self._has_lanes = layout.checks_arguments_apart and Need.FEATURES not in layout.needs
+
+    def contents(self) -> Contents:
+        """Return the contents with every waiting row in them. Hold the lock while using them."""
+        with self.lock:
+            for lane in self._lanes.values():
+                if lane.values:
+                    self._add(self._open(lane.drain()))
+            return self._contents
+
+    def reset(self, contents: Contents | None = None) -> None:
+        """Forget every row, and start from `contents` if given."""
+        with self.lock:
+            for lane in self._lanes.values():
+                for gate in lane.gates:
+                    gate.close()
+                lane.values.clear()
+            self._contents = contents or Contents(self._layout.empty())
+
+    def merge(self, other: Contents) -> None:
+        """Take the rows of a shard."""
+        with self.lock:
+            self.contents().absorb(other, MergeError)
+
+    def update(self, given: dict[str, Any]) -> None:
+        """Take the arguments of one call that are not None."""
+        names = tuple(given)
+        row = as_scalars(list(given.values())) if self._has_lanes else None
+        lane = self._lanes.get(names)
+        if row and lane and all(map(Gate.admits, lane.gates, row)):
+            lane.values += row
+            if len(lane.values) >= CAPACITY:
+                self.contents()
+            return
+        arguments = self._open(given)
+        with self.lock:
+            self.contents()
+            if self._add(arguments) and row:
+                self._learn(names, row)
+
+    def _open(self, given: dict[str, Any]) -> Arguments:
+        needs = self._layout.needs
+        return Arguments(select_arguments(given, needs), needs, self._options)
+
+    def _add(self, arguments: Arguments) -> int:
+        """Add rows under the lock, and return how many were taken."""
+        # One batch is checked in full before any state changes. Several go to a draft first.
+        is_direct = arguments.is_one_batch and not self._is_limited
+        contents = self._contents
+        target = contents if is_direct else Contents(self._layout.empty())
+        taken = 0
+        for unscreened in arguments.batches():
+            batch = screen(unscreened, self._options, self._layout.needs)
+            if batch.size:
+                rows = self._layout.read(batch)
+                check_agreement(contents.form, arguments.form)
+                target.form |= arguments.form
+                target.states.add(rows)
+                taken += batch.size
+                if self._is_limited and not arguments.is_one_batch:
+                    contents.states.check_merge(target.states, InputError)
+        target.skipped += arguments.size - taken
+        if is_direct:
+            return taken
+        if contents.form:
+            contents.absorb(target, InputError)
+        else:  # no rows yet, so the draft can stand as it is
+            contents.states.check_merge(target.states, InputError)
+            self._contents = Contents(target.states, target.form, contents.skipped + target.skipped)
+        return taken
+
+    def _learn(self, names: tuple[str, ...], row: list[Any]) -> None:
+        if names not in self._lanes:
+            if self._lanes and self._layout.is_ordered:
+                return  # rows in two lanes would lose their order
+            self._lanes[names] = self.pair_lane if names == _PAIR else Lane(names)
+        for name, gate, value in zip(names, self._lanes[names].gates, row, strict=True):
+            is_label = _LABEL_NEEDS.get(name) in self._layout.needs
+            if is_label or not gate.ranged:
+                gate.learn(value, None if is_label else self._layout.safe_range(name))

@@ -1,0 +1,87 @@
+"""The number of rows taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from streameval.arrays import Ints
+from streameval.inputs.batch import Batch, fractional_weights
+from streameval.inputs.form import Form
+from streameval.inputs.needs import Need
+from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
+from streameval.storage import fields
+from streameval.storage.fields import Tree
+
+
+class Tally(State):
+    """Rows, and how many of them had a weight that is no whole number."""
+
+    __slots__ = ("count", "fractional")
+
+    def __init__(self, count: int = 0, fractional: int = 0) -> None:
+        self.count = count
+        self.fractional = fractional
+
+    def add(self, rows: Rows, sign: int = 1) -> None:
+        size, fractional = rows
+        self.count += sign * size
+        if fractional is not None:
+            self.fractional += sign * int(np.count_nonzero(fractional))
+
+    def remove(self, rows: Rows) -> bool:
+        self.add(rows, -1)
+        return True
+
+    def merge(self, other: Self) -> None:
+        self.count += other.count
+        self.fractional += other.fractional
+
+    def dump(self) -> Tree:
+        return {"count": self.count, "fractional": self.fractional}
+
+    def could_hold(self, count: int) -> bool:
+        return self.count == count
+
+
+@dataclass(frozen=True)
+class RowCount(Spec[Tally]):
+    """Count rows. With `whole_weights`, refuse weights that are not repeat counts."""
+
+    kind = "tally"
+    whole_weights: bool = False
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset()
+
+    def safe_range(self, argument: str) -> Range:
+        if argument != "sample_weight":
+            return ANY_NUMBER
+        return (1.0, 1.0) if self.whole_weights else (0.0, ANY_NUMBER[1])
+
+    def read(self, batch: Batch) -> Rows:
+        fractional = fractional_weights(batch)
+        if self.whole_weights and fractional is not None:
+            batch.refuse("sample_weight", fractional, "this metric takes integer weights only")
+        return batch.size, fractional
+
+    def empty(self) -> Tally:
+        return Tally()
+
+    def load(self, tree: Tree, form: Form) -> Tally:
+        count = fields.integer(tree, "count")
+        return Tally(
+            count, fields.integer(tree, "fractional", 0, 0 if self.whole_weights else count)
+        )
+
+    def add_segments(self, states: Sequence[Tally], rows: Rows, bounds: Ints) -> None:
+        if rows[1] is not None:
+            super().add_segments(states, rows, bounds)
+            return
+        for state, size in zip(states, np.diff(bounds).tolist(), strict=True):
+            state.count += size
+
+
+ROWS = RowCount()

@@ -1,0 +1,1 @@
+"""The saved format. It knows trees of JSON values and arrays, and no accumulator."""
