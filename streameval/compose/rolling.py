@@ -1,0 +1,212 @@
+"""A metric over exactly the last rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from streameval.compose.recent_rows import Columns, RecentRows, load_column
+from streameval.compose.wrapper import A, Wrapper, WrapperSpec, refuse_window, template_of
+from streameval.inputs import parameters
+from streameval.inputs.arguments import select_arguments
+from streameval.inputs.batch import Batch
+from streameval.inputs.form import Form
+from streameval.inputs.needs import Need, RowOptions
+from streameval.inputs.screening import screen
+from streameval.records import Record
+from streameval.states.base import Rows, State, take
+from streameval.states.bundle import Bundle, Layout
+from streameval.storage import fields
+from streameval.storage.fields import Tree
+
+MAX_SIZE = 10**9
+
+_ARGUMENT_NEEDS = {
+    "y_true": {Need.TRUE_LABELS, Need.TRUE_VALUES},
+    "y_pred": {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES, Need.SCORES},
+    "y_score": {Need.PREDICTED_LABELS, Need.SCORES},
+    "sample_weight": set(Need),
+    "X": {Need.FEATURES},
+    "group": {Need.GROUP},
+}
+
+
+class LastRows(State):
+    """The last rows, and their states. A state that cannot subtract is rebuilt when read."""
+
+    __slots__ = ("_bundle", "_rows", "_size", "_stale")
+
+    def __init__(self, layout: Layout, size: int) -> None:
+        self._size = size
+        self._rows = RecentRows()
+        self._bundle = layout.empty()
+        self._stale: set[int] = set()
+
+    @property
+    def count(self) -> int:
+        """The number of rows in the window."""
+        return self._rows.count
+
+    def states(self) -> Bundle:
+        """Return the states of the rows in the window."""
+        specs, states = self._bundle.layout.specs, self._bundle.states
+        if self._stale:
+            for position in self._stale:
+                states[position] = specs[position].empty()
+            for batch in self._rows.batches():
+                for position in self._stale:
+                    states[position].add(specs[position].read(batch))
+            self._stale.clear()
+        return self._bundle
+
+    def add(self, rows: Rows) -> None:
+        if rows[0].size >= self._size:
+            rows = take(rows, slice(-self._size, None))
+            self._rows, self._bundle, self._stale = RecentRows(), self._bundle.layout.empty(), set()
+        for position, (state, part) in enumerate(zip(self._bundle.states, rows[1], strict=True)):
+            if position not in self._stale:
+                state.add(part)
+        self._rows.append(rows[0].columns)
+        pairs = list(enumerate(zip(self._bundle.layout.specs, self._bundle.states, strict=True)))
+        for leaving in self._rows.trim(self._size):
+            for position, (spec, state) in pairs:
+                if position not in self._stale and not state.remove(spec.read(leaving)):
+                    self._stale.add(position)
+
+    def merge(self, other: Self) -> None:
+        """Append the other's rows. This serves copies and drafts, whose order is known."""
+        if not self.count:
+            self._rows.pieces, self._rows.count = other._rows.pieces.copy(), other.count
+            self._bundle, self._stale = self._bundle.layout.copy(other._bundle), set(other._stale)
+            return
+        for batch in other._rows.batches():
+            self.add((batch, self._bundle.layout.read(batch)))
+
+    def dump(self) -> Tree:
+        return {"runs": self._rows.dump()}
+
+
+@dataclass(frozen=True)
+class OverLastRows(WrapperSpec[LastRows]):
+    """The inner layout, over the last `size` rows."""
+
+    kind = "rolling"
+    size: int
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return self.inner.needs
+
+    @property
+    def is_ordered(self) -> bool:
+        return True
+
+    @property
+    def is_limited(self) -> bool:
+        return False  # the size already bounds the number of groups
+
+    def _used(self, columns: Columns) -> Columns:
+        """Leave out what only other members of a suite read."""
+        needs = self.needs
+        used = {
+            name: column
+            for name, column in columns.items()
+            if needs & _ARGUMENT_NEEDS.get(name.partition(":")[0], set())
+        }
+        if "y_pred" in used and "y_score" in used:
+            if Need.SCORES not in needs:
+                del used["y_score"]
+            elif not needs & {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES}:
+                del used["y_pred"]
+        return dict(sorted(used.items(), key=lambda item: (len(item[0]), item[0])))
+
+    def read(self, batch: Batch) -> Rows:
+        return Batch(self._used(batch.columns), {}), self.inner.read(batch)
+
+    def empty(self) -> LastRows:
+        return LastRows(self.inner, self.size)
+
+    def load(self, tree: Tree, form: Form) -> LastRows:
+        """Feed the saved rows again, through the checks that any input passes."""
+        state = self.empty()
+        for run in fields.field(tree, "runs", list):
+            fields.require(type(run) is dict and run, "a run of rows is malformed")
+            columns = self._used({name: load_column(column) for name, column in run.items()})
+            self._check_shapes(columns, len(run))
+            batch = Batch(columns, dict(form))
+            fields.require(
+                0 < batch.size <= self.size - state.count, "the window has too many rows"
+            )
+            rows = self.read(screen(batch, RowOptions(), self.needs))
+            fields.require(batch.form == form, "the rows are not of the saved form")
+            state.add(rows)
+        return state
+
+    def _check_shapes(self, columns: Columns, saved: int) -> None:
+        groups = [name for name in columns if name.startswith("group")]
+        in_order = groups in (["group"], [f"group:{place}" for place in range(len(groups))])
+        arguments = {name.partition(":")[0]: name for name in columns}
+        complete = select_arguments(arguments, self.needs) == arguments
+        named = all(":" not in name for name in columns.keys() - groups)
+        fields.require(
+            len(columns) == saved and in_order and complete and named,
+            "the rows have the wrong columns",
+        )
+        fields.require(len(set(map(len, columns.values()))) == 1, "the columns differ in length")
+        for name, column in columns.items():
+            is_single = name in groups or name == "sample_weight"
+            fields.require(column.values.ndim == 1 or not is_single, "a column has the wrong shape")
+            fields.require(
+                column.keys is None or name in ("y_pred", "y_score"), "a column has keys"
+            )
+
+
+class Rolling(Wrapper[A, Any]):
+    """A metric over exactly the last `size` rows, with no residue from those that have left.
+
+    It keeps those rows. Sums and tables subtract the rows that leave; other states are
+    recomputed when read. It cannot merge, because shards share no order.
+
+    Parameters
+    ----------
+    metric : Accumulator
+        Any metric, suite or `GroupBy`, with no window inside. Only its configuration is taken.
+    size : int
+        The number of rows. Rows that are left out do not count.
+
+    Examples
+    --------
+    >>> Rolling(MSE(), size=3).update([1e9, 1, 1, 1], [0, 0, 0, 0]).result()
+    1.0
+    """
+
+    def __init__(self, metric: A, size: int) -> None:
+        self._inner = template_of(metric, "Rolling")
+        refuse_window(self._inner, "Rolling")
+        self._spec = OverLastRows(
+            self._inner._layout, parameters.integer("size", size, 1, MAX_SIZE)
+        )
+        self._declare([self._spec], self._inner._options)
+
+    @property
+    def size(self) -> int:
+        """The most rows that the window holds."""
+        return self._spec.size
+
+    def snapshot(self) -> A:
+        """Return the wrapped accumulator, filled with the window's rows and free to merge."""
+        layout = self._inner._layout
+        return self._read(
+            lambda states: self._detach(self._inner, layout.copy(states[self._spec].states()))
+        )
+
+    def _compute(self, states: Bundle) -> Any:
+        return self._inner._compute(states[self._spec].states())
+
+    def _count(self, states: Bundle) -> int:
+        return states[self._spec].count
+
+    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
+        return self._inner._records(states[self._spec].states(), name)
+
+    def _config(self) -> dict[str, Any]:
+        return {"metric": self._inner, "size": self.size}

@@ -1,0 +1,111 @@
+"""Several metrics over the same rows."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from streameval.accumulator import Accumulator
+from streameval.compose.wrapper import template_of
+from streameval.errors import InputError
+from streameval.records import Record
+from streameval.states.bundle import Bundle
+
+
+class Suite(Accumulator[dict[str, Any]]):
+    """Named accumulators that take the same rows in one call and share equal states.
+
+    Forty classification metrics cost one confusion table. Only the members'
+    configuration is taken, never their rows.
+
+    Parameters
+    ----------
+    metrics : mapping or iterable, optional
+        Members by name, or a list of them, named by their lower-case class names.
+    **named
+        More members by name.
+
+    Examples
+    --------
+    >>> suite = Suite(f1=F1(), auc=ROCAUC())
+    >>> suite.update([0, 1, 1], [0, 1, 1], y_score=[0.2, 0.7, 0.9]).result()
+    {'f1': 1.0, 'auc': 1.0}
+    >>> suite["auc"].bounds()
+    (1.0, 1.0)
+    """
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Accumulator[Any]] | Iterable[Accumulator[Any]] = (),
+        /,
+        **named: Accumulator[Any],
+    ) -> None:
+        if isinstance(metrics, Accumulator) or not isinstance(metrics, Iterable):
+            raise InputError("Suite takes a dict or a list of accumulators, or keywords")
+        if isinstance(metrics, Mapping):
+            given = list(metrics.items())
+        else:
+            given = [(type(metric).__name__.lower(), metric) for metric in metrics]
+        self._members: dict[str, Accumulator[Any]] = {}
+        for name, metric in [*given, *named.items()]:
+            member = template_of(metric, "Suite")
+            if not isinstance(name, str):
+                raise InputError(f"a member's name must be a string, not {name!r}")
+            if name in self._members:
+                raise InputError(
+                    f"two members are named {name!r}; name them with a dict or keywords"
+                )
+            self._members[name] = member
+        if not self._members:
+            raise InputError("a suite needs at least one member")
+        self._check_same_rows()
+        # By name, so that suites which list their members in another order can merge.
+        members = [self._members[name] for name in sorted(self._members)]
+        self._declare(
+            (spec for member in members for spec in member._layout.specs), members[0]._options
+        )
+
+    def _check_same_rows(self) -> None:
+        (first, leader), *others = self._members.items()
+        for name, member in others:
+            for option, value in dataclasses.asdict(member._options).items():
+                if value != (expected := getattr(leader._options, option)):
+                    raise InputError(
+                        f"a suite's members see the same rows, so {option}= must agree: "
+                        f"{first!r} has {expected!r} and {name!r} has {value!r}"
+                    )
+
+    def __getitem__(self, name: str) -> Any:
+        """Return a member as a live, read-only accumulator. `copy()` detaches it."""
+        if name not in self._members:
+            raise KeyError(f"{name!r} is not among the members {list(self._members)}")
+        return self._view(self._members[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def _compute(self, states: Bundle) -> dict[str, Any]:
+        return {name: member._compute(states) for name, member in self._members.items()}
+
+    def _count(self, states: Bundle) -> int:
+        return max(member._count(states) for member in self._members.values())
+
+    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
+        for own_name, member in self._members.items():
+            yield from member._records(states, f"{name}/{own_name}" if name else own_name)
+
+    def _config(self) -> dict[str, Any]:
+        return {"metrics": self._members}
+
+    @classmethod
+    def _from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(config.get("metrics", ()))
+
+    def _signature(self) -> str:
+        members = (
+            f"{name if name.isidentifier() else repr(name)}={member._signature()}"
+            for name, member in self._members.items()
+        )
+        return f"{type(self).__name__}({', '.join(members)})"

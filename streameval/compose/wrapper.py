@@ -1,0 +1,70 @@
+"""What the wrappers share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from streameval.accumulator import Accumulator
+from streameval.configuration import MAX_DEPTH
+from streameval.errors import InputError
+from streameval.inputs.needs import Need
+from streameval.states.base import S, Spec
+from streameval.states.bundle import Layout
+
+A = TypeVar("A", bound=Accumulator[Any])
+R_co = TypeVar("R_co", covariant=True)
+
+
+def template_of(metric: A, owner: str) -> A:
+    """Return an empty accumulator of the argument's configuration."""
+    if not isinstance(metric, Accumulator):
+        hint = f"; write {metric.__name__}()" if isinstance(metric, type) else ""
+        raise InputError(f"{owner} takes accumulators, not {metric!r}{hint}")
+    if _depth(metric) >= MAX_DEPTH:
+        raise InputError(f"accumulators nest at most {MAX_DEPTH} deep")
+    return metric.fresh()
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, Accumulator):
+        return 1 + _depth(value._config())
+    return max(map(_depth, value.values()), default=0) if isinstance(value, dict) else 0
+
+
+def refuse_window(metric: Accumulator[Any], owner: str) -> None:
+    """Refuse a window inside a window."""
+    if metric._layout.is_ordered or Need.TIME in metric._layout.needs:
+        raise InputError(f"{owner} cannot contain another window")
+
+
+@dataclass(frozen=True)
+class WrapperSpec(Spec[S]):
+    """A statistic made of the bundles of an inner layout."""
+
+    inner: Layout
+
+    @property
+    def parts(self) -> Sequence[Spec[Any]]:
+        return (self.inner,)
+
+
+class Wrapper(Accumulator[R_co], Generic[A, R_co]):
+    """An accumulator that decides which rows go to which copy of another."""
+
+    _inner: A
+
+    @property
+    def metric(self) -> A:
+        """An empty accumulator of the wrapped configuration."""
+        return self._inner.fresh()
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        """That of the wrapped metric."""
+        return getattr(self._inner, "higher_is_better", None)
+
+    def _signature(self) -> str:
+        settings = [
+            f"{name}={value!r}" for name, value in self._config().items() if name != "metric"
+        ]
+        return f"{type(self).__name__}({', '.join([self._inner._signature(), *settings])})"

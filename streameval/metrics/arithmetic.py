@@ -1,0 +1,42 @@
+"""Rounding exact values once, and averaging scores."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from streameval.arrays import Floats
+
+
+def rounded(value: Fraction | float) -> float:
+    """Return the nearest float, which is infinite past the largest."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def square_root(value: Fraction) -> Fraction:
+    """Return a root good to over 100 bits, wherever in or beyond the float range it lies."""
+    shift = max(0, 256 - (value.numerator * value.denominator).bit_length()) // 2
+    root = math.isqrt(value.numerator * value.denominator << 2 * shift)
+    return Fraction(root, value.denominator << shift)
+
+
+def as_integers(*arrays: Floats) -> list[list[int]]:
+    """Scale arrays by one power of two to exact integers, for ratios in which scale cancels."""
+    if all((np.floor(array) == array).all() and array.max(initial=0) < 2**62 for array in arrays):
+        return [array.astype(np.int64).tolist() for array in arrays]
+    ratios = [[value.as_integer_ratio() for value in array.tolist()] for array in arrays]
+    scale = max(denominator for array in ratios for _, denominator in array)
+    return [[top * (scale // bottom) for top, bottom in array] for array in ratios]
+
+
+def average(scores: Floats, weights: Floats | None = None) -> float:
+    """Average the scores that are not NaN. Weights that are all zero count as equal."""
+    defined = ~np.isnan(scores)
+    if not defined.any():
+        return math.nan
+    if weights is None or not weights[defined].any():
+        return float(scores[defined].mean())
+    return float((scores[defined] * weights[defined]).sum() / weights[defined].sum())

@@ -1,0 +1,160 @@
+"""What all metrics share: parameters as frozen fields, and a result as numbers."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
+
+import numpy as np
+
+from streameval.accumulator import Accumulator
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.inputs.needs import RowOptions
+from streameval.records import Record
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.tally import ROWS
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass_transform(
+    kw_only_default=True,
+    eq_default=False,
+    frozen_default=True,
+    field_specifiers=(dataclasses.field,),
+)
+class _Fields:
+    """Makes every subclass a frozen dataclass, so annotated attributes are its parameters."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls):
+            raise TypeError(f"{cls.__name__} must declare its parameters as annotated attributes")
+        dataclasses.dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
+
+
+class Metric(_Fields, Accumulator[R_co]):
+    """A formula over states. Every metric takes the parameters below.
+
+    Parameters
+    ----------
+    missing : {"raise", "skip"}
+        What to do with a row that has NaN, None, a null or a masked value.
+    ignore_label : int or str, optional
+        Leave out the rows with this truth.
+    flatten : bool
+        Treat each element of an array of any shape as a row.
+    class_axis : int, optional
+        The axis of the scores that runs over the classes. The other axes are flattened.
+
+    Attributes
+    ----------
+    higher_is_better : bool or None
+        None for a result with no better direction, such as a curve.
+    """
+
+    higher_is_better: ClassVar[bool | None] = True
+
+    missing: Literal["raise", "skip"] = "raise"
+    ignore_label: Label | None = None
+    flatten: bool = False
+    class_axis: int | None = None
+
+    def __post_init__(self) -> None:
+        self._check_parameters()
+        self._set(**{name: _frozen(value) for name, value in self._config().items()})
+        options = RowOptions(self.missing, self.ignore_label, self.flatten, self.class_axis)
+        self._declare((ROWS, *self._specs()), options)
+
+    def _check_parameters(self) -> None:
+        """Refuse bad parameters and `_set` the canonical form of the rest. Call super()."""
+        axis = self.class_axis
+        self._set(
+            missing=parameters.choice("missing", self.missing, "raise", "skip"),
+            ignore_label=parameters.optional_label("ignore_label", self.ignore_label),
+            flatten=parameters.flag("flatten", self.flatten),
+            class_axis=None if axis is None else parameters.integer("class_axis", axis, -32, 32),
+        )
+        if axis == 0:
+            raise InputError("class_axis cannot be 0: the first axis runs over the examples")
+
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    @abstractmethod
+    def _specs(self) -> Iterable[Spec[Any]]:
+        """Declare the states that the formula reads. Their order is part of the saved format."""
+
+    def interval(self, level: float = 0.95) -> Any:
+        """Return (low, high), a confidence interval for the metric on the rows' population.
+
+        An integer weight counts as that many rows. A per-class result gives
+        {label: (low, high)}, and an undefined one gives NaN.
+
+        Raises
+        ------
+        InputError
+            If the metric has no interval, or a weight was fractional.
+        """
+        if not 0 < parameters.number("level", level) < 1:
+            raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+
+        def checked(states: Bundle) -> Any:
+            if states[ROWS].fractional:
+                raise InputError(
+                    "an interval counts a weight as that many rows, so it has no meaning "
+                    "with fractional weights"
+                )
+            return self._interval(states, float(level))
+
+        return self._read(checked)
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        raise InputError(f"{type(self).__name__} has no interval")
+
+    def _numbers(self, states: Bundle) -> Mapping[Any, float] | float:
+        """Return the result as one number, or as numbers by name."""
+        result: Any = self._compute(states)
+        return dict(enumerate(result.tolist())) if isinstance(result, np.ndarray) else result
+
+    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
+        name, count = name or type(self).__name__.lower(), self._count(states)
+        numbers = self._numbers(states)
+        if not isinstance(numbers, Mapping):
+            yield Record(name, float(numbers), count)
+            return
+        for part, value in numbers.items():
+            yield Record(f"{name}[{part}]", float(value), count)
+
+    def _count(self, states: Bundle) -> int:
+        return states[ROWS].count
+
+    def _config(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def _signature(self) -> str:
+        changed = (
+            f"{field.name}={_abridged(getattr(self, field.name))}"
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) != field.default
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def _frozen(value: Any) -> Any:
+    """Return a parameter as it will be after saving and loading, and safe from its owner."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {_frozen(key): _frozen(item) for key, item in value.items()}
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def _abridged(value: Any) -> str:
+    if isinstance(value, tuple) and len(value) > 8:
+        return f"({', '.join(map(repr, value[:3]))}, ..., {value[-1]!r})"
+    return repr(value)
