@@ -1,0 +1,49 @@
+"""Timing, and one line of output for each target."""
+
+import math
+import operator
+import time
+
+RELATIONS = {">=": operator.ge, "<=": operator.le}
+
+
+def race(*contestants, seconds=1.5, clock=time.perf_counter):
+    """Return each function's best time. They take turns, so a noisy moment hits all alike."""
+    best = [math.inf] * len(contestants)
+    spent = [0.0] * len(contestants)
+    for turn in range(30):
+        for place, run in enumerate(contestants):
+            if turn < 2 or spent[place] < seconds:
+                start = clock()
+                run()
+                taken = clock() - start
+                best[place] = min(best[place], taken)
+                spent[place] += taken if turn else 0.0  # the first turn may compile
+    return best
+
+
+def duration(seconds):
+    unit, size = next(
+        (u, s) for u, s in [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)] if seconds >= s
+    )
+    return f"{seconds / (size or 1e-9):.3g} {unit}"
+
+
+def report(work, figure, relation, target, unit="×", detail=""):
+    verdict = "met" if RELATIONS[relation](figure, target) else "MISSED"
+    print(
+        f"| {work} | {figure:.3g}{unit} | {relation} {target:g}{unit} | {verdict} | {detail} |",
+        flush=True,
+    )
+
+
+def faster(work, ours, peer, theirs, target):
+    """Report how many times as fast as the peer we are."""
+    detail = f"{duration(ours)} against {duration(theirs)}"
+    report(f"{work}: speed over {peer}", theirs / ours, ">=", target, detail=detail)
+
+
+def within(work, ours, baseline, theirs, target):
+    """Report how many times as long as the baseline we take."""
+    detail = f"{duration(ours)} against {duration(theirs)}"
+    report(f"{work}: time over {baseline}", ours / theirs, "<=", target, detail=detail)
