@@ -1,0 +1,1 @@
+"""Adapters for training loops: `torch`, `lightning` and `river`. Import the one that you use."""
