@@ -1,0 +1,1 @@
+"""Tables, plots and the shareable page, all drawn from accumulated state."""

@@ -1,0 +1,72 @@
+"""The numbers of each group or window, read once for all the tables and plots that need them."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+from streameval.compose.windowed import Windowed
+from streameval.report.outline import Split, metrics_of, slice_at, slices
+from streameval.report.readings import Ranges, Values, direction, intervals_of, values_of
+
+
+class Slice(NamedTuple):
+    """One group or window: its key or start, its rows, and each metric's numbers."""
+
+    key: Any
+    rows: int
+    values: dict[str, Values]
+
+    def level(self, name: str) -> float:
+        """Return a metric's number, or the mean of those of its classes that are defined."""
+        defined = [value for value in self.values[name].values() if not math.isnan(value)]
+        return sum(defined) / len(defined) if defined else math.nan
+
+
+class Breakdown:
+    """A `GroupBy` or a `Windowed` as a table. Intervals cost more, so they are read on demand.
+
+    Attributes
+    ----------
+    metrics : dict
+        An empty accumulator of each metric, by name.
+    parts : dict
+        The parts of each metric that has numbers, by name.
+    """
+
+    def __init__(self, split: Split, limit: int | None = None) -> None:
+        self.split = split
+        self.is_timed = isinstance(split, Windowed)
+        self.metrics = metrics_of(split.metric)
+        self.slices = [
+            Slice(key, part.count, {name: values_of(m) for name, m in metrics_of(part).items()})
+            for key, part in itertools.islice(slices(split), limit)
+        ]
+        empty = {name: values_of(metric) for name, metric in self.metrics.items()}
+        found = [part.values for part in self.slices] or [empty]
+        parts = {name: list({p: 0 for values in found for p in values[name]}) for name in empty}
+        self.parts = {name: parts[name] for name in parts if parts[name]}
+        self._intervals: dict[tuple[Any, str], Ranges] = {}
+
+    @property
+    def ranked(self) -> list[str]:
+        """The metrics that have numbers; first those with one number and a better direction."""
+        return sorted(
+            self.parts,
+            key=lambda name: (direction(self.metrics[name]) is None, self.parts[name] != [None]),
+        )
+
+    def worst_first(self, name: str) -> list[Slice]:
+        """Sort by a metric, with the undefined last. Without a better direction, lowest first."""
+        sign = -1 if direction(self.metrics[name]) is False else 1
+
+        def rank(part: Slice) -> tuple[bool, float, int]:
+            level = part.level(name)
+            return math.isnan(level), 0 if math.isnan(level) else sign * level, -part.rows
+
+        return sorted(self.slices, key=rank)
+
+    def intervals(self, key: Any, name: str) -> Ranges:
+        """Return a metric's 95% intervals in one group or window."""
+        if (key, name) not in self._intervals:
+            self._intervals[key, name] = intervals_of(metrics_of(slice_at(self.split, key))[name])
+        return self._intervals[key, name]

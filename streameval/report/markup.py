@@ -1,0 +1,51 @@
+"""A table of text, and its HTML. It needs no template engine, so a notebook needs no extra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import NamedTuple
+
+# These classes keep a notebook from typesetting what lies between two dollar signs.
+WRAPPER = '<div class="streameval tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
+
+
+class Cell(NamedTuple):
+    """A number, with a line of small print or a shade from 0 to 1."""
+
+    text: str
+    detail: str = ""
+    shade: float = 0.0
+
+    def html(self) -> str:
+        """Return the `td` element."""
+        style = f' style="background:rgba(0,114,178,{self.shade / 2:.2f})"' if self.shade else ""
+        detail = f"<br><small>{escape(self.detail)}</small>" if self.detail else ""
+        return f"<td{style}>{escape(self.text)}{detail}</td>"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Column headings, then rows that each have a heading and cells."""
+
+    head: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Cell]]]
+    title: str = ""
+    note: str = ""
+
+    def __html__(self) -> str:
+        """Return escaped markup. Jinja2 takes an object with this method as it is."""
+        head = "".join(f'<th scope="col">{escape(text)}</th>' for text in self.head)
+        body = "\n".join(
+            f'<tr><th scope="row">{escape(name)}</th>{"".join(map(Cell.html, cells))}</tr>'
+            for name, cells in self.rows
+        )
+        title = f"<caption>{escape(self.title)}</caption>" if self.title else ""
+        return (
+            f"{WRAPPER}<table>{title}<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>"
+            f"</table></div>{small_print(self.note)}"
+        )
+
+
+def small_print(text: str) -> str:
+    """Return a paragraph of escaped small print, or nothing."""
+    return f'<p class="note"><small>{escape(text)}</small></p>' if text else ""

@@ -1,0 +1,87 @@
+"""A metric's numbers, with how sure they are."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from streameval.accumulator import Accumulator
+from streameval.errors import InputError, MetricWarning, StreamEvalError, warn
+from streameval.metrics.base import Metric
+from streameval.metrics.matrix import ConfusionMatrix
+from streameval.metrics.report import ClassificationReport
+from streameval.report.text import label_text
+
+# A single number has the part None. The parts of other results are classes or outputs.
+Values = dict[Any, float]
+Ranges = dict[Any, tuple[float, float]]
+
+TABULAR = (ConfusionMatrix, ClassificationReport)
+_MAX_NOTES = 10
+
+
+def title_of(name: str, metric: Accumulator[Any], part: Any = None) -> str:
+    """Name a number by its place in a suite, or else by its kind."""
+    title = label_text(name or type(metric).__name__)
+    return title if part is None else f"{title} [{label_text(part)}]"
+
+
+def direction(metric: Accumulator[Any]) -> bool | None:
+    """Tell whether higher is better, if either is."""
+    return getattr(metric, "higher_is_better", None)
+
+
+def values_of(metric: Accumulator[Any]) -> Values:
+    """Return a metric's numbers. One that refuses its rows is undefined, with a warning."""
+    if isinstance(metric, TABULAR) or not isinstance(metric, Metric):
+        return {}
+    try:
+        numbers = metric._read(metric._numbers)
+    except StreamEvalError as error:
+        warn(f"{type(metric).__name__}: {error}")
+        return {None: math.nan}
+    if isinstance(numbers, Mapping):
+        return {part: float(value) for part, value in numbers.items()}
+    return {None: float(numbers)}
+
+
+def intervals_of(metric: Accumulator[Any]) -> Ranges:
+    """Return the 95% intervals, or none where the metric or its weights allow none."""
+    return _ranges(metric, "interval")
+
+
+def bounds_of(metric: Accumulator[Any]) -> Ranges:
+    """Return the certain bounds of an approximate metric."""
+    return _ranges(metric, "bounds")
+
+
+def _ranges(metric: Accumulator[Any], method: str) -> Ranges:
+    try:
+        found = getattr(metric, method)() if hasattr(metric, method) else {}
+    except InputError:
+        return {}
+    if not isinstance(found, Mapping):
+        low, high = found
+        found = dict(enumerate(zip(low, high, strict=True))) if np.ndim(low) else {None: found}
+    return {
+        part: (float(low), float(high))
+        for part, (low, high) in found.items()
+        if not (math.isnan(low) or math.isnan(high))
+    }
+
+
+@contextmanager
+def gathered_notes() -> Iterator[list[str]]:
+    """Keep the block's metric warnings, once each, to show them beside the numbers."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MetricWarning)
+        yield notes
+    ours = (str(warning.message) for warning in caught if warning.category is MetricWarning)
+    notes += [label_text(note, 400) for note in list(dict.fromkeys(ours))[:_MAX_NOTES]]
+    for other in caught:
+        if other.category is not MetricWarning:
+            warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)

@@ -1,0 +1,168 @@
+"""The HTML that notebooks show."""
+
+import math
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import pytest
+
+import streameval as se
+from streameval.report.tables import html_table
+from streameval.report.text import bounds_text, label_text, number_text
+from tests.support import ROOT
+
+MARKUP = "<script>alert('$x$ & y')</script>"
+
+
+class Parsed(HTMLParser):
+    """The tags, the text and the tables' cells of some HTML."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.tables, self._row = set(), "", [], None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        if tag == "table":
+            self.tables.append([])
+        elif tag == "tr":
+            self._row = []
+        elif tag in ("th", "td"):
+            self._row.append("")
+        elif tag == "br":
+            self._row[-1] += "|"
+
+    def handle_endtag(self, tag):
+        if tag == "tr":
+            self.tables[-1].append(self._row)
+            self._row = None
+
+    def handle_data(self, data):
+        self.text += data
+        if self._row:
+            self._row[-1] += data
+
+
+def tables(value):
+    return Parsed(html_table(value)).tables
+
+
+def test_a_suite_has_a_row_for_each_number():
+    suite = se.Suite(mae=se.MAE(), each=se.MSE(multioutput="raw_values"))
+    assert tables(suite.update([[1, 2], [3, 4]], [[1, 4], [4, 4]])) == [
+        [
+            ["metric", "value", "rows"],
+            ["mae", "0.7500", "2"],
+            ["each [0]", "0.5000", "2"],
+            ["each [1]", "2.000", "2"],
+        ]
+    ]
+
+
+def test_a_matrix_shows_alike_as_a_metric_and_as_a_result():
+    matrix = se.ConfusionMatrix().update(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    expected = [[["true \\ predicted", "cat", "dog"], ["cat", "1", "1"], ["dog", "0", "1"]]]
+    assert tables(matrix) == tables(matrix.result()) == expected
+
+
+def test_a_classification_report_has_the_cells_that_it_prints():
+    report = se.ClassificationReport().update([0, 1, 1, 1], [0, 0, 1, 1]).result()
+    shown = [" ".join(row).split() for row in tables(report)[0][1:]]
+    assert shown == [line.split() for line in str(report).splitlines()[1:] if line]
+
+
+def test_groups_keep_their_order_and_name_the_missing_key():
+    grouped = se.GroupBy(se.Suite(mae=se.MAE(), mse=se.MSE()))
+    grouped.update([0, 0, 0, 0], [1, 3, 2, 5], group=["fr", "fr", None, "de"])
+    assert tables(grouped) == [
+        [
+            ["group", "rows", "mae", "mse"],
+            ["de", "1", "5.000", "25.00"],
+            ["fr", "2", "2.000", "5.000"],
+            ["(missing)", "1", "2.000", "4.000"],
+        ]
+    ]
+
+
+def test_windows_show_by_their_start():
+    hourly = se.Windowed(se.MAE(), "1h").update([1, 5], [0, 0], time=[10, 3700])
+    assert tables(hourly)[0][1:] == [
+        ["1970-01-01 00:00", "1", "1.000"],
+        ["1970-01-01 01:00", "1", "5.000"],
+    ]
+
+
+def test_rolling_shows_its_last_rows_alone():
+    recent = se.GroupBy(se.Rolling(se.MAE(), 2)).update([9, 1, 3], [0, 0, 0], group="a")
+    assert tables(recent)[0][1] == ["a", "2", "2.000"]
+
+
+def test_long_tables_are_cut_and_say_so():
+    labels = list(range(500))
+    grouped = Parsed(html_table(se.GroupBy(se.MAE()).update(labels, labels, group=labels)))
+    assert len(grouped.tables[0]) == 61
+    assert "first 60 of 500 groups" in grouped.text
+    matrix = se.ConfusionMatrix().update(labels, labels)
+    assert "first 30 of 500 labels" in html_table(matrix)
+
+
+def test_labels_names_and_keys_stay_text():
+    members = {
+        MARKUP: se.F1(average=None, labels=[MARKUP]),
+        "matrix": se.ConfusionMatrix(),
+        "report": se.ClassificationReport(),
+        "by": se.GroupBy(se.Accuracy()),
+    }
+    parsed = Parsed(html_table(se.Suite(members).update(MARKUP, MARKUP, group=MARKUP)))
+    assert "script" not in parsed.tags
+    assert [MARKUP in table[1][0] for table in parsed.tables] == [True] * 4
+
+
+def test_refusals_and_warnings_become_notes():
+    suite = se.Suite(f1=se.F1(), precision=se.Precision(average="macro"))
+    parsed = Parsed(html_table(suite.update([0, 1, 2], [0, 1, 1])))
+    assert parsed.tables[0][1][:2] == ["f1", "undefined"]
+    assert "needs at most two labels" in parsed.text
+    assert "Precision is undefined for a label" in parsed.text
+
+
+def test_tables_need_no_extra():
+    program = """if True:
+        import sys
+        sys.modules.update(jinja2=None, matplotlib=None, markupsafe=None)
+        import streameval as se
+        from streameval.report.tables import html_table
+        assert "<table>" in html_table(se.MAE())
+    """
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0.5, "0.5000"),
+        (1.0, "1.000"),
+        (0.999996, "0.999996"),
+        (-0.0, "0"),
+        (999.96, "1,000"),
+        (-1234567.8, "-1,234,568"),
+        (1.5e-9, "1.500e-09"),
+        (math.nan, "undefined"),
+        (-math.inf, "-inf"),
+    ],
+)
+def test_numbers(value, text):
+    assert number_text(value) == text
+
+
+def test_bounds_are_rounded_outward():
+    assert bounds_text(0.91234561, 0.91234589) == "0.91234561 to 0.91234589"
+    assert bounds_text(0.71239, 0.75431) == "0.7123 to 0.7544"
+    assert bounds_text(0.75, 0.75) == "exact"
+
+
+def test_long_labels_that_differ_at_the_end_stay_apart():
+    assert label_text("x" * 50 + "1", 11) == "xxxxx…xxxx1"
+    assert label_text("a\nb\x00") == "a\\nb\\x00"
