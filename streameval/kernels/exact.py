@@ -23,6 +23,7 @@ _BLOCK = 1024
 _SLICE_BITS = 51  # 1,024 slices of this width sum within an int64
 _DIGIT_MASK = 2**32 - 1
 _MAGNITUDE = 2**63 - 1
+_NO_EXTENT = (np.uint64(0), np.uint64(2**64 - 1))
 
 
 @subroutine
@@ -41,15 +42,26 @@ def _power_of_two(exponent: int) -> float:
 
 
 @subroutine
-def _top_exponent(values: Floats, limit: int) -> int:
-    """Return e with every |value| < 2**e, or more than `limit` if any is extreme."""
-    floor = _power_of_two(-limit)
-    largest = tiny = 0
+def _widen(extent: tuple[Any, Any], value: float) -> tuple[Any, Any]:
+    """Track the bits of the largest magnitude, and those of the smallest but zero, less one."""
+    size = np.uint64(bits_of(abs(value)))
+    return max(extent[0], size), min(extent[1], size - np.uint64(1))
+
+
+@subroutine
+def _top_of(extent: tuple[Any, Any], limit: int) -> Any:
+    """Return e with every magnitude below 2**e, or more than `limit` if any is extreme."""
+    if extent[1] < np.uint64(bits_of(_power_of_two(-limit))):
+        return limit + 1
+    return max(np.int64(extent[0] >> np.uint64(52)) - 1022, -limit)
+
+
+@subroutine
+def _top_exponent(values: Floats, limit: int) -> Any:
+    extent = _NO_EXTENT
     for i in range(values.size):
-        size = abs(values[i])
-        largest = max(largest, bits_of(size))
-        tiny |= -np.int64((size < floor) & (size > 0.0))  # type: ignore[assignment]
-    return limit + 1 if tiny else max((largest >> 52) - 1022, -limit)
+        extent = _widen(extent, values[i])
+    return _top_of(extent, limit)
 
 
 @subroutine
@@ -83,16 +95,22 @@ def _add_block(digits: Ints, values: Floats, top: int) -> None:
 
 
 @subroutine
-def _fill(out: Floats, operation: int, a: Floats, b: Floats) -> None:
-    if operation == PLAIN:
+def _fill(out: Floats, operation: int, a: Floats, b: Floats, limit: int) -> Any:
+    """Write the terms, and return the top exponent of their values before any squaring."""
+    extent = _NO_EXTENT
+    if operation == SQUARED_DIFFERENCE:
         for i in range(out.size):
-            out[i] = a[i]
-    elif operation == DIFFERENCE:
+            value = a[i] - b[i]
+            extent, out[i] = _widen(extent, value), value * value
+    elif operation == PLAIN:
         for i in range(out.size):
-            out[i] = a[i] - b[i]
+            extent, out[i] = _widen(extent, a[i]), a[i]
     else:
+        keep = _MAGNITUDE if operation == ABSOLUTE_DIFFERENCE else -1
         for i in range(out.size):
-            out[i] = abs(a[i] - b[i])
+            value = a[i] - b[i]
+            extent, out[i] = _widen(extent, value), from_bits(bits_of(value) & keep)
+    return _top_of(extent, limit)
 
 
 @subroutine
@@ -105,21 +123,18 @@ def _multiply(high: Floats, low: Floats, factor: Floats) -> None:
 
 @subroutine
 def _expand(
-    pieces: Floats, tops: Ints, size: int, squared: bool, factors: Any, count: int, start: int
+    pieces: Floats, tops: Ints, operation: int, a: Floats, b: Floats, factors: Any, count: int, start: int
 ) -> bool:
-    """Turn the first piece into 2**count pieces whose sum is the exact product.
+    """Write 2**count pieces whose sum is the exact product, and their top exponents.
 
     Returns False if a product might overflow or underflow.
     """
-    limit = 840 // (1 + squared + count) - 53
-    first = pieces[0, :size]
-    tops[0] = _top_exponent(first, limit)
-    if tops[0] > limit:
+    power, size = 1 + (operation == SQUARED_DIFFERENCE), a.size
+    limit = 840 // (power + count) - 53
+    top = _fill(pieces[0, :size], operation, a, b, limit)
+    if top > limit:
         return False
-    if squared:
-        tops[0] *= 2
-        for i in range(size):
-            first[i] *= first[i]
+    tops[0] = power * top
     for k in range(count):
         factor = factors[k][start : start + size]
         top = _top_exponent(factor, limit)
@@ -205,8 +220,7 @@ def sum_segments(
         for start in range(bounds[segment], bounds[segment + 1], _BLOCK):
             stop = min(start + _BLOCK, bounds[segment + 1])
             size = stop - start
-            _fill(pieces[0, :size], operation, a[start:stop], b[start:stop])
-            if _expand(pieces, tops, size, operation == SQUARED_DIFFERENCE, factors, count, start):
+            if _expand(pieces, tops, operation, a[start:stop], b[start:stop], factors, count, start):
                 for piece in range(1 << count):
                     _add_block(digits, pieces[piece, :size], tops[piece])
             else:

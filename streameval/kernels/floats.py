@@ -6,6 +6,7 @@ from typing import Any, cast
 from numba import types
 from numba.extending import intrinsic
 
+from streameval.arrays import Floats
 from streameval.kernels.compiler import subroutine
 
 
@@ -44,3 +45,12 @@ def add_compensated(a: float, a_rest: float, b: float, b_rest: float) -> tuple[f
     """Add two (value, rest) pairs. The value returned is the nearest float to the sum."""
     total, lost = two_sum(a, b)
     return two_sum(total, lost + (a_rest + b_rest))
+
+
+@subroutine
+def add_at(sums: Floats, position: Any, rest_offset: Any, amount: float) -> None:
+    """Add to a sum of amounts that are never negative, and what rounding loses to its rest."""
+    old, rest = sums[position], sums[position + rest_offset]
+    total = old + amount
+    sums[position] = total
+    sums[position + rest_offset] = rest + (min(old, amount) - (total - max(old, amount)))

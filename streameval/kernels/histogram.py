@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval.arrays import Array, Floats, Ints, Mask
 from streameval.kernels.compiler import FLOAT_TABLE, FLOATS, INT, MASK, kernel, subroutine
-from streameval.kernels.floats import add_compensated, bits_of, two_sum
+from streameval.kernels.floats import add_at, add_compensated, bits_of, two_sum
 
 LOW, HIGH, NEGATIVES, POSITIVES = range(4)
 PLAIN_WIDTH, WEIGHTED_WIDTH = 4, 6
@@ -21,26 +21,31 @@ MAX_LEVEL = 64  # only the sign is left
 _HALF = 0x3FE0000000000000
 _ONE = 0x3FF0000000000000
 _BLOCK = 256
+_SPARE = NEGATIVES  # of row 0
+
+
+@subroutine
+def _exact_key(score: float) -> int:
+    size = bits_of(abs(score))
+    return -size if score < 0 else size
+
+
+@subroutine
+def _folded_key(score: float) -> int:
+    """Key (0.5, 1] by its distance from 1, which resolves both ends of a probability alike.
+
+    That takes one more bit, hence the halving.
+    """
+    size = bits_of(abs(score))
+    mirrored = _HALF - (bits_of(abs(1.0 - score)) >> 1)
+    upper = _HALF + ((size - _ONE) >> 1) if score > 1.0 else mirrored
+    return upper if score > 0.5 else (size >> 1) ^ (-1 if score < 0 else 0)
 
 
 @subroutine
 def _level_key(score: float, level: int) -> int:
-    """Return a key that never falls as the score rises.
-
-    Above level 0, (0.5, 1] is keyed by its distance from 1, which resolves both ends
-    of a probability alike. That takes one more bit, hence the halving.
-    """
-    size = bits_of(abs(score))
-    if level == 0:
-        return -size if score < 0 else size
-    key = size >> 1
-    if score > 0.5:
-        key = _HALF - (bits_of(abs(1.0 - score)) >> 1)
-    if score > 1.0:
-        key = _HALF + ((size - _ONE) >> 1)
-    if score < 0:
-        key = ~key
-    return key >> (level - 1)
+    """Return a key that never falls as the score rises."""
+    return _folded_key(score) >> (level - 1) if level else _exact_key(score)
 
 
 @subroutine
@@ -73,12 +78,31 @@ def _find(index: Array, shift: Any, keys: Ints, key: int) -> Any:
 
 @subroutine
 def _find_homes(homes: Array, scores: Floats, level: int, edges: Floats, shift: Any) -> None:
+    # Three loops, so that the two common ones vectorise.
     if edges.size:
         for i in range(scores.size):
             homes[i] = _home(_key(scores[i], level, edges), shift)
+    elif level == 0:
+        for i in range(scores.size):
+            homes[i] = _home(_exact_key(scores[i]), shift)
     else:
         for i in range(scores.size):
-            homes[i] = _home(_level_key(scores[i], level), shift)
+            homes[i] = _home(_folded_key(scores[i]) >> (level - 1), shift)
+
+
+@subroutine
+def _locate(spots: Array, flat: Floats, width: int, index: Array, scores: Floats, sides: Mask) -> bool:
+    """Turn each home slot into the position of the row's total. Tell whether any row missed.
+
+    A row that is not inside its home bin gets a spare position.
+    """
+    inside_all = True
+    for i in range(scores.size):
+        at = np.uint64(index[spots[i]]) * np.uint64(width)
+        inside = (flat[at] <= scores[i]) & (scores[i] <= flat[at + np.uint64(HIGH)])
+        spots[i] = at + np.uint64(NEGATIVES + sides[i]) if inside else np.uint64(_SPARE)
+        inside_all &= inside
+    return not inside_all
 
 
 @kernel(FLOAT_TABLE, INT, FLOATS, INT, FLOATS, MASK, FLOATS)
@@ -91,17 +115,20 @@ def add_scores(
     positive: Mask,
     weight: Floats,
 ) -> tuple[Floats, int]:
-    """Add rows to a copy of the bins until `room` new bins, unsorted, follow the old.
+    """Add rows to a copy of the bins until about `room` new bins, unsorted, follow the old.
 
-    Returns those bins and the number of rows taken. Weights need weighted bins.
+    Returns those bins and the number of rows taken. Weighted bins go with weights.
     """
     width, used = bins.shape[1], len(bins) + 1
+    full = used + room
     # Row 0 is a bin that no score is inside, so a vacant slot needs no test of its own.
-    table = np.empty((used + room, width))
-    table[0, LOW], table[0, HIGH] = np.inf, -np.inf
-    keys = np.empty(used + room, np.int64)
+    flat = np.empty((full + _BLOCK) * width)
+    table = flat.reshape((full + _BLOCK, width))
+    for column in range(width):
+        table[0, column] = np.inf if column == LOW else 0.0
+    keys = np.empty(len(table), np.int64)
     bits = 2
-    while 1 << bits < 2 * (used + room):
+    while 1 << bits < 2 * len(table):
         bits += 1
     index, shift = np.empty(1 << bits, np.uint32), np.uint64(64 - bits)
     for slot in range(index.size):
@@ -112,40 +139,39 @@ def add_scores(
         keys[row] = _key(table[row, LOW], level, edges)
         index[_find(index, shift, keys, keys[row])] = row
 
-    homes = np.empty(_BLOCK, np.uint64)
-    for start in range(0, scores.size, _BLOCK):
+    spots = np.empty(_BLOCK, np.uint64)
+    start = 0
+    # Separate short loops let the processor overlap the rows' cache misses.
+    while start < scores.size and used < full:
         block, sides = scores[start : start + _BLOCK], positive[start : start + _BLOCK]
-        _find_homes(homes, block, level, edges, shift)
-        for i in range(block.size):
-            score, at = block[i], index[homes[i]]
-            if not ((table[at, LOW] <= score) & (score <= table[at, HIGH])):
-                score += 0.0  # -0.0 becomes 0.0
-                key = _key(score, level, edges)
-                slot = _find(index, shift, keys, key)
-                if index[slot] == 0:
-                    if used == len(table):
-                        return table[1:], start + i
-                    index[slot], keys[used] = used, key
-                    for column in range(width):
-                        table[used, column] = score if column <= HIGH else 0.0
-                    used += 1
-                at = index[slot]
-                table[at, LOW] = min(table[at, LOW], score)
-                table[at, HIGH] = max(table[at, HIGH], score)
-            side = np.uint32(NEGATIVES + sides[i])
-            if width == PLAIN_WIDTH:
-                table[at, side] += 1.0
-            else:
-                amount = weight[start + i] if weight.size else 1.0
-                table[at, side], lost = two_sum(table[at, side], amount)
-                table[at, side + np.uint32(2)] += lost
+        amounts = weight[start : start + _BLOCK]
+        start += block.size
+        _find_homes(spots, block, level, edges, shift)
+        for i in range(block.size if _locate(spots, flat, width, index, block, sides) else 0):
+            if spots[i] != _SPARE:
+                continue
+            score = block[i] + 0.0  # -0.0 becomes 0.0
+            key = _key(score, level, edges)
+            slot = _find(index, shift, keys, key)
+            if index[slot] == 0:
+                index[slot], keys[used] = used, key
+                for column in range(width):
+                    table[used, column] = score if column <= HIGH else 0.0
+                used += 1
+            at = index[slot]
+            table[at, LOW], table[at, HIGH] = min(table[at, LOW], score), max(table[at, HIGH], score)
+            spots[i] = at * width + NEGATIVES + sides[i]
+        if width == PLAIN_WIDTH:
+            for i in range(block.size):
+                flat[spots[i]] += 1.0
+        else:
+            for i in range(block.size):
+                add_at(flat, spots[i], np.uint64(2), amounts[i])
     if width == WEIGHTED_WIDTH:
         for row in range(1, used):
-            for column in (NEGATIVES, POSITIVES):
-                table[row, column], table[row, column + 2] = two_sum(
-                    table[row, column], table[row, column + 2]
-                )
-    return table[1:used], scores.size
+            for column in range(NEGATIVES, POSITIVES + 1):
+                table[row, column], table[row, column + 2] = two_sum(table[row, column], table[row, column + 2])
+    return table[1:used], start
 
 
 @subroutine

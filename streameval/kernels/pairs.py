@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.arrays import Floats, Ints
+from streameval.arrays import Array, Floats, Ints
 from streameval.kernels.compiler import (
     FLOAT_TABLE,
     FLOATS,
@@ -20,9 +20,10 @@ from streameval.kernels.compiler import (
     kernel,
     subroutine,
 )
-from streameval.kernels.floats import add_compensated, two_sum
+from streameval.kernels.floats import add_at, add_compensated
 
 VACANT = -1
+_BLOCK = 128
 _PEEK = 512
 _MAX_SQUARE_BITS = 8
 
@@ -42,40 +43,55 @@ def _guess_square(first: Ints, second: Ints) -> tuple[int, int]:
     return low, bits
 
 
+@subroutine
+def _locate(spots: Array, first: Ints, second: Ints, origin: Any, bits: int) -> bool:
+    """Write each pair's spot in the square, or the spare one after it. Tell if any is outside."""
+    shift, outside = np.uint64(bits), np.uint64(0)
+    spare = np.uint64(1 << 2 * bits)
+    for i in range(first.size):
+        a, b = np.uint64(first[i]) - origin, np.uint64(second[i]) - origin
+        beyond = (a | b) >> shift
+        spots[i] = spare if beyond else (a << shift) | b
+        outside |= beyond
+    return bool(outside)
+
+
 @kernel(INTS, INTS, FLOATS)
 def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats]:
     """Reduce at least one row to cells. Pairs outside a dense square stay one cell a row."""
     weighted = weight.size > 0
     low, bits = _guess_square(first, second)
-    origin, shift, area = np.uint64(low), np.uint64(bits), 1 << 2 * bits
-    rows, sums = np.empty(area, np.int64), np.empty((area if weighted else 0, 2))
-    for spot in range(area):
+    origin, area = np.uint64(low), 1 << 2 * bits
+    rows, sums = np.empty(area + 1, np.int64), np.empty(2 * (area + 1) * weighted)
+    for spot in range(area + 1):
         rows[spot] = 0
         if weighted:
-            sums[spot, 0] = sums[spot, 1] = 0.0
+            sums[2 * spot] = sums[2 * spot + 1] = 0.0
     cells = np.empty((first.size, 3), np.int64)
     weights = np.empty((weight.size, 2))
+    spots = np.empty(_BLOCK, np.uint64)
     size = 0
-    for i in range(first.size):
-        a, b = np.uint64(first[i]) - origin, np.uint64(second[i]) - origin
-        if (a | b) >> shift:
-            cells[size, 0], cells[size, 1], cells[size, 2] = first[i], second[i], 1
-            if weighted:
-                weights[size, 0], weights[size, 1] = weight[i], 0.0
-            size += 1
-        else:
-            at = (a << shift) | b
-            rows[at] += 1
-            if weighted:
-                sums[at, 0], lost = two_sum(sums[at, 0], weight[i])
-                sums[at, 1] += lost
+    for start in range(0, first.size, _BLOCK):
+        a, b = first[start : start + _BLOCK], second[start : start + _BLOCK]
+        amounts = weight[start : start + _BLOCK]
+        if _locate(spots, a, b, origin, bits):
+            for i in range(a.size):
+                if spots[i] == area:
+                    cells[size, 0], cells[size, 1], cells[size, 2] = a[i], b[i], 1
+                    if weighted:
+                        weights[size, 0], weights[size, 1] = amounts[i], 0.0
+                    size += 1
+        for i in range(a.size):
+            rows[spots[i]] += 1
+        for i in range(amounts.size):
+            add_at(sums, spots[i] << np.uint64(1), np.uint64(1), amounts[i])
     for spot in range(area):
         if rows[spot]:
             cells[size, 0] = np.uint64(spot >> bits) + origin
             cells[size, 1] = np.uint64(spot & ((1 << bits) - 1)) + origin
             cells[size, 2] = rows[spot]
             if weighted:
-                weights[size, 0], weights[size, 1] = sums[spot, 0], sums[spot, 1]
+                weights[size, 0], weights[size, 1] = sums[2 * spot], sums[2 * spot + 1]
             size += 1
     return cells[:size], weights[:size]
 

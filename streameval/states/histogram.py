@@ -78,6 +78,8 @@ def _merged(a: Bins, b: Bins, edges: Floats, limit: int) -> Bins:
 def _with_rows(
     bins: Bins, scores: Floats, positive: Mask, weight: Floats, edges: Floats, limit: int
 ) -> Bins:
+    if bins.table.shape[1] > PLAIN_WIDTH and not len(weight):
+        weight = np.ones(len(scores))
     while len(scores):
         table = _with_rests(bins.table) if len(weight) else bins.table
         room = min(len(scores), limit)
