@@ -3,16 +3,17 @@
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
+from streameval.inputs.arguments import Keywords
 from streameval.inputs.form import part_of
 from streameval.inputs.needs import RowOptions
 from streameval.records import Record, as_rows
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle, Layout
-from streameval.states.lanes import CAPACITY, SCALARS, Lane
+from streameval.states.lanes import CAPACITY, PAIR, RowLane
 from streameval.states.store import Contents, Store
 from streameval.storage import container, fields, files
 
@@ -20,7 +21,8 @@ R_co = TypeVar("R_co", covariant=True)
 A = TypeVar("A", bound="Accumulator[Any]")
 T = TypeVar("T")
 
-_CLOSED_LANE = Lane(("y_true", "y_pred"))
+_CLOSED_LANE = RowLane(PAIR)
+_KEYWORDS = frozenset(Keywords.__annotations__)
 
 
 class Accumulator(Configured, Generic[R_co]):
@@ -33,7 +35,7 @@ class Accumulator(Configured, Generic[R_co]):
     _layout: Layout
     _options: RowOptions
     _store: Store
-    _lane: Lane
+    _lane: RowLane
     # A read-only part of another accumulator shares its store, and finds its states there.
     _locate: Callable[[Bundle], Bundle] | None
 
@@ -55,17 +57,8 @@ class Accumulator(Configured, Generic[R_co]):
     def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
         """Yield the result as single numbers, under `name` if a suite gave one."""
 
-    def update(
-        self,
-        y_true: Any = None,
-        y_pred: Any = None,
-        *,
-        y_score: Any = None,
-        sample_weight: Any = None,
-        X: Any = None,
-        group: Any = None,
-        time: Any = None,
-    ) -> Self:
+    # Keyword-only parameters with defaults would add a fifth to the cost of a single row.
+    def update(self, y_true: Any = None, y_pred: Any = None, **keywords: Unpack[Keywords]) -> Self:
         """Take one row or a batch, and return self.
 
         Parameters
@@ -84,42 +77,36 @@ class Accumulator(Configured, Generic[R_co]):
         InputError
             If any row is bad, or nothing reads an argument. No row is then taken.
         """
+        # RowLane.offer, inlined for the same reason.
+        lane = self._lane
+        first, second = lane.first, lane.second
         if (
-            y_score is None
-            and sample_weight is None
-            and X is None
-            and group is None
-            and time is None
-        ):
-            # Gate.admits, inlined: a call costs as much as the rest of this path.
-            lane = self._lane
-            first, second = lane.first, lane.second
-            if (
-                first.low <= y_true <= first.high
-                if type(y_true) in first.ranged
-                else type(y_true) in SCALARS and y_true in first.known
-            ) and (
+            type(y_true) is first.usual_type
+            and type(y_pred) is second.usual_type
+            and not keywords
+            and (
+                first.low <= y_true <= first.high if first.known is None else y_true in first.known
+            )
+            and (
                 second.low <= y_pred <= second.high
-                if type(y_pred) in second.ranged
-                else type(y_pred) in SCALARS and y_pred in second.known
-            ):
-                values = lane.values
-                values += (y_true, y_pred)
-                if len(values) >= CAPACITY:
-                    self._store.contents()
-                return self
-        given = {
-            "y_true": y_true,
-            "y_pred": y_pred,
-            "y_score": y_score,
-            "sample_weight": sample_weight,
-            "X": X,
-            "group": group,
-            "time": time,
-        }
-        self._own_store().update(
-            {name: value for name, value in given.items() if value is not None}
-        )
+                if second.known is None
+                else y_pred in second.known
+            )
+        ):
+            waiting = lane.waiting
+            waiting += (y_true, y_pred)
+            if len(waiting) >= CAPACITY:
+                self._store.contents()
+            return self
+        given = {} if y_true is None else {"y_true": y_true}
+        if y_pred is not None:
+            given["y_pred"] = y_pred
+        for name, value in keywords.items():
+            if name not in _KEYWORDS:
+                raise InputError(f"update() has no argument {name}=")
+            if value is not None:
+                given[name] = value
+        self._own_store().update(given)
         return self
 
     def merge(self, *others: "Accumulator[Any]") -> Self:
@@ -235,7 +222,7 @@ class Accumulator(Configured, Generic[R_co]):
     def _attach(self, store: Store, locate: Callable[[Bundle], Bundle] | None = None) -> None:
         object.__setattr__(self, "_store", store)
         object.__setattr__(self, "_locate", locate)
-        object.__setattr__(self, "_lane", _CLOSED_LANE if locate else store.pair_lane)
+        object.__setattr__(self, "_lane", _CLOSED_LANE if locate else store.lanes.pair)
 
     def _with(self, store: Store, locate: Callable[[Bundle], Bundle] | None = None) -> Self:
         twin = object.__new__(type(self))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Set
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -26,6 +26,16 @@ _CONSUMERS = (
     ("group", Need.GROUP, "GroupBy"),
     ("time", Need.TIME, "Windowed"),
 )
+
+
+class Keywords(TypedDict, total=False):
+    """The arguments of `update` that go by name only."""
+
+    y_score: Any
+    sample_weight: Any
+    X: Any
+    group: Any
+    time: Any
 
 
 def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from streameval.arrays import Array, Floats, Ints, Selection
 from streameval.errors import InputError
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, check_agreement
+from streameval.kernels.scans import count_outside
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -111,18 +112,8 @@ def weights(batch: Batch) -> Floats | None:
     if "sample_weight" not in batch.columns:
         return None
     values = numbers(batch, "sample_weight")
-    if values.min() < 0:
-        batch.refuse("sample_weight", values < 0, "weights cannot be negative")
-    if values.max() > MAX_WEIGHT:
+    if count_outside(values, 0.0, MAX_WEIGHT):
+        if values.min() < 0:
+            batch.refuse("sample_weight", values < 0, "weights cannot be negative")
         batch.refuse("sample_weight", values > MAX_WEIGHT, f"the limit is {MAX_WEIGHT:g}")
     return values
-
-
-@shared
-def fractional_weights(batch: Batch) -> Array | None:
-    """Mark the rows whose weight is no whole number, or return None if there are none."""
-    values = weights(batch)
-    if values is None or batch.columns["sample_weight"].values.dtype.kind != "f":
-        return None
-    fractional = np.floor(values) != values
-    return fractional if fractional.any() else None

@@ -123,7 +123,14 @@ def _multiply(high: Floats, low: Floats, factor: Floats) -> None:
 
 @subroutine
 def _expand(
-    pieces: Floats, tops: Ints, operation: int, a: Floats, b: Floats, factors: Any, count: int, start: int
+    pieces: Floats,
+    tops: Ints,
+    operation: int,
+    a: Floats,
+    b: Floats,
+    factors: Any,
+    count: int,
+    start: int,
 ) -> bool:
     """Write 2**count pieces whose sum is the exact product, and their top exponents.
 
@@ -220,7 +227,9 @@ def sum_segments(
         for start in range(bounds[segment], bounds[segment + 1], _BLOCK):
             stop = min(start + _BLOCK, bounds[segment + 1])
             size = stop - start
-            if _expand(pieces, tops, operation, a[start:stop], b[start:stop], factors, count, start):
+            if _expand(
+                pieces, tops, operation, a[start:stop], b[start:stop], factors, count, start
+            ):
                 for piece in range(1 << count):
                     _add_block(digits, pieces[piece, :size], tops[piece])
             else:

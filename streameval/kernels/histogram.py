@@ -91,7 +91,9 @@ def _find_homes(homes: Array, scores: Floats, level: int, edges: Floats, shift: 
 
 
 @subroutine
-def _locate(spots: Array, flat: Floats, width: int, index: Array, scores: Floats, sides: Mask) -> bool:
+def _locate(
+    spots: Array, flat: Floats, width: int, index: Array, scores: Floats, sides: Mask
+) -> bool:
     """Turn each home slot into the position of the row's total. Tell whether any row missed.
 
     A row that is not inside its home bin gets a spare position.
@@ -159,7 +161,10 @@ def add_scores(
                     table[used, column] = score if column <= HIGH else 0.0
                 used += 1
             at = index[slot]
-            table[at, LOW], table[at, HIGH] = min(table[at, LOW], score), max(table[at, HIGH], score)
+            table[at, LOW], table[at, HIGH] = (
+                min(table[at, LOW], score),
+                max(table[at, HIGH], score),
+            )
             spots[i] = at * width + NEGATIVES + sides[i]
         if width == PLAIN_WIDTH:
             for i in range(block.size):
@@ -170,7 +175,9 @@ def add_scores(
     if width == WEIGHTED_WIDTH:
         for row in range(1, used):
             for column in range(NEGATIVES, POSITIVES + 1):
-                table[row, column], table[row, column + 2] = two_sum(table[row, column], table[row, column + 2])
+                table[row, column], table[row, column + 2] = two_sum(
+                    table[row, column], table[row, column + 2]
+                )
     return table[1:used], start
 
 

@@ -151,7 +151,7 @@ class Histogram(State):
             self.columns()
         elif len(self._waiting) > _WAITING_PIECES:
             # Join the recent pieces, and an older one only once they outweigh it.
-            start, recent = len(self._waiting) - _WAITING_PIECES // 2, 0
+            start = len(self._waiting) - _WAITING_PIECES // 2
             recent = sum(len(piece[0]) for piece in self._waiting[start:])
             while start and len(self._waiting[start - 1][0]) <= recent:
                 start -= 1

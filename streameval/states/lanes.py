@@ -1,82 +1,170 @@
-"""The short path for single rows: a cheap test, then a list that is flushed as a batch.
+"""The short path: single rows and small batches pass a gate, then wait to form a large batch.
 
-A gate admits only values that the full path is certain to accept, so a flush cannot
-fail and a bad row still raises in the call that brought it.
+Gates admit only what the full path is certain to accept, so a flush cannot fail and a bad
+row still raises in the call that brought it. Extending a list is atomic, so joining a
+lane needs no lock; everything else here runs under the store's.
 """
 
-import math
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from streameval.inputs.column import MAX_EXACT_FLOAT
-from streameval.states.base import Range
+from streameval.arrays import Array
+from streameval.inputs.containers import library_of
+from streameval.inputs.needs import Need
+from streameval.states.bundle import Layout
+from streameval.states.gates import SCALARS, ArrayGate, Gate
 
-NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
-SCALARS = NUMBERS | {str}
-CAPACITY = 8192  # values, not rows
-_MAX_KNOWN = 2**14
-
-
-class Gate:
-    """Admits numbers in a range, or for labels and keys, values accepted before."""
-
-    __slots__ = ("high", "known", "low", "ranged")
-
-    def __init__(self) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Admit nothing."""
-        self.ranged: frozenset[type] = frozenset()
-        self.low, self.high = math.inf, -math.inf
-        self.known: set[Any] = set()
-
-    def admits(self, value: Any) -> bool:
-        """Tell whether the full path is certain to accept the value."""
-        if type(value) in self.ranged:
-            return bool(self.low <= value <= self.high)
-        return type(value) in SCALARS and value in self.known
-
-    def learn(self, value: Any, safe_range: Range | None) -> None:
-        """Open up after the full path has accepted `value`."""
-        if safe_range is not None:
-            self.low, self.high = safe_range
-            self.ranged = NUMBERS
-        elif len(self.known) < _MAX_KNOWN and (type(value) is str or abs(value) <= MAX_EXACT_FLOAT):
-            self.known.add(value)
+PAIR = ("y_true", "y_pred")
+CAPACITY = 16_384  # values in a lane of single rows
+_SMALL_BATCH = 2048
+_WAITING_BATCHES = 32
+_LABEL_NEEDS = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS, "group": Need.GROUP}
 
 
-class Lane:
-    """Waiting rows that came with the same arguments, in one flat list.
+class RowLane:
+    """Single rows that came with the same arguments, in one flat list."""
 
-    Extending the list is atomic, so appending needs no lock.
-    """
-
-    __slots__ = ("first", "gates", "names", "second", "values")
+    __slots__ = ("first", "gates", "names", "second", "waiting")
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self.gates = [Gate() for _ in names]
         self.first, self.second = self.gates[0], self.gates[-1]
-        self.values: list[Any] = []
+        self.waiting: list[Any] = []
 
-    def drain(self) -> dict[str, Any]:
-        """Remove the waiting rows and return them as columns. Call it under the lock."""
-        taken = self.values[:]
-        del self.values[: len(taken)]
-        columns: dict[str, Any] = {}
-        for position, (name, gate) in enumerate(zip(self.names, self.gates, strict=True)):
-            column = taken[position :: len(self.names)]
-            columns[name] = np.fromiter(column, np.float64, len(column)) if gate.ranged else column
-        return columns
+    def offer(self, row: list[Any]) -> bool:
+        """Let a row wait, if the gates admit it."""
+        if not all(map(Gate.admits, self.gates, row)):
+            return False
+        self.waiting += row
+        return True
+
+    def is_full(self) -> bool:
+        """Tell whether it is time to flush."""
+        return len(self.waiting) >= CAPACITY
+
+    def columns(self, taken: list[Any]) -> Iterator[Any]:
+        """Turn what waited into a column for each argument."""
+        for position, gate in enumerate(self.gates):
+            column = taken[position :: len(self.gates)]
+            code = "d" if gate.known is None else "q"
+            try:  # twice as fast as NumPy's own conversion
+                yield np.frombuffer(struct.pack(f"{len(column)}{code}", *column), code)
+            except struct.error:
+                yield column
 
 
-def as_scalars(values: Sequence[Any]) -> list[Any] | None:
-    """Return one row's values as types that gates know, or None if this is no single row."""
-    row = [
-        value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-        for value in values
-    ]
+class BatchLane:
+    """Copies of small 1-D batches that came with the same arguments."""
+
+    __slots__ = ("gates", "names", "waiting")
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.gates = [ArrayGate() for _ in names]
+        self.waiting: list[Any] = []
+
+    def offer(self, arrays: list[Array]) -> bool:
+        """Let a batch wait, if the gates admit it."""
+        copies = list(map(ArrayGate.admitted, self.gates, arrays))
+        for copy in copies:
+            if copy is None:
+                return False
+        self.waiting.append(copies)
+        return True
+
+    def is_full(self) -> bool:
+        """Tell whether it is time to flush."""
+        return len(self.waiting) >= _WAITING_BATCHES
+
+    def columns(self, taken: list[Any]) -> Iterator[Any]:
+        """Turn what waited into a column for each argument."""
+        return map(np.concatenate, zip(*taken, strict=True))
+
+
+def _as_row(given: dict[str, Any]) -> list[Any] | None:
+    row = list(given.values())
+    if not SCALARS.issuperset(map(type, row)):
+        boxed = (np.number, np.bool_, np.str_)
+        row = [value.item() if isinstance(value, boxed) else value for value in row]
     return row if SCALARS.issuperset(map(type, row)) else None
+
+
+def _as_small_batch(given: dict[str, Any]) -> list[Array] | None:
+    arrays: list[Array] = []
+    for value in given.values():
+        if type(value) is not np.ndarray:
+            if library_of(type(value)) != "torch":  # type: ignore[arg-type]
+                return None
+            try:
+                value = (value.detach() if value.requires_grad else value).numpy()
+            except (AttributeError, TypeError, RuntimeError):
+                return None  # on a device, or of a type that NumPy lacks
+        if (
+            value.ndim != 1
+            or not 0 < len(value) <= _SMALL_BATCH
+            or value.dtype.char not in "?bBhHiIlqefd"
+        ):
+            return None
+        if arrays and len(value) != len(arrays[0]):
+            return None
+        arrays.append(value)
+    return arrays
+
+
+class Lanes:
+    """A lane for each way of calling `update` that the full path has accepted."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.pair = RowLane(PAIR)
+        self._layout = layout
+        self._lanes: dict[tuple[Any, tuple[str, ...]], RowLane | BatchLane] = {}
+        self._are_possible = layout.checks_arguments_apart and Need.FEATURES not in layout.needs
+
+    def _classify(self, given: dict[str, Any]) -> tuple[Any, list[Any] | None]:
+        if not self._are_possible:
+            return None, None
+        first = next(iter(given.values()), None)
+        if type(first) in SCALARS or isinstance(first, np.generic):
+            return RowLane, _as_row(given)
+        return BatchLane, _as_small_batch(given)
+
+    def offer(self, given: dict[str, Any]) -> RowLane | BatchLane | None:
+        """Let the arguments of a call wait, and return their lane, or None if they may not."""
+        kind, values = self._classify(given) if self._lanes else (None, None)
+        lane = self._lanes.get((kind, tuple(given)))
+        return lane if lane and values and lane.offer(values) else None
+
+    def learn(self, given: dict[str, Any]) -> None:
+        """Open the gates to a call of which the full path has taken every row."""
+        kind, values = self._classify(given)
+        if not values:
+            return
+        names = tuple(given)
+        if (kind, names) not in self._lanes:
+            if self._lanes and self._layout.is_ordered:
+                return  # rows in two lanes would lose their order
+            self._lanes[kind, names] = (
+                self.pair if (kind, names) == (RowLane, PAIR) else kind(names)
+            )
+        gates: Sequence[Any] = self._lanes[kind, names].gates
+        for name, gate, value in zip(names, gates, values, strict=True):
+            is_label = _LABEL_NEEDS.get(name) in self._layout.needs
+            gate.learn(value, None if is_label else self._layout.safe_range(name))
+
+    def drain(self) -> Iterator[dict[str, Any]]:
+        """Remove what waits, and yield it as the arguments of a call for each lane."""
+        for lane in self._lanes.values():
+            if taken := lane.waiting[:]:
+                del lane.waiting[: len(taken)]
+                yield dict(zip(lane.names, lane.columns(taken), strict=True))
+
+    def close(self) -> None:
+        """Forget what waits, and what the gates have learned."""
+        for lane in self._lanes.values():
+            for gate in lane.gates:
+                gate.close()
+            lane.waiting.clear()

@@ -7,15 +7,12 @@ from typing import Any
 from streameval.errors import InputError, MergeError, StreamEvalError
 from streameval.inputs.arguments import Arguments, select_arguments
 from streameval.inputs.form import ASPECTS, Form, check_agreement
-from streameval.inputs.needs import Need, RowOptions
+from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
 from streameval.states.bundle import Bundle, Layout
-from streameval.states.lanes import CAPACITY, Gate, Lane, as_scalars
+from streameval.states.lanes import Lanes
 from streameval.storage import fields
 from streameval.storage.fields import Tree
-
-_PAIR = ("y_true", "y_pred")
-_LABEL_NEEDS = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS, "group": Need.GROUP}
 
 
 @dataclass
@@ -55,29 +52,23 @@ class Store:
         self, layout: Layout, options: RowOptions, contents: Contents | None = None
     ) -> None:
         self.lock = threading.RLock()
-        self.pair_lane = Lane(_PAIR)
+        self.lanes = Lanes(layout)
         self._layout = layout
         self._options = options
         self._contents = contents or Contents(layout.empty())
-        self._lanes: dict[tuple[str, ...], Lane] = {}
         self._is_limited = layout.is_limited
-        self._has_lanes = layout.checks_arguments_apart and Need.FEATURES not in layout.needs
 
     def contents(self) -> Contents:
         """Return the contents with every waiting row in them. Hold the lock while using them."""
         with self.lock:
-            for lane in self._lanes.values():
-                if lane.values:
-                    self._add(self._open(lane.drain()))
+            for given in self.lanes.drain():
+                self._add(self._open(given))
             return self._contents
 
     def reset(self, contents: Contents | None = None) -> None:
         """Forget every row, and start from `contents` if given."""
         with self.lock:
-            for lane in self._lanes.values():
-                for gate in lane.gates:
-                    gate.close()
-                lane.values.clear()
+            self.lanes.close()
             self._contents = contents or Contents(self._layout.empty())
 
     def merge(self, other: Contents) -> None:
@@ -87,19 +78,15 @@ class Store:
 
     def update(self, given: dict[str, Any]) -> None:
         """Take the arguments of one call that are not None."""
-        names = tuple(given)
-        row = as_scalars(list(given.values())) if self._has_lanes else None
-        lane = self._lanes.get(names)
-        if row and lane and all(map(Gate.admits, lane.gates, row)):
-            lane.values += row
-            if len(lane.values) >= CAPACITY:
+        if lane := self.lanes.offer(given):
+            if lane.is_full():
                 self.contents()
             return
         arguments = self._open(given)
         with self.lock:
             self.contents()
-            if self._add(arguments) and row:
-                self._learn(names, row)
+            if self._add(arguments) == arguments.size:
+                self.lanes.learn(given)
 
     def _open(self, given: dict[str, Any]) -> Arguments:
         needs = self._layout.needs
@@ -131,13 +118,3 @@ class Store:
             contents.states.check_merge(target.states, InputError)
             self._contents = Contents(target.states, target.form, contents.skipped + target.skipped)
         return taken
-
-    def _learn(self, names: tuple[str, ...], row: list[Any]) -> None:
-        if names not in self._lanes:
-            if self._lanes and self._layout.is_ordered:
-                return  # rows in two lanes would lose their order
-            self._lanes[names] = self.pair_lane if names == _PAIR else Lane(names)
-        for name, gate, value in zip(names, self._lanes[names].gates, row, strict=True):
-            is_label = _LABEL_NEEDS.get(name) in self._layout.needs
-            if is_label or not gate.ranged:
-                gate.learn(value, None if is_label else self._layout.safe_range(name))

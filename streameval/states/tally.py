@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from streameval.arrays import Ints
-from streameval.inputs.batch import Batch, fractional_weights
+from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.kernels.scans import count_fractional
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -25,10 +26,10 @@ class Tally(State):
         self.fractional = fractional
 
     def add(self, rows: Rows, sign: int = 1) -> None:
-        size, fractional = rows
+        size, weight = rows
         self.count += sign * size
-        if fractional is not None:
-            self.fractional += sign * int(np.count_nonzero(fractional))
+        if weight is not None:
+            self.fractional += sign * count_fractional(weight)
 
     def remove(self, rows: Rows) -> bool:
         self.add(rows, -1)
@@ -62,10 +63,10 @@ class RowCount(Spec[Tally]):
         return (1.0, 1.0) if self.whole_weights else (0.0, ANY_NUMBER[1])
 
     def read(self, batch: Batch) -> Rows:
-        fractional = fractional_weights(batch)
-        if self.whole_weights and fractional is not None:
-            batch.refuse("sample_weight", fractional, "this metric takes integer weights only")
-        return batch.size, fractional
+        weight = weights(batch)
+        if self.whole_weights and weight is not None and count_fractional(weight):
+            batch.refuse("sample_weight", weight % 1 > 0, "this metric takes integer weights only")
+        return batch.size, weight
 
     def empty(self) -> Tally:
         return Tally()

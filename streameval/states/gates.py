@@ -1,0 +1,86 @@
+"""Cheap tests that admit only what the full checks are certain to accept."""
+
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Array
+from streameval.inputs.column import MAX_EXACT_FLOAT
+from streameval.kernels.scans import are_all_marked, count_outside
+from streameval.states.base import Range
+
+NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
+SCALARS = NUMBERS | {str}
+
+_MAX_KNOWN = 2**14
+_FIRST_MARKED = -1
+
+
+class Gate:
+    """Admits single numbers in a range or, for labels and keys, values accepted before."""
+
+    __slots__ = ("high", "known", "low", "usual_type")
+
+    def __init__(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Admit nothing."""
+        self.usual_type: Any = None  # lets `update` test a type by identity
+        self.known: set[Any] | None = set()
+        self.low = self.high = 0.0
+
+    def admits(self, value: Any) -> bool:
+        """Tell whether a value of one of the SCALARS types may pass."""
+        known = self.known
+        if known is None:
+            admitted = type(value) is not str and bool(self.low <= value <= self.high)
+        else:
+            admitted = value in known
+        if admitted:
+            self.usual_type = type(value)
+        return admitted
+
+    def learn(self, value: Any, safe_range: Range | None) -> None:
+        """Open up after the full checks have accepted `value`."""
+        if safe_range is not None:
+            self.low, self.high = safe_range
+            self.known = None
+            return
+        is_exact = type(value) is str or -MAX_EXACT_FLOAT <= value <= MAX_EXACT_FLOAT
+        if is_exact and self.known is not None and len(self.known) < _MAX_KNOWN:
+            self.known.add(value)
+
+
+class ArrayGate:
+    """Admits arrays of numbers in a range or, for labels and keys, of small known integers."""
+
+    __slots__ = ("_marks", "_range")
+
+    def __init__(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Admit nothing."""
+        self._range: Range | None = None
+        self._marks = np.zeros(0, bool)
+
+    def admitted(self, values: Array) -> Array | None:
+        """Return a widened copy of values that may pass."""
+        if self._range is not None:
+            values = values.astype(np.float64)
+            return None if count_outside(values, *self._range) else values
+        if values.dtype.kind not in "bi":
+            return None
+        values = values.astype(np.int64)
+        return values if are_all_marked(values, self._marks, _FIRST_MARKED) else None
+
+    def learn(self, values: Array, safe_range: Range | None) -> None:
+        """Open up after the full checks have accepted `values`."""
+        self._range = safe_range
+        if safe_range is None and values.dtype.kind in "bi":
+            positions = values.astype(np.int64) - _FIRST_MARKED
+            if positions.min() >= 0 and (needed := positions.max() + 1) <= 4 * _MAX_KNOWN:
+                if needed > len(self._marks):
+                    self._marks = np.append(self._marks, np.zeros(needed - len(self._marks), bool))
+                self._marks[positions] = True
