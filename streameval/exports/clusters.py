@@ -1,3 +1,6 @@
 """Public names."""
 
-__all__: list[str] = []
+from streameval.metrics.sample import Sample
+from streameval.metrics.silhouette import Silhouette, silhouette_samples
+
+__all__ = ["Sample", "Silhouette", "silhouette_samples"]

@@ -57,6 +57,8 @@ def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
     if Need.PREDICTED_LABELS in needs:
         wanted.append("y_score" if has_scores and "y_pred" not in given else "y_pred")
     for name, need, consumer in _CONSUMERS:
+        if name == "X" and name not in given and Need.OPTIONAL_FEATURES in needs:
+            continue
         if need in needs:
             wanted.append(name)
         elif name in given:

@@ -15,6 +15,7 @@ class Need(StrEnum):
     PREDICTED_VALUES = auto()  # y_pred, as numbers
     SCORES = auto()  # y_score, or else y_pred
     FEATURES = auto()
+    OPTIONAL_FEATURES = auto()  # beside FEATURES: X may be left out
     GROUP = auto()
     TIME = auto()
 

@@ -1,0 +1,104 @@
+"""Stable hashes of rows, and a linear sketch from which much-repeated rows can be read back.
+
+A record is a row of 64-bit words, the first of which is the hash of the others. Saved
+states depend on every constant here.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Floats, Ints
+from streameval.kernels.compiler import (
+    FLOAT_TABLE,
+    INT,
+    INT_TABLE,
+    INTS,
+    WRITABLE_INT_TABLE,
+    kernel,
+    subroutine,
+)
+from streameval.kernels.floats import bits_of
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BIT_OF_EACH_BYTE = np.uint64(0x0101010101010101)
+_BYTE_CAPACITY = 255
+
+
+@subroutine
+def _mix(word: Any, place: int) -> Any:
+    """Scramble a word, differently at each place, with the finaliser of SplitMix64."""
+    mixed = np.uint64(word) + np.uint64(place + 1) * _GOLDEN
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+@kernel(INTS, FLOAT_TABLE)
+def make_records(keys: Ints, values: Floats) -> Ints:
+    """Return for each row its hash, its key and the bits of its values, with -0.0 as 0.0."""
+    records = np.empty((keys.size, values.shape[1] + 2), np.int64)
+    for row in range(keys.size):
+        total = _mix(keys[row], 0)
+        for column in range(values.shape[1]):
+            word = bits_of(values[row, column] + 0.0)
+            records[row, column + 2] = word
+            total += _mix(word, column + 1)
+        records[row, 0] = _mix(total, 0)
+        records[row, 1] = keys[row]
+    return records
+
+
+@kernel(INT_TABLE)
+def masked(records: Ints) -> Ints:
+    """Flip the bits of each record by a mask drawn from its hash. Twice gives the records back.
+
+    Every bit is then as often set as not, so unrelated rows cancel in a vote.
+    """
+    result = np.empty(records.shape, np.int64)
+    for row in range(records.shape[0]):
+        for place in range(records.shape[1]):
+            result[row, place] = records[row, place] ^ np.int64(_mix(records[row, 0], place))
+        result[row, 0] = records[row, 0]
+    return result
+
+
+@subroutine
+def _flush(votes: Ints, tallies: Any, rows: int, times: int) -> None:
+    for place in range(tallies.shape[1]):
+        for shift in range(8):
+            for byte in range(8):
+                ones: Any = np.int64(tallies[shift, place] >> np.uint64(8 * byte)) & 255
+                votes[64 * place + 8 * byte + shift] += times * (2 * ones - rows)
+            tallies[shift, place] = 0
+
+
+@kernel(WRITABLE_INT_TABLE, INT, INT_TABLE, INTS, INTS, INTS)
+def cast_votes(votes: Ints, first: int, words: Ints, counts: Ints, order: Ints, ends: Ints) -> None:
+    """Add each row's count to its bucket for every set bit, and subtract it for every other.
+
+    `order` and `ends` sort the rows into buckets, from `first` on. Bits are tallied in
+    bytes, eight to an addition, until a byte could overflow.
+    """
+    tallies = np.zeros((8, words.shape[1]), np.uint64)
+    for bucket in range(ends.size - 1):
+        waiting = 0
+        for position in range(ends[bucket], ends[bucket + 1]):
+            row = order[position]
+            count = counts[row]
+            if waiting and waiting + count > _BYTE_CAPACITY:
+                _flush(votes[first + bucket], tallies, waiting, 1)
+                waiting = 0
+            step = np.uint64(count if count <= _BYTE_CAPACITY else 1)
+            for place in range(words.shape[1]):
+                word = np.uint64(words[row, place])
+                for shift in range(8):
+                    tallies[shift, place] += (
+                        word >> np.uint64(shift) & _LOW_BIT_OF_EACH_BYTE
+                    ) * step
+            if count <= _BYTE_CAPACITY:
+                waiting += count
+            else:
+                _flush(votes[first + bucket], tallies, 1, count)
+        if waiting:
+            _flush(votes[first + bucket], tallies, waiting, 1)
