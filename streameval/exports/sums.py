@@ -1,3 +1,35 @@
 """Public names."""
 
-__all__: list[str] = []
+from streameval.metrics.losses import MAPE, MSLE, RMSLE, SMAPE, PinballLoss, TweedieDeviance
+from streameval.metrics.means import MeanMetric
+from streameval.metrics.probability import BrierScore, CalibrationCurve, CalibrationError, LogLoss
+from streameval.metrics.quantiles import ErrorQuantile, MaxError, MedianAbsoluteError
+from streameval.metrics.regression import (
+    AdjustedR2,
+    ExplainedVariance,
+    Mean,
+    MeanError,
+    PearsonCorrelation,
+)
+
+__all__ = [
+    "MAPE",
+    "MSLE",
+    "RMSLE",
+    "SMAPE",
+    "AdjustedR2",
+    "BrierScore",
+    "CalibrationCurve",
+    "CalibrationError",
+    "ErrorQuantile",
+    "ExplainedVariance",
+    "LogLoss",
+    "MaxError",
+    "Mean",
+    "MeanError",
+    "MeanMetric",
+    "MedianAbsoluteError",
+    "PearsonCorrelation",
+    "PinballLoss",
+    "TweedieDeviance",
+]

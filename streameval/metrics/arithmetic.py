@@ -2,13 +2,17 @@
 
 import math
 from fractions import Fraction
+from typing import TypeAlias
 
 import numpy as np
 
 from streameval.arrays import Floats
 
+# An exact value where there is one. NaN and the infinities are floats.
+Score: TypeAlias = Fraction | float
 
-def rounded(value: Fraction | float) -> float:
+
+def rounded(value: Score) -> float:
     """Return the nearest float, which is infinite past the largest."""
     try:
         return float(value)

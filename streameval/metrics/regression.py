@@ -1,97 +1,66 @@
-"""Regression metrics: formulas over exact sums, evaluated in rational arithmetic."""
+"""Regression metrics on the moments of the truth, the prediction and their difference."""
 
 import math
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, ClassVar
 
-import numpy as np
-
-from streameval.errors import InputError
 from streameval.inputs import parameters
-from streameval.metrics.arithmetic import rounded, square_root
-from streameval.metrics.base import Metric
-from streameval.states.base import Spec
+from streameval.metrics.arithmetic import Score, square_root
+from streameval.metrics.means import SumMetric
+from streameval.metrics.outputs import OutputMetric
 from streameval.states.bundle import Bundle
-from streameval.states.sums import WEIGHT, Sum
-from streameval.states.terms import ABSOLUTE_ERROR, SQUARED_ERROR, TRUTH
+from streameval.states.sums import Sum
+from streameval.states.terms import ABSOLUTE_ERROR, PREDICTION, RESIDUAL, SQUARED_ERROR, TRUTH
 
 
-class RegressionMetric(Metric[Any]):
-    """A formula over weighted means, for each output.
-
-    Parameters
-    ----------
-    multioutput : {"uniform_average", "raw_values"} or sequence of float
-        Average the outputs' scores, return them as an array, or average them with weights.
-    """
-
-    higher_is_better: ClassVar[bool | None] = False
-    _averages: ClassVar[tuple[str, ...]] = ("uniform_average", "raw_values")
-    _fewest_rows: ClassVar[int] = 1
-
-    multioutput: str | Sequence[float] = "uniform_average"
-
-    @abstractmethod
-    def _sums(self) -> Sequence[Sum]:
-        """Declare the sums whose means `_formula` takes."""
-
-    def _formula(self, *means: Fraction) -> Fraction | float:
-        """Return one output's score. A float stands for NaN or an infinity."""
-        return means[0]
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if isinstance(self.multioutput, str):
-            parameters.choice("multioutput", self.multioutput, *self._averages)
-            return
-        given = parameters.sequence("multioutput", self.multioutput)
-        self._set(multioutput=tuple(parameters.number("each of multioutput", w, 0) for w in given))
-        if not any(self.multioutput):
-            raise InputError("the weights in multioutput cannot all be zero")
-
-    def _specs(self) -> Iterable[Spec[Any]]:
-        return WEIGHT, *self._sums()
-
-    def _means(self, states: Bundle) -> list[tuple[Fraction, ...]]:
-        """Return the declared means for each output, or nothing if they are undefined."""
-        weight = sum(states[WEIGHT].totals())
-        if not weight or self._count(states) < self._fewest_rows:
-            return []
-        means = ([total / weight for total in states[spec].totals()] for spec in self._sums())
-        return list(zip(*means, strict=True))
-
-    def _output_weights(self, means: list[tuple[Fraction, ...]]) -> list[Fraction]:
-        if isinstance(self.multioutput, str):
-            return [Fraction(1)] * len(means)
-        if len(self.multioutput) != len(means):
-            raise InputError(
-                f"multioutput has {len(self.multioutput)} weights for {len(means)} output(s)"
-            )
-        return [Fraction(weight) for weight in self.multioutput]
+class RegressionMetric(SumMetric, OutputMetric):
+    """A formula over weighted means, for each output."""
 
     def _compute(self, states: Bundle) -> Any:
-        means = self._means(states)
-        scores = [self._formula(*output) for output in means]
-        if self.multioutput == "raw_values":
-            width = len(states[self._sums()[0]].values) or 1
-            return np.array([rounded(score) for score in scores] or [math.nan] * width)
-        if not scores:
-            return math.nan
-        if len(scores) == 1 and isinstance(self.multioutput, str):
-            return rounded(scores[0])
-        return _weighted_mean(scores, self._output_weights(means))
+        width = len(states[self._sums()[0]].values)
+        return self._combined(self._scores(states), width, self._output_weights(states))
+
+    def _output_weights(self, states: Bundle) -> Sequence[Fraction] | None:
+        """Return weights for the outputs that come from the data, if any do."""
+        return None
 
 
-def _weighted_mean(scores: list[Fraction | float], weights: list[Fraction]) -> float:
-    pairs = list(zip(scores, weights, strict=True))
-    if special := [s * bool(w) for s, w in pairs if isinstance(s, float) and not math.isfinite(s)]:
-        return sum(special)
-    total = sum(weights)
-    # Rounding each share first keeps denominators from growing with the number of outputs.
-    shares = [rounded(Fraction(score) * weight / total) for score, weight in pairs]
-    return math.fsum(shares) if all(map(math.isfinite, shares)) else sum(shares)
+class Mean(RegressionMetric):
+    """The weighted mean of the first argument of `update`, such as a training loss.
+
+    Exact, in constant memory. It takes `multioutput=`. In a suite it reads `y_true`.
+
+    Examples
+    --------
+    >>> Mean().update(0.5, sample_weight=96).update(1.5, sample_weight=32).result()
+    0.75
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((TRUTH,))]
+
+
+class MeanError(RegressionMetric):
+    """Bias: the weighted mean of ŷ - y, positive when the predictions are too high.
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> MeanError().update([3, -0.5, 2, 7], [2.5, 0, 2, 8]).result()
+    0.25
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((RESIDUAL,))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        return -means[0]
 
 
 class MAE(RegressionMetric):
@@ -138,7 +107,7 @@ class RMSE(RegressionMetric):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((SQUARED_ERROR,))]
 
-    def _formula(self, *means: Fraction) -> Fraction | float:
+    def _formula(self, *means: Fraction) -> Score:
         return square_root(means[0])
 
 
@@ -178,20 +147,93 @@ class R2(RegressionMetric):
     def _unexplained(self, *means: Fraction) -> Fraction:
         return means[2]
 
-    def _formula(self, *means: Fraction) -> Fraction | float:
-        variance, unexplained = _variance(means), self._unexplained(*means)
+    def _formula(self, *means: Fraction) -> Score:
+        variance, unexplained = _variance(*means[:2]), self._unexplained(*means)
         if variance:
             return 1 - unexplained / variance
         if self.force_finite:
             return Fraction(not unexplained)
         return -math.inf if unexplained else math.nan
 
-    def _output_weights(self, means: list[tuple[Fraction, ...]]) -> list[Fraction]:
-        variances = [_variance(output) for output in means]
-        if self.multioutput == "variance_weighted" and any(variances):
-            return variances
-        return super()._output_weights(means)
+    def _output_weights(self, states: Bundle) -> Sequence[Fraction] | None:
+        if self.multioutput != "variance_weighted":
+            return None
+        variances = [_variance(*means[:2]) for means in self._means(states)]
+        return variances if any(variances) else None
 
 
-def _variance(means: Sequence[Fraction]) -> Fraction:
-    return max(means[1] - means[0] ** 2, Fraction(0))
+class AdjustedR2(R2):
+    """R² with a penalty for features: 1 - (1 - R²)(n - 1) / (n - n_features - 1).
+
+    n is the number of rows, whatever their weights, and the result is NaN until it
+    passes `n_features` + 1. Exact, in constant memory. It takes the parameters of `R2`.
+
+    Parameters
+    ----------
+    n_features : int
+        The number of the model's features, without the intercept.
+
+    Examples
+    --------
+    >>> AdjustedR2(n_features=1).update([0, 1, 2, 3], [0.5, 1.5, 2.5, 3.5]).result()
+    0.7
+    """
+
+    n_features: int
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(n_features=parameters.integer("n_features", self.n_features, 0))
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        freedom = self._count(states) - 1
+        if freedom <= self.n_features:
+            return math.nan
+        return 1 - (1 - score) * Fraction(freedom, freedom - self.n_features)
+
+
+class ExplainedVariance(R2):
+    """1 - variance of (y - ŷ) / variance of y: R² that forgives a constant bias.
+
+    Exact, in constant memory, however large the bias. It takes the parameters of `R2`.
+
+    Examples
+    --------
+    >>> ExplainedVariance().update([0, 1, 2, 3], [10, 11, 12, 13]).result()
+    1.0
+    """
+
+    _fewest_rows: ClassVar[int] = 1
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((TRUTH,)), Sum((TRUTH, TRUTH)), Sum((RESIDUAL,)), Sum((RESIDUAL, RESIDUAL))]
+
+    def _unexplained(self, *means: Fraction) -> Fraction:
+        return _variance(*means[2:])
+
+
+class PearsonCorrelation(RegressionMetric):
+    """The linear correlation of y and ŷ, from -1 to 1. NaN if either is constant.
+
+    Exact, in constant memory, however far the values are from zero. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> PearsonCorrelation().update([1, 2, 3, 4], [1, 3, 2, 4]).result()
+    0.8
+    """
+
+    higher_is_better: ClassVar[bool | None] = True
+
+    def _sums(self) -> Sequence[Sum]:
+        y, p = TRUTH, PREDICTION
+        return [Sum((y,)), Sum((y, y)), Sum((p,)), Sum((p, p)), Sum((y, p))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        y, yy, p, pp, yp = means
+        spread = square_root(_variance(y, yy) * _variance(p, pp))
+        return max(Fraction(-1), min(Fraction(1), (yp - y * p) / spread)) if spread else math.nan
+
+
+def _variance(mean: Fraction, mean_square: Fraction) -> Fraction:
+    return max(mean_square - mean**2, Fraction(0))

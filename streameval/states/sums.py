@@ -46,10 +46,11 @@ def sum_products(
     if width == 1:
         return [([value], exponent) for value, exponent in sums]
     segments = len(sums) // width
-    return [_on_one_scale(sums[segment::segments]) for segment in range(segments)]
+    return [on_one_scale(sums[segment::segments]) for segment in range(segments)]
 
 
-def _on_one_scale(sums: list[tuple[int, int]]) -> tuple[list[int], int]:
+def on_one_scale(sums: list[tuple[int, int]]) -> tuple[list[int], int]:
+    """Turn (integer, exponent) pairs into integers with one exponent."""
     lowest = min(exponent for _, exponent in sums)
     return [value << (exponent - lowest) for value, exponent in sums], lowest
 
@@ -106,6 +107,18 @@ class ExactSums(State):
             "exponent": self.exponent + shift if zeros else 0,
         }
 
+    def restore(self, tree: Tree, width: int | str | None) -> None:
+        """Take the values of a dumped state of `width` sums."""
+        texts = fields.field(tree, "values", list)
+        fields.require(
+            all(type(text) is str and _HEX.fullmatch(text) for text in texts), "a sum is no number"
+        )
+        fields.require(len(texts) in (0, width), "a sum has the wrong number of outputs")
+        self.values = [int(text, 16) for text in texts]
+        self.exponent = fields.integer(
+            tree, "exponent", exact.LOWEST_EXPONENT, -exact.LOWEST_EXPONENT
+        )
+
     def could_hold(self, count: int) -> bool:
         return bool(count) == bool(self.values)
 
@@ -147,17 +160,8 @@ class Sum(Spec[ExactSums]):
         return ExactSums(self.terms[0].operation if self.terms else exact.PLAIN)
 
     def load(self, tree: Tree, form: Form) -> ExactSums:
-        texts = fields.field(tree, "values", list)
-        fields.require(
-            all(type(text) is str and _HEX.fullmatch(text) for text in texts), "a sum is no number"
-        )
-        width = self.terms[0].width(form) if self.terms else 1
-        fields.require(len(texts) in (0, width), "a sum has the wrong number of outputs")
         state = self.empty()
-        state.values = [int(text, 16) for text in texts]
-        state.exponent = fields.integer(
-            tree, "exponent", exact.LOWEST_EXPONENT, -exact.LOWEST_EXPONENT
-        )
+        state.restore(tree, self.terms[0].width(form) if self.terms else 1)
         if not any(term.is_signed and self.terms.count(term) % 2 for term in self.terms):
             fields.require(min(state.values, default=0) >= 0, "a sum of positive terms is negative")
         return state

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,10 @@ from streameval.states.base import ANY_NUMBER, Range
 class Term(ABC):
     """A float for each row, or for each row and output. By default, of a regression."""
 
-    # True promises that every row within `safe_range` has a finite term.
-    checks_arguments_apart: ClassVar[bool] = True
+    @property
+    def checks_arguments_apart(self) -> bool:
+        """True promises that every row within `safe_range` has a finite term."""
+        return True
 
     @property
     def needs(self) -> frozenset[Need]:
@@ -54,6 +56,17 @@ class Term(ABC):
         return exact.PLAIN
 
 
+def elementwise(function: np.ufunc, values: Floats, *constants: Any) -> Floats:
+    """Apply log, exp or the like, with the same bits wherever a value stands.
+
+    NumPy picks between SIMD and scalar routines, which round differently, by the strides
+    and addresses of its operands. In place on a contiguous array, it always picks the same.
+    """
+    result = np.array(values, np.float64, order="C")
+    function(result, *constants, out=result)
+    return result
+
+
 @shared
 def term_values(batch: Batch, term: Term) -> Floats:
     """Return a term's values, refusing a row for which it is not finite."""
@@ -62,7 +75,7 @@ def term_values(batch: Batch, term: Term) -> Floats:
     finite = np.isfinite(values)
     if not finite.all():
         row = batch.origin[int(finite.reshape(batch.size, -1).all(axis=1).argmin())]
-        raise InputError(f"the metric's term is not a finite number at row {row}")
+        raise InputError(f"the metric's term overflows or is undefined at row {row}")
     return values
 
 
@@ -106,6 +119,8 @@ class Residual(Term):
     def operands(self, batch: Batch) -> tuple[Floats, Floats | None]:
         return outputs(batch, "y_true"), outputs(batch, "y_pred")
 
+
+EPSILON = float(np.finfo(np.float64).eps)
 
 TRUTH = Value("y_true")
 PREDICTION = Value("y_pred")

@@ -1,0 +1,117 @@
+"""The bases of the metrics on exact sums, whose formulas run in rational arithmetic."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, ClassVar
+
+from streameval.arrays import Array, Floats
+from streameval.metrics.arithmetic import Score, rounded
+from streameval.metrics.base import Metric
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.custom_terms import CustomTerm
+from streameval.states.sums import WEIGHT, Sum
+
+
+class SumMetric(Metric[Any]):
+    """A formula over weighted means of per-row terms."""
+
+    _fewest_rows: ClassVar[int] = 1
+
+    @abstractmethod
+    def _sums(self) -> Sequence[Sum]:
+        """Declare the sums whose means `_formula` takes."""
+
+    def _formula(self, *means: Fraction) -> Score:
+        """Return one output's score."""
+        return means[0]
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        """Apply a rising map that depends on the size or the shape of the data."""
+        return score
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return WEIGHT, *self._sums()
+
+    def _means(self, states: Bundle) -> list[tuple[Fraction, ...]]:
+        """Return the declared means for each output, or nothing if they are undefined."""
+        weight = total_weight(states)
+        if not weight or self._count(states) < self._fewest_rows:
+            return []
+        means = ([total / weight for total in states[spec].totals()] for spec in self._sums())
+        return list(zip(*means, strict=True))
+
+    def _scores(self, states: Bundle) -> list[Score]:
+        return [self._rescaled(self._formula(*means), states) for means in self._means(states)]
+
+    def _compute(self, states: Bundle) -> Any:
+        scores = self._scores(states)
+        return rounded(scores[0]) if scores else math.nan
+
+
+def total_weight(states: Bundle) -> Fraction:
+    """Return the weight of all rows."""
+    return sum(states[WEIGHT].totals(), Fraction(0))
+
+
+class MeanMetric(SumMetric):
+    """Base class for a metric that is the weighted mean of a term for each row.
+
+    Write `term`, and declare any parameters as annotated attributes. The terms are added
+    without rounding, in constant memory.
+
+    Attributes
+    ----------
+    reads_scores : bool
+        Set it to True for a term of labels and scores, in place of true and predicted values.
+
+    Examples
+    --------
+    >>> class Within(MeanMetric):
+    ...     higher_is_better = True
+    ...     tolerance: float = 1.0
+    ...
+    ...     def term(self, y_true, y_pred):
+    ...         return abs(y_true - y_pred) <= self.tolerance
+    >>> Within(tolerance=0.5).update([3, -0.5, 2, 7], [2.5, 0, 2, 8]).result()
+    0.75
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+    reads_scores: ClassVar[bool] = False
+
+    @abstractmethod
+    def term(self, y_true: Array, y_pred: Floats) -> Any:
+        """Return a finite number for each row, computed from that row alone.
+
+        The arguments are read-only float64 arrays of one shape, (n,) or (n, k), with no
+        missing values. With `reads_scores`, they are n labels and their scores, (n,) or
+        (n, k). A result of shape (n, k) is averaged over its columns.
+        """
+
+    def finish(self, mean: float) -> float:
+        """Turn the mean into the result, by a function that only rises or only falls."""
+        return mean
+
+    @cached_property
+    def _term(self) -> CustomTerm:
+        # A twin without a store, or every copy of this metric would keep its rows alive.
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        identity = type(self), _hashable(self._config())
+        return CustomTerm(identity, self.reads_scores, twin.term)
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((self._term,))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        return float(self.finish(rounded(means[0])))
+
+
+def _hashable(value: Any) -> Hashable:
+    if isinstance(value, Mapping):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, tuple) else value

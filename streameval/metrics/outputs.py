@@ -1,0 +1,66 @@
+"""The base of the metrics that score each output of a regression."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.metrics.arithmetic import Score, rounded
+from streameval.metrics.base import Metric
+
+
+class OutputMetric(Metric[Any]):
+    """A score for each column of the truth.
+
+    Parameters
+    ----------
+    multioutput : {"uniform_average", "raw_values"} or sequence of float
+        Average the outputs' scores, return them as an array, or average them with weights.
+    """
+
+    higher_is_better: ClassVar[bool | None] = False
+    _averages: ClassVar[tuple[str, ...]] = ("uniform_average", "raw_values")
+
+    multioutput: str | Sequence[float] = "uniform_average"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if isinstance(self.multioutput, str):
+            parameters.choice("multioutput", self.multioutput, *self._averages)
+            return
+        given = parameters.sequence("multioutput", self.multioutput)
+        self._set(multioutput=tuple(parameters.number("each of multioutput", w, 0) for w in given))
+        if not any(self.multioutput):
+            raise InputError("the weights in multioutput cannot all be zero")
+
+    def _combined(
+        self, scores: Sequence[Score], width: int = 1, weights: Sequence[Fraction] | None = None
+    ) -> Any:
+        """Apply `multioutput`. No scores means that all `width` of them are undefined."""
+        if self.multioutput == "raw_values":
+            return np.array([rounded(score) for score in scores] or [math.nan] * max(width, 1))
+        if not scores:
+            return math.nan
+        if not isinstance(self.multioutput, str):
+            if len(self.multioutput) != len(scores):
+                raise InputError(
+                    f"multioutput has {len(self.multioutput)} weights for {len(scores)} output(s)"
+                )
+            weights = [Fraction(weight) for weight in self.multioutput]
+        if len(scores) == 1:
+            return rounded(scores[0])
+        return _weighted_mean(scores, weights or [Fraction(1)] * len(scores))
+
+
+def _weighted_mean(scores: Sequence[Score], weights: Sequence[Fraction]) -> float:
+    pairs = list(zip(scores, weights, strict=True))
+    if special := [s * bool(w) for s, w in pairs if isinstance(s, float) and not math.isfinite(s)]:
+        return sum(special)
+    total = sum(weights)
+    # Rounding each share first keeps denominators from growing with the number of outputs.
+    shares = [rounded(Fraction(score) * weight / total) for score, weight in pairs]
+    return math.fsum(shares) if all(map(math.isfinite, shares)) else sum(shares)

@@ -1,0 +1,238 @@
+"""Metrics on predicted probabilities: proper scores and calibration."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from streameval.arrays import Floats
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.metrics.arithmetic import Score, rounded
+from streameval.metrics.base import Metric
+from streameval.metrics.means import SumMetric, total_weight
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.calibration import MAX_BINS, Bin, CalibrationBins
+from streameval.states.forecasts import IsMulticlass, Reading, SquaredDistance, Surprise
+from streameval.states.sums import Sum
+
+
+class ProbabilityMetric(Metric[Any]):
+    """A metric on one probability a row, one a class, or {label: probability} rows.
+
+    Parameters
+    ----------
+    pos_label : int or str, optional
+        The positive label; every other is negative. Without it, the truth beside one score
+        a row is 0, 1 or -1. With per-class scores, it scores that class against the rest.
+    classes : sequence, optional
+        The labels of the columns of per-class scores, 0 to k - 1 unless given.
+    from_logits : bool
+        The scores are logits, of a sigmoid or of a softmax over the classes.
+    """
+
+    higher_is_better: ClassVar[bool | None] = False
+
+    pos_label: Label | None = None
+    classes: Sequence[Label] | None = None
+    from_logits: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(
+            pos_label=parameters.optional_label("pos_label", self.pos_label),
+            classes=parameters.optional_labels("classes", self.classes),
+            from_logits=parameters.flag("from_logits", self.from_logits),
+        )
+        if self.classes and self.pos_label not in (None, *self.classes):
+            raise InputError(f"pos_label={self.pos_label!r} is not in classes=")
+
+    def _reading(self) -> Reading:
+        classes = None if self.classes is None else tuple(self.classes)
+        return Reading(self.pos_label, classes, self.from_logits)
+
+
+class LogLoss(ProbabilityMetric, SumMetric):
+    """Cross-entropy: the weighted mean of -ln(probability of the true class).
+
+    Probabilities are clipped at float64 epsilon whatever their type, so a row costs at most
+    36.04. Finite logits are not clipped. Exact, in constant memory. It takes `pos_label=`,
+    `classes=` and `from_logits=`.
+
+    Parameters
+    ----------
+    normalize : bool
+        If False, return the weighted sum in place of the mean.
+
+    Examples
+    --------
+    >>> round(LogLoss().update([1, 1], [0.5, 0.5]).result(), 4)
+    0.6931
+    >>> LogLoss(from_logits=True).update([0], [[-1000.0, 0.0]]).result()
+    1000.0
+    """
+
+    normalize: bool = True
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(normalize=parameters.flag("normalize", self.normalize))
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((Surprise(self._reading()),))]
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        return score if self.normalize else score * total_weight(states)
+
+
+class BrierScore(ProbabilityMetric, SumMetric):
+    """The weighted mean over rows of the sum over classes of (probability - whether true)².
+
+    Exact, in constant memory. It takes `pos_label=`, `classes=` and `from_logits=`.
+
+    Parameters
+    ----------
+    scale_by_half : bool or "auto"
+        Halve the score, so that it lies in [0, 1]. "auto" halves it for two classes, which
+        gives the usual mean of (y - p)².
+
+    Examples
+    --------
+    >>> BrierScore().update([0, 1], [0.5, 0.75]).result()
+    0.15625
+    """
+
+    scale_by_half: bool | Literal["auto"] = "auto"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if isinstance(self.scale_by_half, bool | np.bool_):
+            self._set(scale_by_half=bool(self.scale_by_half))
+        elif self.scale_by_half != "auto":
+            raise InputError(
+                f'scale_by_half must be True, False or "auto", not {self.scale_by_half!r}'
+            )
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((SquaredDistance(self._reading()),))]
+
+    def _multiclass_rows(self) -> Sum:
+        return Sum((IsMulticlass(self._reading()),))
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return *super()._specs(), *[self._multiclass_rows()] * (self.scale_by_half == "auto")
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        if self.scale_by_half == "auto":
+            return score if any(states[self._multiclass_rows()].values) else score / 2
+        return score / 2 if self.scale_by_half else score
+
+
+class BinnedMetric(ProbabilityMetric):
+    """A metric on how often the rows in each bin of probability came true."""
+
+    n_bins: int
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(n_bins=parameters.integer("n_bins", self.n_bins, 1, MAX_BINS))
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return [CalibrationBins(self._reading(), self.n_bins)]
+
+    def _bins(self, states: Bundle) -> list[Bin]:
+        return states[CalibrationBins(self._reading(), self.n_bins)].occupied()
+
+
+def _calibration_error(bins: list[Bin], norm: str) -> float:
+    if not bins:
+        return math.nan
+    gaps = [abs(observed - predicted) for _, observed, predicted in bins]
+    if norm == "max":
+        return float(max(gaps))
+    total = sum((weight for weight, _, _ in bins), Fraction(0))
+    shares = [weight / total for weight, _, _ in bins]
+    if norm == "l1":
+        return float(sum(share * gap for share, gap in zip(shares, gaps, strict=True)))
+    return math.sqrt(math.fsum(share * gap**2 for share, gap in zip(shares, gaps, strict=True)))
+
+
+class CalibrationError(BinnedMetric):
+    """How far the mean probability is from the observed frequency, over bins of probability.
+
+    With per-class scores it judges each row's highest probability, unless `pos_label=`
+    picks a class. Exact for its bins, in memory that grows with their number. It takes
+    `classes=` and `from_logits=` too.
+
+    Parameters
+    ----------
+    n_bins : int
+        The number of equal bins over [0, 1].
+    norm : {"l1", "l2", "max"}
+        The weighted mean of the bins' gaps (the expected calibration error), their root
+        mean square, or the largest.
+
+    Examples
+    --------
+    >>> CalibrationError(n_bins=2).update([0, 0, 1, 1], [0.25, 0.25, 0.75, 1.0]).result()
+    0.1875
+    """
+
+    n_bins: int = 15
+    norm: Literal["l1", "l2", "max"] = "l1"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        parameters.choice("norm", self.norm, "l1", "l2", "max")
+
+    def _compute(self, states: Bundle) -> Any:
+        return _calibration_error(self._bins(states), self.norm)
+
+
+class Calibration(NamedTuple):
+    """The result of `CalibrationCurve`."""
+
+    prob_true: Floats
+    prob_pred: Floats
+
+
+class CalibrationCurve(BinnedMetric):
+    """Each occupied bin's observed frequency and mean probability, as `prob_true, prob_pred`.
+
+    It reads scores as `CalibrationError` does, and shares that metric's state at equal `n_bins`.
+
+    Parameters
+    ----------
+    n_bins : int
+        The number of equal bins over [0, 1].
+
+    Examples
+    --------
+    >>> curve = CalibrationCurve(n_bins=2).update([0, 0, 1, 1], [0.25, 0.25, 0.75, 1.0])
+    >>> curve.result()
+    Calibration(prob_true=array([0., 1.]), prob_pred=array([0.25 , 0.875]))
+    >>> curve.support()
+    array([2., 2.])
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    n_bins: int = 5
+
+    def _compute(self, states: Bundle) -> Any:
+        bins = self._bins(states)
+        return Calibration(
+            np.array([float(observed) for _, observed, _ in bins]),
+            np.array([float(predicted) for _, _, predicted in bins]),
+        )
+
+    def support(self) -> Floats:
+        """Return the number of rows, or their weight, behind each point of the curve."""
+        return np.array([rounded(weight) for weight, _, _ in self._read(self._bins)])
+
+    def _numbers(self, states: Bundle) -> Mapping[Any, float]:
+        return {"error": _calibration_error(self._bins(states), "l1")}

@@ -1,0 +1,66 @@
+"""Terms that users write."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Array, Floats
+from streameval.errors import InputError
+from streameval.inputs.batch import Batch, numbers, outputs, width_of
+from streameval.inputs.form import Form
+from streameval.inputs.labels import true_labels
+from streameval.inputs.needs import Need
+from streameval.inputs.scores import score_name
+from streameval.kernels.rows import row_sums
+from streameval.states.terms import Term
+
+
+@dataclass(frozen=True)
+class CustomTerm(Term):
+    """One number a row from a user's function. Equal identities stand for equal functions."""
+
+    identity: Hashable
+    reads_scores: bool
+    function: Callable[[Array, Floats], Any] = field(compare=False)
+
+    @property
+    def checks_arguments_apart(self) -> bool:
+        return False
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset({Need.TRUE_LABELS, Need.SCORES}) if self.reads_scores else super().needs
+
+    def width(self, form: Form) -> int:
+        return 1
+
+    def compute(self, batch: Batch) -> Floats:
+        if self.reads_scores:
+            truth, prediction = self._labels_and_scores(batch)
+        else:
+            truth, prediction = outputs(batch, "y_true"), outputs(batch, "y_pred")
+        terms = np.asarray(self.function(_read_only(truth), _read_only(prediction)))
+        if terms.dtype.kind not in "biuf" or terms.shape not in ((batch.size,), prediction.shape):
+            raise InputError(
+                f"{self.function.__qualname__} must return a number for each of the "
+                f"{batch.size:,} row(s), not {terms.dtype} values of shape {terms.shape}"
+            )
+        values = np.ascontiguousarray(terms, np.float64)
+        return values if values.ndim == 1 else row_sums(values) / values.shape[1]
+
+    def _labels_and_scores(self, batch: Batch) -> tuple[Array, Floats]:
+        name, truth = score_name(batch), true_labels(batch)
+        if batch.columns[name].keys is not None:
+            raise InputError(f"{self.function.__qualname__} takes {name} as numbers, not a mapping")
+        scores = numbers(batch, name)
+        batch.settle("scores", width_of(scores))
+        return truth.codes if truth.names is None else np.array(truth.names)[truth.codes], scores
+
+
+def _read_only(values: Array) -> Array:
+    """The memory is the caller's, and other metrics read it too."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
