@@ -1,3 +1,5 @@
 """Public names."""
 
-__all__: list[str] = []
+from streameval.report.public import plot, write_report
+
+__all__ = ["plot", "write_report"]

@@ -1,0 +1,108 @@
+"""Pictures put on axes, on a figure of panels, or into an image for the page."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from streameval.accumulator import Accumulator
+from streameval.compose.suite import Suite
+from streameval.compose.wrapper import Wrapper
+from streameval.errors import InputError
+from streameval.report.outline import members
+from streameval.report.plots.catalogue import PICTURED, pictures_of
+from streameval.report.plots.style import PLAIN, SIZE, Picture
+
+MAX_PANELS = 48
+# Text stays text, in the reader's fonts, and equal pictures give equal bytes.
+_FOR_THE_PAGE = {"svg.fonttype": "none", "svg.hashsalt": "streameval", "font.size": 11}
+
+
+def draw(
+    accumulator: Accumulator[Any], ax: Axes | None, kind: str | None, label: str
+) -> Axes | Figure:
+    """Do the work of `plot`."""
+    if ax is not None and not isinstance(ax, Axes):
+        raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
+    pictures = _chosen(accumulator, kind, label)
+    if ax is None and _holds_suite(accumulator):
+        return _panels(pictures)
+    if len(pictures) > 1:
+        if ax is None:
+            return _panels(pictures)
+        raise InputError(
+            f"this has {len(pictures)} pictures and ax= takes one; "
+            "plot a member, choose with kind=, or leave ax= out"
+        )
+    return _put(pictures[0], ax or _new_figure(pictures[0].size).add_subplot())
+
+
+def _chosen(accumulator: Accumulator[Any], kind: str | None, label: str) -> list[Picture]:
+    pictures = pictures_of(members(accumulator), label)
+    if not pictures:
+        raise InputError(f"{accumulator._signature()} has no picture. These have one: {PICTURED}")
+    kinds = list(dict.fromkeys(picture.kind for picture in pictures))
+    if kind is None and _holds_suite(accumulator):
+        return pictures
+    if kind is not None and kind not in kinds:
+        raise InputError(f"kind must be one of {kinds} for this accumulator, not {kind!r}")
+    return [picture for picture in pictures if picture.kind == (kind or kinds[0])]
+
+
+def _holds_suite(accumulator: Accumulator[Any]) -> bool:
+    if isinstance(accumulator, Wrapper):
+        return _holds_suite(accumulator._inner)
+    return isinstance(accumulator, Suite)
+
+
+def _new_figure(size: tuple[float, float]) -> Figure:
+    from matplotlib import pyplot  # only here: the page must not start a window system
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def _put(picture: Picture, ax: Axes) -> Axes:
+    picture.draw(ax)
+    ax.set_title(picture.title, size="medium", weight="bold", **PLAIN)
+    return ax
+
+
+def _panels(pictures: Sequence[Picture]) -> Figure:
+    if len(pictures) > MAX_PANELS:
+        raise InputError(
+            f"a figure is limited to {MAX_PANELS} panels and this needs {len(pictures)}; "
+            "plot members one by one, or choose with kind="
+        )
+    small = [picture for picture in pictures if picture.size[0] <= 1.3 * SIZE[0]]
+    columns = 2 if len(small) == 4 else min(3, max(len(small), 1))
+    rows = [small[n * columns : (n + 1) * columns] for n in range(math.ceil(len(small) / columns))]
+    rows += [[picture] for picture in pictures if picture not in small]
+    heights = [max(picture.size[1] for picture in row) for row in rows]
+    width = max(len(row) * picture.size[0] for row in rows for picture in row)
+    figure = _new_figure((width, sum(heights)))
+    grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
+    # All axes come first, because a heat map fits its text to its share of the figure.
+    axes = [
+        (picture, figure.add_subplot(grid[row, column if picture in small else slice(None)]))
+        for row, in_row in enumerate(rows)
+        for column, picture in enumerate(in_row)
+    ]
+    for picture, ax in axes:
+        _put(picture, ax)
+    return figure
+
+
+def as_svg(picture: Picture) -> bytes:
+    """Return a picture without its title, the same whatever style the caller has set."""
+    image = io.BytesIO()
+    with matplotlib.style.context(["default", _FOR_THE_PAGE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure = Figure(picture.size, layout="constrained")
+        picture.draw(figure.add_subplot())
+        figure.savefig(image, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    return image.getvalue()

@@ -1,0 +1,97 @@
+"""What all pictures share: colours, text that stays text, and legends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+
+# Okabe and Ito's palette for colour-blind readers, without the yellow that is faint on white.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#333333")
+LINES = ("-", "--", "-.", ":")
+MARKERS = "osD^vP"
+GUIDE = "#777777"
+FAINT = "#BBBBBB"
+
+# Users' text is neither mathtext nor LaTeX.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+LABEL_LENGTH = 32
+SIZE = (5.2, 4.2)
+_SERIES = "series"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Something to draw on one axes, and the inches that it would like."""
+
+    kind: str
+    title: str
+    draw: Callable[[Axes], None]
+    size: tuple[float, float] = SIZE
+
+
+class Look(NamedTuple):
+    """How one series is told from the others, in colour and also without."""
+
+    color: str
+    linestyle: str
+    marker: str
+
+    @staticmethod
+    def at(place: int) -> "Look":
+        """Return the look of the first, second or any later series."""
+        turn, colour = divmod(place, len(COLOURS))
+        return Look(COLOURS[colour], LINES[turn % len(LINES)], MARKERS[place % len(MARKERS)])
+
+
+def series_on(ax: Axes) -> int:
+    """Count the series drawn so far, by this call and by earlier ones."""
+    return sum((line.get_gid() or "").startswith(_SERIES) for line in ax.lines)
+
+
+def add_series(ax: Axes, x: Any, y: Any, label: str, **overrides: Any) -> Look:
+    """Draw a line or dots in the next look, and return that."""
+    place = series_on(ax)
+    look = Look.at(place)
+    settings = {**look._asdict(), "linewidth": 1.7, "markersize": 4.5, **overrides}
+    ax.plot(x, y, label=legend_label(label), gid=f"{_SERIES}{place}", **settings)
+    return look
+
+
+def legend_label(text: str) -> str:
+    """Keep a label in the legend: Matplotlib hides those that start with an underscore."""
+    return f" {text}" if text.startswith("_") else text
+
+
+def joined(*texts: str) -> str:
+    """Join the parts of a legend entry that are there."""
+    return ", ".join(filter(None, texts))
+
+
+def frame(ax: Axes, x: str, y: str, grid: Any = "both") -> None:
+    """Name the axes, and quieten the rest."""
+    ax.set_xlabel(x, **PLAIN)
+    ax.set_ylabel(y, **PLAIN)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(True, axis=grid, color=FAINT, alpha=0.35, linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
+def add_legend(ax: Axes, place: Any = "best", **settings: Any) -> None:
+    """List what has a label, if anything has."""
+    if ax.get_legend_handles_labels()[0]:
+        legend = ax.legend(loc=place, fontsize="small", edgecolor="none", **settings)
+        for text in legend.get_texts():
+            text.update(PLAIN)
+
+
+def add_legend_below(ax: Axes) -> None:
+    """Put the legend under the axes, for pictures that have no corner that is always free."""
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=1)
+    columns = max(1, min(7, 64 // (longest + 7)))
+    add_legend(ax, "upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.2, ncols=columns)
+
+
+def say(ax: Axes, message: str) -> None:
+    """Explain an empty picture."""
+    ax.text(0.5, 0.6, message, ha="center", color=GUIDE, transform=ax.transAxes, **PLAIN)

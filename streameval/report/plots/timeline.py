@@ -1,0 +1,140 @@
+"""A metric over windows of time."""
+
+import datetime as dt
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+
+from streameval.arrays import Floats
+from streameval.compose.windowed import Windowed
+from streameval.records import Record
+from streameval.report.breakdown import Breakdown
+from streameval.report.outline import Split
+from streameval.report.plots.style import (
+    COLOURS,
+    LABEL_LENGTH,
+    SIZE,
+    Look,
+    Picture,
+    add_legend_below,
+    add_series,
+    frame,
+    joined,
+    say,
+)
+from streameval.report.readings import title_of
+from streameval.report.text import label_text
+
+MAX_INTERVALS = 200
+_MAX_MARKED = 40
+_SIZE = (SIZE[0], 3.4)
+
+
+class _Times:
+    """The starts of windows, with a break in the line wherever a window is missing."""
+
+    def __init__(self, starts: Sequence[dt.datetime], every: dt.timedelta) -> None:
+        steps = np.array([(start - starts[0]) // every for start in starts], np.int64)
+        self._gaps = np.flatnonzero(np.diff(steps) > 1) + 1
+        self.days: Floats = dates.date2num(starts)  # type: ignore[no-untyped-call]
+        self.x = np.insert(self.days, self._gaps, self.days[self._gaps])
+
+    def broken(self, values: Any) -> Floats:
+        return np.insert(np.asarray(values, float), self._gaps, np.nan)
+
+    def line(self, ax: Axes, values: Sequence[float], label: str) -> Look:
+        y = self.broken(values)
+        marked = np.isfinite(y) if len(values) <= _MAX_MARKED else _alone(y)
+        width = 1.7 if len(values) <= MAX_INTERVALS else 0.9
+        return add_series(
+            ax, self.x, y, label, markevery=marked.tolist(), linewidth=width, markersize=3.5
+        )
+
+
+def _alone(y: Floats) -> Any:
+    """Find the points that no line or band reaches."""
+    there = np.pad(np.isfinite(y), 1)
+    return there[1:-1] & ~there[:-2] & ~there[2:]
+
+
+def timeline_picture(windows: Breakdown, name: str, label: str) -> Picture:
+    """Draw a metric in each window, with its interval."""
+    title = f"{title_of(name, windows.metrics[name])} over time"
+    if len(windows.parts[name]) > len(COLOURS):
+        title += f"\nthe first {len(COLOURS)} of {len(windows.parts[name]):,} parts"
+    return Picture("time", title, partial(_draw, windows=windows, name=name, label=label), _SIZE)
+
+
+def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
+    windowed = windows.split
+    assert isinstance(windowed, Windowed)
+    starts = [window.key for window in windows.slices]
+    times = _Times(starts, windowed.every)
+    # Past the limit, evenly spaced windows get a bar each, in place of the band.
+    step = 1 if len(starts) <= MAX_INTERVALS else math.ceil(4 * len(starts) / MAX_INTERVALS)
+    intervals = [{} if n % step else windows.intervals(at, name) for n, at in enumerate(starts)]
+    for part in windows.parts[name][: len(COLOURS)]:
+        values = [window.values[name].get(part, math.nan) for window in windows.slices]
+        part_label = "" if part is None else label_text(part, LABEL_LENGTH)
+        look = times.line(ax, values, joined(label, part_label))
+        if any(intervals):
+            ends = np.array([found.get(part, (math.nan, math.nan)) for found in intervals])
+            low, high = map(times.broken, ends.T)
+            ax.fill_between(times.x, low, high, color=look.color, alpha=0.18, linewidth=0)
+            alone = _alone(low)
+            ax.vlines(times.x[alone], low[alone], high[alone], color=look.color, alpha=0.4)
+    title = title_of(name, windows.metrics[name])
+    _finish(ax, windowed, title + ", with 95% interval" * any(intervals), starts)
+
+
+def group_timeline_pictures(split: Split, windowed: Windowed[Any], label: str) -> Iterator[Picture]:
+    """Draw a line for each of the largest groups, whichever of the two wrappers is outside."""
+    by_metric: dict[str, list[Record]] = defaultdict(list)
+    for record in split._read(lambda states: list(split._records(states, None))):
+        if record.window is not None:
+            by_metric[record.metric].append(record)
+    for metric, records in by_metric.items():
+        rows: Counter[Any] = Counter()
+        for record in records:
+            rows[record.group] += record.size
+        largest = {key for key, _ in rows.most_common(len(COLOURS))}
+        title = f"{label_text(metric)} over time, by group"
+        if len(largest) < len(rows):
+            title += f": the largest {len(largest)} of {len(rows):,}"
+        shown = [record for record in records if record.group in largest]
+        draw = partial(_draw_groups, windowed=windowed, records=shown, label=label)
+        yield Picture("time", title, draw)
+
+
+def _draw_groups(ax: Axes, windowed: Windowed[Any], records: list[Record], label: str) -> None:
+    lines: dict[Any, dict[Any, float]] = defaultdict(dict)
+    for record in records:
+        lines[record.group][record.window] = record.value
+    for key, line in lines.items():
+        name = joined(label, label_text(key, LABEL_LENGTH))
+        _Times(list(line), windowed.every).line(ax, list(line.values()), name)
+    starts = list({start for line in lines.values() for start in line})
+    _finish(ax, windowed, label_text(records[0].metric), starts)
+
+
+def _finish(ax: Axes, windowed: Windowed[Any], y: str, starts: Sequence[dt.datetime]) -> None:
+    frame(ax, "", y)
+    # On the left, because Matplotlib writes the date on the right.
+    ax.set_xlabel(f"Start of the {windowed._config()['window']} window (UTC)", loc="left")
+    if not starts:
+        ax.set(xticks=[], yticks=[])
+        say(ax, "No rows")
+        return
+    ax.xaxis_date(dt.UTC)
+    locator = dates.AutoDateLocator(dt.UTC, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, dt.UTC))  # type: ignore[no-untyped-call]
+    if ax.dataLim.width <= 0:  # Matplotlib would show four years around a single window
+        ax.set_xlim(starts[0] - windowed.window, starts[0] + windowed.window)  # type: ignore[arg-type]
+    add_legend_below(ax)
