@@ -119,3 +119,19 @@ class AdjustedRandIndex(PairCountingMetric):
         expected = 2 * same_class * same_cluster
         best = total * (same_class + same_cluster) - expected
         return (2 * total * same_both - expected) / best if best else 1.0
+
+
+class FowlkesMallows(PairCountingMetric):
+    """The geometric mean of precision and recall, over pairs of rows that belong together.
+
+    Exact, in memory proportional to the occupied cells. Weights must be integers.
+
+    Examples
+    --------
+    >>> FowlkesMallows().update([0, 0, 1, 1], [5, 5, 5, 5]).result()
+    0.5773502691896257
+    """
+
+    def _formula(self, table: Contingency) -> float:
+        _, same_class, same_cluster, same_both = PairAgreement.of(table)
+        return math.sqrt(same_both**2 / (same_class * same_cluster)) if same_both else 0.0

@@ -1,11 +1,15 @@
-"""The base of metrics that judge clusters by the rows' features."""
+"""Metrics that judge clusters by the rows' features, with no truth."""
 
+import math
 from collections.abc import Iterable
 from typing import Any, Self
 
 from streameval.errors import InputError
+from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Metric
 from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.moments import ClusterMoments
 from streameval.states.tally import RowCount
 
 
@@ -37,3 +41,28 @@ class FeatureMetric(Metric[float]):
                 "reads none outside a suite; filter the rows first"
             )
         return super().update(y_true, y_pred if labels is None else labels, **named)
+
+
+class CalinskiHarabasz(FeatureMetric):
+    """The variance between clusters over that within them. Takes `update(X, labels)`.
+
+    Exact however far the rows are from zero, in memory proportional to clusters times
+    features. Fewer than two clusters, or one for every row, give NaN. Clusters with no spread
+    give 1, as in scikit-learn. Weights must be integers.
+
+    Examples
+    --------
+    >>> CalinskiHarabasz().update([[0], [2], [10], [12]], ["a", "a", "b", "b"]).result()
+    50.0
+    """
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return [*super()._specs(), ClusterMoments()]
+
+    def _compute(self, states: Bundle) -> float:
+        moments = states[ClusterMoments()]
+        clusters, rows = len(moments.sizes), sum(moments.sizes.values())
+        if not 1 < clusters < rows:
+            return math.nan
+        between, within = moments.scatter()
+        return rounded(between * (rows - clusters) / (within * (clusters - 1))) if within else 1.0

@@ -39,6 +39,10 @@ class SilhouetteEstimate:
         scale = _ratio(self._pool, self._drawn)
         self.weights: Floats = counts * np.where(self._is_drawn, scale[clusters], 1.0)
 
+        # A sample that happens to lack the more repeated rows would understate its own variance.
+        seen = (self.weights * counts)[~kept.is_certain].sum()
+        self._inflation = max(1.0, kept.squared_counts / seen) if seen else 1.0
+
         # A cluster's rows are summed in three parts: the undrawn, and two halves of the drawn.
         self._parts = 3 if self._is_drawn.any() else 1
         halves = 1 + ranks_within(2 * clusters + self._is_drawn) % 2
@@ -114,7 +118,7 @@ class SilhouetteEstimate:
         spreads = self._by_cluster((weights * (influence - centres[clusters])) ** 2)
         draws = self._by_cluster(drawn.astype(np.float64))
         variance = _ratio(self._unseen * spreads * draws, draws - 1).sum()
-        return math.sqrt(variance) / float(self._sizes.sum())
+        return math.sqrt(variance * self._inflation) / float(self._sizes.sum())
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return the low and the high estimate, each moved out by its sampling error."""

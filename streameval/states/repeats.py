@@ -45,8 +45,13 @@ def vote(votes: Ints, records: Ints, counts: Ints) -> None:
         cast_votes(votes, table * size, words, counts, order, ends)
 
 
+def squared_counts(votes: Ints) -> float:
+    """Estimate the sum of the squared counts of the distinct rows that have voted."""
+    return float(np.square(votes, dtype=np.float64).mean(axis=1).sum() / 2)
+
+
 def recover(votes: Ints) -> tuple[Ints, Ints]:
-    """Return the records that can be read back and their estimated counts, using up the votes.
+    """Return the records that can be read back and their estimated counts, and remove them.
 
     Taking one row out of its buckets uncovers the next, and sharpens the counts of the rest.
     """

@@ -37,6 +37,7 @@ class Kept(NamedTuple):
     is_certain: Mask  # marks the rows kept for being frequent, rather than by chance
     labels: list[Label]
     sizes: Ints  # of each stratum, in all the rows taken
+    squared_counts: float = 0.0  # over all distinct rows but the certain; 0 if not estimated
 
 
 def _key_of(name: str) -> int:
@@ -213,12 +214,13 @@ class RowSample(State):
             return None
         records, counts = self._records, self._counts
         sizes = self._dropped + _totals(self._strata(records), counts, len(self._keys))
-        is_certain = np.zeros(len(records), bool)
+        is_certain, squares = np.zeros(len(records), bool), 0.0
         if self._votes is not None:
             # The kept rows vote too, so that being found does not depend on being kept.
             votes = self._votes.copy()
             repeats.vote(votes, records, counts)
             frequent, estimates = repeats.recover(votes)
+            squares = repeats.squared_counts(votes)
             is_new = ~np.isin(frequent[:, _HASH], records[:, _HASH]) & np.isin(
                 frequent[:, _KEY], self._keys[self._dropped > 0]
             )
@@ -231,7 +233,9 @@ class RowSample(State):
         order = np.array(sorted(range(len(labels)), key=labels.__getitem__), np.int64)
         strata = np.argsort(order)[self._strata(records)]
         values = repeats.values_of(records)
-        return Kept(values, counts.copy(), strata, is_certain, sorted(labels), sizes[order])
+        return Kept(
+            values, counts.copy(), strata, is_certain, sorted(labels), sizes[order], squares
+        )
 
     def dump(self) -> Tree:
         self._settle()

@@ -42,14 +42,41 @@ def star_ratings(random, n):
     return {"y_true": random.integers(1, 6, n), "y_pred": random.integers(1, 6, n)}
 
 
+def against_truth():
+    for metric, score in [
+        (se.MutualInfo(), metrics.mutual_info_score),
+        (se.Homogeneity(), metrics.homogeneity_score),
+        (se.Completeness(), metrics.completeness_score),
+        (se.VMeasure(), metrics.v_measure_score),
+        (se.VMeasure(beta=0.3), partial(metrics.v_measure_score, beta=0.3)),
+        (se.FowlkesMallows(), metrics.fowlkes_mallows_score),
+    ]:
+        yield Case(metric, rows.classes_and_clusters, repeated(score), WHOLE)
+    for how in ["arithmetic", "geometric", "min", "max"]:
+        for metric, score in [
+            (se.NormalizedMutualInfo, metrics.normalized_mutual_info_score),
+            (se.AdjustedMutualInfo, metrics.adjusted_mutual_info_score),
+        ]:
+            reference = repeated(partial(score, average_method=how))
+            yield Case(metric(average_method=how), rows.integer_labels, reference, WHOLE)
+    entropies = [se.MutualInfo(), se.NormalizedMutualInfo(), se.VMeasure()]
+    yield Case(se.Suite(entropies), rows.classes_and_clusters, weights=("fractional",))
+
+
 CASES = [
+    *against_truth(),
+    *(
+        Case(se.CalinskiHarabasz(), data, repeated(metrics.calinski_harabasz_score), WHOLE)
+        for data in [points, repeated_points]
+    ),
+    Case(se.Rolling(se.CalinskiHarabasz(), 9), repeated_points, weights=WHOLE),
     *(
         Case(
             se.Silhouette(metric),
             data,
             repeated(partial(metrics.silhouette_score, metric=metric)),
             WHOLE,
-            # scikit-learn puts equal rows up to 1e-8 apart.
+            # scikit-learn puts the copies that stand for a weight up to 1e-8 apart.
             tolerance=1e-7 if (metric, data) == ("euclidean", points) else 1e-12,
         )
         for metric in ["euclidean", "manhattan", "cosine", "sqeuclidean"]
