@@ -96,11 +96,24 @@ def is_positive(batch: Batch, pos_label: Label | None) -> Mask:
     return np.asarray(codes == 1)
 
 
+def settle_indicators(batch: Batch, name: str, classes: Sequence[Label] | None = None) -> None:
+    """Check that a multilabel argument has one column for each label."""
+    column = batch.columns[name]
+    if column.keys is not None:
+        raise InputError(f"with multilabel=True, {name} has a column a label, not a mapping")
+    width = width_of(column.values)
+    if classes is not None and width != len(classes):
+        raise InputError(f"{name} has {width} column(s), but classes= names {len(classes)}")
+    batch.settle("indicators", width)
+
+
 @shared
 def indicators(batch: Batch, name: str) -> Mask:
     """Return a multilabel argument as booleans of shape (n, k)."""
     values = raw_numbers(batch, name)
-    batch.settle("indicators", width_of(values))
+    settle_indicators(batch, name)
+    if values.dtype.kind == "b":
+        return values.reshape(batch.size, -1)
     present = values == 1
     if (bad := ~present & (values != 0)).any():
         advice = "; to turn scores into labels, pass threshold=" if name != "y_true" else ""

@@ -9,7 +9,7 @@ from streameval.arrays import Array, Floats, Ints
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, numbers, raw_numbers, shared, width_of
 from streameval.inputs.column import Label
-from streameval.inputs.labels import Labels, labels, true_labels
+from streameval.inputs.labels import Labels, labels, settle_indicators, true_labels
 
 Classes: TypeAlias = tuple[Label, ...] | None
 
@@ -148,6 +148,5 @@ def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labe
 @shared
 def indicator_scores(batch: Batch) -> Floats:
     """Return the scores of a multilabel problem, of shape (n, k)."""
-    values = numbers(batch, score_name(batch)).reshape(batch.size, -1)
-    batch.settle("indicators", values.shape[1])
-    return values
+    settle_indicators(batch, score_name(batch))
+    return numbers(batch, score_name(batch)).reshape(batch.size, -1)

@@ -1,124 +1,35 @@
 """Classification scores: formulas over the confusion table."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from streameval.arrays import Floats
-from streameval.errors import InputError, warn
+from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
-from streameval.metrics.arithmetic import as_integers, average, rounded, square_root
-from streameval.metrics.confusion import ConfusionMetric, ConfusionTable, at_positions, positions_of
-
-ZeroDivision = Literal["warn"] | float
-
-
-class Outcomes(NamedTuple):
-    """Each chosen label's counts against the rest."""
-
-    tp: Floats
-    fp: Floats
-    fn: Floats
-    tn: Floats
-
-    @staticmethod
-    def of(table: ConfusionTable, labels: Sequence[Label], parameter: str = "labels") -> "Outcomes":
-        """Choose labels from a table. One that never came has only true negatives."""
-        positions = positions_of(labels, table.labels, parameter)
-        tp, fp, fn = (at_positions(values, positions) for values in (table.tp, table.fp, table.fn))
-        return Outcomes(tp, fp, fn, at_positions(table.tn, positions, table.total))
-
-    def pooled(self) -> "Outcomes":
-        """Add up the labels, for a micro average."""
-        return Outcomes(*(values.sum(keepdims=True) for values in self))
-
-
-def checked_zero_division(value: ZeroDivision) -> ZeroDivision:
-    """Accept scikit-learn's choices."""
-    if isinstance(value, str):
-        return parameters.choice("zero_division", value, "warn")
-    if not isinstance(value, int | float | np.number) or (value not in (0, 1) and value == value):
-        raise InputError(f'zero_division must be "warn", 0, 1 or NaN, not {value!r}')
-    return float(value)
-
-
-def divide(top: Floats, bottom: Floats, zero_division: ZeroDivision, name: str) -> Floats:
-    """Divide, giving `zero_division` where the denominator is zero."""
-    if zero_division == "warn" and not bottom.all():
-        warn(f"{name} is undefined for a label and counts as 0; choose with zero_division=")
-    fill = 0.0 if zero_division == "warn" else zero_division
-    return np.asarray(np.divide(top, bottom, out=np.full(len(top), fill), where=bottom != 0))
-
-
-class AveragedScore(ConfusionMetric):
-    """A ratio of each label's counts against the rest, averaged over the labels.
-
-    Parameters
-    ----------
-    average : {"binary", "micro", "macro", "weighted"} or None
-        "binary" scores `pos_label` alone, and None gives {label: score}.
-    labels : sequence, optional
-        The labels to score, in order. All that came, unless given.
-    zero_division : {"warn", 0, 1, nan}
-        The score of a label whose denominator is zero. NaN is left out of averages.
-    """
-
-    _averages: ClassVar[tuple[str | None, ...]] = ("binary", "micro", "macro", "weighted", None)
-
-    average: str | None = "binary"
-    labels: Sequence[Label] | None = None
-    zero_division: ZeroDivision = "warn"
-
-    @abstractmethod
-    def _ratio(self, counts: Outcomes) -> tuple[Floats, Floats]:
-        """Return each label's numerator and denominator."""
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._set(
-            average=parameters.choice("average", self.average, *self._averages),
-            labels=parameters.optional_labels("labels", self.labels),
-            zero_division=checked_zero_division(self.zero_division),
-        )
-
-    def _positive(self, table: ConfusionTable) -> Label:
-        if len(table.labels) > 2:
-            raise InputError(
-                f'average="binary" needs at most two labels, and {len(table.labels)} came; '
-                'choose "micro", "macro", "weighted" or None'
-            )
-        positive = 1 if self.pos_label is None or self.threshold is not None else self.pos_label
-        is_other_kind = isinstance(positive, str) != isinstance(table.labels[0], str)
-        if is_other_kind or (len(table.labels) == 2 and positive not in table.labels):
-            raise InputError(f"pos_label={positive!r} is not among the labels {table.labels}")
-        return positive
-
-    def formula(self, table: ConfusionTable) -> float | dict[Label, float]:
-        labels = (
-            [self._positive(table)] if self.average == "binary" else self.labels or table.labels
-        )
-        counts = Outcomes.of(table, labels)
-        if self.average == "micro":
-            counts = counts.pooled()
-        scores = divide(*self._ratio(counts), self.zero_division, type(self).__name__)
-        if self.average is None:
-            return dict(zip(labels, scores.tolist(), strict=True))
-        return average(scores, counts.tp + counts.fn if self.average == "weighted" else None)
-
-    def _undefined(self, table: ConfusionTable) -> float | dict[Label, float]:
-        return math.nan if self.average else dict.fromkeys(self.labels or table.labels, math.nan)
+from streameval.metrics.arithmetic import as_integers, rounded, square_root
+from streameval.metrics.averaged import AveragedScore
+from streameval.metrics.confusion import (
+    ConfusionMetric,
+    ConfusionTable,
+    all_but_each,
+    by_label,
+    table_limits,
+)
+from streameval.metrics.count_intervals import as_pair, wilson
+from streameval.metrics.outcomes import Counts, MultilabelMetric, Outcomes
+from streameval.states.bundle import Bundle
 
 
 class Precision(AveragedScore):
     """The share of predicted positives that are true: TP / (TP + FP).
 
     Exact, in memory proportional to the occupied cells of the confusion table. It takes
-    `average=`, `labels=`, `pos_label=`, `zero_division=` and `threshold=`.
+    `average=`, `labels=`, `pos_label=`, `zero_division=`, `threshold=` and `multilabel=`.
 
     Examples
     --------
@@ -126,7 +37,9 @@ class Precision(AveragedScore):
     0.5
     """
 
-    def _ratio(self, counts: Outcomes) -> tuple[Floats, Floats]:
+    _proportions = ("binary", None, "micro")
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         return counts.tp, counts.tp + counts.fp
 
 
@@ -141,7 +54,9 @@ class Recall(AveragedScore):
     {'a': 0.5, 'b': 1.0}
     """
 
-    def _ratio(self, counts: Outcomes) -> tuple[Floats, Floats]:
+    _proportions = ("binary", None, "micro")
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         return counts.tp, counts.tp + counts.fn
 
 
@@ -156,11 +71,91 @@ class F1(AveragedScore):
     0.8
     """
 
-    def _ratio(self, counts: Outcomes) -> tuple[Floats, Floats]:
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         return 2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn
 
 
-class Accuracy(ConfusionMetric):
+class FBeta(AveragedScore):
+    """The harmonic mean in which recall counts `beta` times as much as precision.
+
+    That is (1 + β²) TP / ((1 + β²) TP + FP + β² FN). Exact, with the memory and the other
+    parameters of `Precision`.
+
+    Parameters
+    ----------
+    beta : float
+        0 gives precision, 1 gives F1, and infinity gives recall.
+
+    Examples
+    --------
+    >>> FBeta(beta=2).update([0, 1, 1, 1], [1, 1, 1, 0]).result()
+    0.666...
+    """
+
+    beta: float
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        is_infinite = isinstance(self.beta, float) and self.beta == math.inf
+        self._set(beta=math.inf if is_infinite else parameters.number("beta", self.beta, 0))
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        # The larger factor is 1, so no beta overflows.
+        on_fp, on_fn = (1.0, self.beta**2) if self.beta <= 1 else (self.beta**-2, 1.0)
+        hits = (on_fp + on_fn) * counts.tp
+        return hits, hits + on_fp * counts.fp + on_fn * counts.fn
+
+
+class Specificity(AveragedScore):
+    """The share of true negatives that are predicted negative: TN / (TN + FP).
+
+    Exact, with the memory and the parameters of `Precision`.
+
+    Examples
+    --------
+    >>> Specificity().update([0, 0, 0, 0, 1], [0, 0, 0, 1, 1]).result()
+    0.75
+    """
+
+    _proportions = ("binary", None)
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return counts.tn, counts.tn + counts.fp
+
+
+class Jaccard(AveragedScore):
+    """Intersection over union: TP / (TP + FP + FN). Its macro average is the mean IoU.
+
+    Exact, with the memory and the parameters of `Precision`.
+
+    Examples
+    --------
+    >>> truth, predicted = [[[0, 0], [1, 1]]], [[[0, 1], [1, 1]]]
+    >>> Jaccard(average=None, flatten=True).update(truth, predicted).result()
+    {0: 0.5, 1: 0.666...}
+    """
+
+    _proportions = ("binary", None)
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return counts.tp, counts.tp + counts.fp + counts.fn
+
+
+def _right_and_wrong(metric: MultilabelMetric, states: Bundle) -> tuple[float, float]:
+    """Count the rows that are right in every label, and the rest."""
+    if not metric.multilabel:
+        table = metric._table(states)
+        return float(table.tp.sum()), float(table.fn.sum())
+    rows, weights = metric._rows(states)
+    is_right = rows.fp + rows.fn == 0
+    return float(weights[is_right].sum()), float(weights[~is_right].sum())
+
+
+def _share(part: float, rest: float) -> float:
+    return part / (part + rest) if part + rest else math.nan
+
+
+class Accuracy(MultilabelMetric):
     """The share of rows whose prediction is the truth.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -171,6 +166,8 @@ class Accuracy(ConfusionMetric):
         Give {label: (TP + TN) / N}, each label's accuracy against the rest.
     labels : sequence, optional
         With `per_class`, the labels to score, in order.
+    multilabel : bool
+        Truth and prediction have a column for each label. A row is right if all of them are.
 
     Examples
     --------
@@ -190,16 +187,66 @@ class Accuracy(ConfusionMetric):
         if self.labels and not self.per_class:
             raise InputError("labels= selects per-class results; pass per_class=True")
 
-    def formula(self, table: ConfusionTable) -> float | dict[Label, float]:
-        if not self.per_class:
-            right = table.tp.sum()
-            return float(right / (right + table.fn.sum()))
-        labels = self.labels or table.labels
-        counts = Outcomes.of(table, labels)
-        return dict(zip(labels, ((counts.tp + counts.tn) / table.total).tolist(), strict=True))
+    def _multilabel_specs(self) -> list[Any]:
+        return [self._label_spec if self.per_class else self._row_spec]
 
-    def _undefined(self, table: ConfusionTable) -> float | dict[Label, float]:
-        return dict.fromkeys(self.labels or table.labels, math.nan) if self.per_class else math.nan
+    def _each_label(self, states: Bundle) -> tuple[Sequence[Label], Floats, Floats]:
+        if self.multilabel:
+            labels, counts = self._columns(states)
+        else:
+            table = self._table(states)
+            labels = self.labels or table.labels
+            counts = Outcomes.of(table, labels)
+        return labels, counts.tp + counts.tn, counts.fp + counts.fn
+
+    def _compute(self, states: Bundle) -> float | dict[Label, float]:
+        if not self.per_class:
+            return _share(*_right_and_wrong(self, states))
+        labels, right, wrong = self._each_label(states)
+        return dict(zip(labels, map(_share, right.tolist(), wrong.tolist()), strict=True))
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        if not self.per_class:
+            return as_pair(wilson(*_right_and_wrong(self, states), level))
+        labels, right, wrong = self._each_label(states)
+        return by_label(labels, wilson(right, wrong, level))
+
+    def _selection(self) -> Sequence[Label] | None:
+        return self.labels
+
+
+class HammingLoss(MultilabelMetric):
+    """The share of labels that are wrong. With one label a row, that is 1 - accuracy.
+
+    Exact, with the memory of `Accuracy`. It takes `multilabel=` and `threshold=`.
+
+    Examples
+    --------
+    >>> HammingLoss(multilabel=True).update([[1, 0], [1, 1]], [[1, 0], [0, 1]]).result()
+    0.25
+    """
+
+    higher_is_better: ClassVar[bool | None] = False
+
+    def _multilabel_specs(self) -> list[Any]:
+        return [self._row_spec]
+
+    @staticmethod
+    def _of_rows(rows: Outcomes, weights: Floats) -> Floats:
+        wrong = (weights * (rows.fp + rows.fn)).sum(axis=-1)
+        return np.asarray(wrong / (wrong + (weights * (rows.tp + rows.tn)).sum(axis=-1)))
+
+    def _compute(self, states: Bundle) -> float:
+        if not self.multilabel:
+            return _share(*reversed(_right_and_wrong(self, states)))
+        rows, weights = self._rows(states)
+        return float(self._of_rows(rows, weights)) if weights.any() else math.nan
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        if self.multilabel:
+            return self._row_limits(states, self._of_rows, level)
+        right, wrong = _right_and_wrong(self, states)
+        return as_pair(wilson(wrong, right, level))
 
 
 class MCC(ConfusionMetric):
@@ -231,3 +278,14 @@ class MCC(ConfusionMetric):
             1.0,
             max(-1.0, rounded(covariance / square_root(Fraction(true_spread * predicted_spread)))),
         )
+
+    def _limits(self, table: ConfusionTable, level: float) -> Any:
+        return as_pair(table_limits(table, _rounded_mcc, level))
+
+
+def _rounded_mcc(tables: ConfusionTable) -> Floats:
+    """Score many tables at once in floats, which is precise enough for an interval."""
+    true, predicted = tables.tp + tables.fn, tables.tp + tables.fp
+    covariance = (tables.tp * tables.tn - tables.fp * tables.fn).sum(axis=-1)
+    spreads = [np.sqrt((side * all_but_each(side)).sum(axis=-1)) for side in (true, predicted)]
+    return np.asarray(np.nan_to_num(covariance / (spreads[0] * spreads[1])).clip(-1, 1))

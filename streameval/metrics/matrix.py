@@ -10,7 +10,7 @@ from streameval.arrays import Array
 from streameval.errors import StreamEvalError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
-from streameval.metrics.confusion import ConfusionTable, LabelMetric, positions_of
+from streameval.metrics.confusion import ConfusionTable, LabelMetric, restricted
 from streameval.metrics.text import printable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
@@ -31,7 +31,7 @@ class Matrix:
     """
 
     def __init__(self, table: ConfusionTable, whole: bool) -> None:
-        self.labels = table.labels
+        self.labels = list(table.labels)
         self._table = table
         self._values = table.weights.astype(np.int64) if whole else table.weights
 
@@ -119,13 +119,8 @@ class ConfusionMatrix(LabelMetric[Matrix]):
 
     def _compute(self, states: Bundle) -> Matrix:
         table = self._table(states)
-        labels, true, predicted, weights = table.labels, table.true, table.predicted, table.weights
-        if self.labels:
-            positions_of(self.labels, labels)
-            moved = positions_of(labels, self.labels)
-            shown = (moved[true] >= 0) & (moved[predicted] >= 0)
-            labels, weights = list(self.labels), weights[shown]
-            true, predicted = moved[true[shown]], moved[predicted[shown]]
+        shown = restricted(table, self.labels) if self.labels else table
+        labels, true, predicted, weights = shown.labels, shown.true, shown.predicted, shown.weights
         if self.normalize:
             within = {"true": true, "pred": predicted, "all": np.zeros_like(true)}[self.normalize]
             totals = np.bincount(within, weights)[within]

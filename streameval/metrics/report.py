@@ -11,8 +11,8 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.arithmetic import average
-from streameval.metrics.classification import Outcomes, ZeroDivision, checked_zero_division, divide
 from streameval.metrics.confusion import LabelMetric
+from streameval.metrics.outcomes import Outcomes, ZeroDivision, checked_zero_division, divide
 from streameval.metrics.text import printable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS

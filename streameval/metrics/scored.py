@@ -2,16 +2,18 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from streameval.arrays import Floats
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.base import Metric
+from streameval.metrics.count_intervals import as_pair, normal_quantile, wilson
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import UNLIMITED, Bins
@@ -108,9 +110,16 @@ class ScoreMetric(Metric[R_co]):
         if len(columns) <= 1 and not self.multilabel:
             return formula(columns[0] if columns else Bins())
         classes: Sequence[Label] = self.classes or range(len(columns))
-        if columns and len(classes) != len(columns):
-            raise InputError(f"classes= names {len(classes)} labels for {len(columns)} columns")
         return dict(zip(classes, map(formula, columns or [Bins()] * len(classes)), strict=True))
+
+    def _named_numbers(
+        self, states: Bundle, numbers: Callable[[Bins], Mapping[str, float]]
+    ) -> Mapping[Any, float]:
+        """Return a column's numbers by name, after its label if there are several columns."""
+        found = self._by_class(states, lambda bins: tuple(numbers(bins).items()))
+        if not isinstance(found, dict):
+            return dict(found)
+        return {f"{label}, {name}": value for label in found for name, value in found[label]}
 
 
 class BoundedScore(ScoreMetric[Any]):
@@ -135,19 +144,46 @@ class BoundedScore(ScoreMetric[Any]):
         super()._check_parameters()
         parameters.choice("average", self.average, *self._averages)
 
+    def _class_weights(self, columns: Sequence[Bins]) -> Floats:
+        return np.array(
+            [bins.positives.sum() if self.average == "weighted" else 1.0 for bins in columns]
+        )
+
     def _estimates(self, states: Bundle) -> Estimate | dict[Label, Estimate]:
         found = self._by_class(states, self._estimate)
         if isinstance(found, Estimate) or self.average is None:
             return found
-        columns = states[self._histogram].columns()
-        weights = np.array(
-            [bins.positives.sum() if self.average == "weighted" else 1.0 for bins in columns]
-        )
+        weights = self._class_weights(states[self._histogram].columns())
         if not weights.any():
             return UNDEFINED
         # An undefined class makes the macro average undefined, as in scikit-learn.
         table = np.array(list(found.values()))[weights > 0] * weights[weights > 0, None]
         return Estimate(*(float(column.sum() / weights[weights > 0].sum()) for column in table.T))
+
+    @abstractmethod
+    def _limits(
+        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float
+    ) -> tuple[float, float]:
+        """Return the interval of the sum of shares × values, for columns with both classes."""
+
+    def _average_limits(
+        self, columns: Sequence[Bins], weights: Floats, level: float
+    ) -> tuple[float, float]:
+        columns = [bins for bins, weight in zip(columns, weights, strict=True) if weight]
+        if not columns or not all(b.positives.any() and b.negatives.any() for b in columns):
+            return math.nan, math.nan
+        shares = weights[weights > 0] / weights.sum()
+        estimates = np.array([self._estimate(bins) for bins in columns])
+        low, high = self._limits(columns, estimates[:, 0], shares, level)
+        # What the bins leave unresolved adds to the uncertainty.
+        value, least, most = (shares @ estimates).tolist()
+        return max(0.0, low - (value - least)), min(1.0, high + (most - value))
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        columns = states[self._histogram].columns()
+        if self.average is not None:
+            return self._average_limits(columns, self._class_weights(columns), level)
+        return self._by_class(states, lambda bins: self._average_limits([bins], np.ones(1), level))
 
     def _compute(self, states: Bundle) -> Any:
         found = self._estimates(states)
@@ -165,10 +201,52 @@ class BoundedScore(ScoreMetric[Any]):
     def bounds(self) -> Any:
         """Return (low, high), between which the exact value certainly lies.
 
-        They are equal while no bin mixes different scores of both classes. With
+        They are equal while every bin holds a single score. With
         `average=None` and per-class scores, the result is {label: (low, high)}.
         """
         found = self._read(self._estimates)
         if isinstance(found, Estimate):
             return found.low, found.high
         return {label: (low, high) for label, (_, low, high) in found.items()}
+
+
+class SmoothScore(BoundedScore):
+    """A score that no single row moves far, so that its variance gives an interval."""
+
+    @abstractmethod
+    def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
+        """Return the parts of one column's variance that are due to positives and to negatives."""
+
+    def _error(self, variances: Floats, shares: Floats) -> float:
+        """Bound the standard error of an average, however its columns depend on each other."""
+        error = shares @ np.sqrt(variances.sum(axis=1))
+        if not self.multilabel:
+            # No row is positive in two columns, so those parts are independent.
+            of_positives = math.sqrt(shares**2 @ variances[:, 0])
+            error = min(error, of_positives + shares @ np.sqrt(variances[:, 1]))
+        return float(error)
+
+    def _limits(
+        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float
+    ) -> tuple[float, float]:
+        """Return Wilson's interval for a proportion with the same value and variance."""
+        from scipy.special import stdtrit
+
+        value = min(1.0, float(shares @ values))
+        sizes = np.array([(bins.positives.sum(), bins.negatives.sum()) for bins in columns])
+        variances = np.array(list(map(self._variances, columns, values.tolist())))
+        variance = self._error(variances, shares) ** 2
+        if self.average == "weighted":  # the shares are estimates too
+            variance += float(shares @ (values - value) ** 2 / sizes[:, 0].sum())
+        fewest = self._error(1 / sizes, shares) ** -2
+        rows = fewest
+        if variance > 1e-28 and 0 < value < 1:
+            # The variance is itself uncertain, as it rests on the rows of the rarer class.
+            student = -float(stdtrit(max(1.0, sizes.min(axis=1).sum() - 1), (1 - level) / 2))
+            rows = value * (1 - value) / variance
+            doubt = (normal_quantile(level) / student) ** 2 if student else 1.0
+            rows = max(rows * doubt, min(rows, fewest))
+        low, high = as_pair(wilson(value * rows, (1 - value) * rows, level))
+        # A nearly perfect ranking has almost no variance, yet is no surer than a perfect one.
+        perfect = as_pair(wilson(fewest, 0.0, level))[0]
+        return min(low, perfect, value), max(high, 1 - perfect, value)

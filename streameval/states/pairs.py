@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from streameval.states.base import Rows, State
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
-_NO_WEIGHTS: Floats = np.empty((0, 2))
+NO_WEIGHTS: Floats = np.empty((0, 2))
 _SIDES = ("true", "predicted")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Cells:
     """The occupied cells in sorted order. `true` and `predicted` index the sorted labels."""
 
@@ -28,6 +28,17 @@ class Cells:
     rows: Ints
     weights: Floats
     rests: Floats | None
+    # What formulas have derived, kept until a count changes or until other cells are occupied.
+    from_counts: Any
+    from_labels: Any
+
+
+class _Arrangement(NamedTuple):
+    """Which slots were occupied when the cells were last sorted, and in what order."""
+
+    occupied: bytes
+    slots: Ints
+    cells: Cells
 
 
 class PairCounts(State):
@@ -36,7 +47,7 @@ class PairCounts(State):
     Its rows are two `Labels` and the weights. With codes of shape (n, k), a row has k pairs.
     """
 
-    __slots__ = ("_cells", "_room", "_table", "_vocabularies", "_weights")
+    __slots__ = ("_arrangement", "_cells", "_room", "_table", "_vocabularies", "_weights")
 
     def __init__(self) -> None:
         self._vocabularies: tuple[dict[str, int], dict[str, int]] = ({}, {})
@@ -46,12 +57,13 @@ class PairCounts(State):
     def _allocate(self, cells: int, weighted: bool) -> None:
         capacity = 1 << max(3, (2 * cells).bit_length())
         self._table: Ints = np.full((capacity, 3), VACANT)
-        self._weights = np.zeros((capacity, 2)) if weighted else _NO_WEIGHTS
+        self._weights = np.zeros((capacity, 2)) if weighted else NO_WEIGHTS
         self._room = capacity * 5 // 8
+        self._arrangement: _Arrangement | None = None
 
     def _occupied(self) -> tuple[Ints, Floats]:
         slots = np.flatnonzero(self._table[:, 2] > 0)
-        return self._table[slots], self._weights[slots] if len(self._weights) else _NO_WEIGHTS
+        return self._table[slots], self._weights[slots] if len(self._weights) else NO_WEIGHTS
 
     def _insert(
         self, cells: Ints, weights: Floats, names: Sequence[Sequence[str] | None], sign: int = 1
@@ -107,17 +119,29 @@ class PairCounts(State):
 
     def cells(self) -> Cells:
         """Return the table in the one order that does not depend on arrival. Do not change it."""
-        if self._cells is None:
-            cells, weights = self._occupied()
-            true_labels, true = _sorted_labels(cells[:, 0], self._vocabularies[0])
-            predicted_labels, predicted = _sorted_labels(cells[:, 1], self._vocabularies[1])
-            order = np.argsort(true * len(predicted_labels) + predicted)
-            rows = cells[order, 2]
-            amounts, rests = weights[order].T if len(weights) else (rows.astype(np.float64), None)
-            self._cells = Cells(
-                true_labels, predicted_labels, true[order], predicted[order], rows, amounts, rests
-            )
+        if self._cells is not None:
+            return self._cells
+        occupied = self._table[:, 2] > 0
+        # Most rows land in a cell that is occupied already, and then nothing needs sorting.
+        if self._arrangement is None or self._arrangement.occupied != occupied.tobytes():
+            slots, sides, from_labels = *self._sorted(np.flatnonzero(occupied)), None
+        else:
+            _, slots, old = self._arrangement
+            sides = old.true_labels, old.predicted_labels, old.true, old.predicted
+            from_labels = old.from_labels
+        rows = self._table[:, 2][slots]
+        amounts, rests = rows.astype(np.float64), None
+        if len(self._weights):
+            amounts, rests = self._weights[slots].T
+        self._cells = Cells(*sides, rows, amounts, rests, None, from_labels)
+        self._arrangement = _Arrangement(occupied.tobytes(), slots, self._cells)
         return self._cells
+
+    def _sorted(self, slots: Ints) -> tuple[Ints, tuple[list[Label], list[Label], Ints, Ints]]:
+        true_labels, true = _sorted_labels(self._table[slots, 0], self._vocabularies[0])
+        predicted_labels, predicted = _sorted_labels(self._table[slots, 1], self._vocabularies[1])
+        order = np.argsort(true * len(predicted_labels) + predicted)
+        return slots[order], (true_labels, predicted_labels, true[order], predicted[order])
 
     def dump(self) -> Tree:
         cells = self.cells()
@@ -148,7 +172,7 @@ class PairCounts(State):
             fields.require(not len(rows) or kind == found, "the labels are of the wrong kind")
             if known is not None:
                 fields.require(((codes >= 0) & (codes < len(known))).all(), "a label has no name")
-        weights = _NO_WEIGHTS
+        weights = NO_WEIGHTS
         if "weights" in tree:
             weights = np.column_stack(fields.load_weights(tree, "weights", len(rows)))
         state = cls()
@@ -156,6 +180,14 @@ class PairCounts(State):
         state._insert(np.column_stack([*columns, rows]), weights, names)
         fields.require(np.count_nonzero(state._table[:, 2] > 0) == len(rows), "a cell is repeated")
         return state
+
+    def codes(self) -> tuple[Ints, Ints]:
+        """Return the two integers of each of `cells()`, for a table that holds no strings."""
+        cells = self.cells()
+        return (
+            np.array(cells.true_labels, np.int64)[cells.true],
+            np.array(cells.predicted_labels, np.int64)[cells.predicted],
+        )
 
     def could_hold(self, count: int) -> bool:
         return int(self._table[:, 2].clip(0).sum()) == count

@@ -8,7 +8,7 @@ import numpy as np
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
-from streameval.inputs.labels import indicators, is_positive
+from streameval.inputs.labels import indicators, is_positive, settle_indicators
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import (
     Classes,
@@ -45,6 +45,7 @@ class ScoreBins(Spec[Histogram]):
 
     def read(self, batch: Batch) -> Rows:
         if self.multilabel:
+            settle_indicators(batch, "y_true", self.classes)
             return indicator_scores(batch), indicators(batch, "y_true"), weights(batch)
         if is_binary(batch, self.classes, self.pos_label):
             positive = is_positive(batch, self.pos_label)
@@ -62,6 +63,6 @@ class ScoreBins(Spec[Histogram]):
         width = form.get("indicators") if self.multilabel else form.get("scores")
         if self.pos_label is not None:
             width = 1
-        elif self.classes is not None and width != 1 and width != len(self.classes):
+        elif self.classes and width != len(self.classes) and (width != 1 or self.multilabel):
             width = None
         return Histogram.load(tree, self._binning, width)
