@@ -1,3 +1,5 @@
 """Public names."""
 
-__all__: list[str] = []
+from streameval.sources.evaluate import evaluate
+
+__all__ = ["evaluate"]

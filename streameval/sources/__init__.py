@@ -1,0 +1,1 @@
+"""Evaluating rows wherever they lie: in files, in frames, or on a cluster."""

@@ -1,0 +1,154 @@
+"""Which columns feed which arguments of `update`, and errors in the words of those columns."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.accumulator import Accumulator
+from streameval.errors import InputError
+from streameval.inputs.arguments import CHUNK_ROWS, GROUPED_CHUNK_ROWS, select_arguments
+from streameval.inputs.containers import library_of
+from streameval.inputs.needs import Need
+
+_MAX_LISTED = 40
+
+
+class Role(Enum):
+    """What a column is for, which decides how it is read from text."""
+
+    NUMBER = auto()
+    LABEL = auto()
+    KEY = auto()
+    TIME = auto()
+
+
+class Field(NamedTuple):
+    """A column, under the name that the user gave, in one role."""
+
+    name: Hashable
+    role: Role
+
+
+class Selection:
+    """The columns that an accumulator reads, by argument."""
+
+    def __init__(self, metric: Accumulator[Any], named: Mapping[str, Any]) -> None:
+        needs = metric._layout.needs
+        given = {argument: _names(argument, value) for argument, value in named.items()}
+        self._fields: dict[str, list[Field]] = {}
+        for argument, names in select_arguments(given, needs).items():
+            if names is None:
+                wanted = argument
+                if argument == "y_pred" and not needs & {
+                    Need.PREDICTED_LABELS,
+                    Need.PREDICTED_VALUES,
+                }:
+                    wanted = "y_score"
+                raise InputError(f"these metrics need {wanted}= to name a column")
+            role = _role(argument, len(names), needs)
+            self._fields[argument] = [Field(name, role) for name in names]
+        self._has_tuple_keys = isinstance(named.get("group"), list | tuple)
+        self.fields = list(dict.fromkeys(f for fields in self._fields.values() for f in fields))
+        self.names = list(dict.fromkeys(field.name for field in self.fields))
+        self.batch_rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
+
+    def arguments(self, column: Callable[[Field], Any]) -> dict[str, Any]:
+        """Return the keywords for `update`."""
+        found = {}
+        for argument, fields in self._fields.items():
+            if argument == "group" and self._has_tuple_keys:
+                found[argument] = {field.name: column(field) for field in fields}
+            else:
+                found[argument] = _side_by_side([column(field) for field in fields])
+        return found
+
+    def reworded(self, error: InputError, first_row: int | None) -> str:
+        """Restate a refused batch with column names, and with rows numbered from `first_row`."""
+
+        def named(match: re.Match[str]) -> str:
+            argument, _, place = match[1].partition(":")
+            fields = self._fields.get(argument, [])
+            names = [field.name for field in ([fields[int(place)]] if place else fields)]
+            if not names:
+                return match[0]
+            return f"column {names[0]!r}" if len(names) == 1 else f"one of {listing(names)}"
+
+        message = str(error)
+        # A label may hold these words, but it comes before them.
+        if match := re.fullmatch(r"(.*) at row (\d+)(.*)", message, re.DOTALL):
+            row = "" if first_row is None else f" at row {first_row + int(match[2]):,}"
+            message = match[1] + row + match[3]
+        arguments = "|".join(self._fields)
+        return re.sub(rf"(?:^|(?<= and ))((?:{arguments})(?::\d+)?)(?= )", named, message)
+
+
+def _names(argument: str, value: Any) -> list[Hashable] | None:
+    if value is None:
+        return None
+    names = list(value) if isinstance(value, list | tuple) else [value]
+    if not names or not all(isinstance(name, str | int) for name in names):
+        raise InputError(f"{argument}= takes a column's name or a list of names, not the values")
+    return names
+
+
+def _role(argument: str, width: int, needs: Collection[Need]) -> Role:
+    as_labels = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS}.get(argument)
+    if as_labels in needs and width == 1:
+        return Role.LABEL
+    return {"group": Role.KEY, "time": Role.TIME}.get(argument, Role.NUMBER)
+
+
+def _side_by_side(columns: list[Any]) -> Any:
+    """Join columns in their own library's table, which keeps their nulls."""
+    if len(columns) == 1:
+        return columns[0]
+    library = library_of(type(columns[0]))  # type: ignore[arg-type]
+    if library not in ("pandas", "polars", "pyarrow"):
+        return np.ma.column_stack(columns)
+    module = __import__(library)
+    table = module.table if library == "pyarrow" else module.DataFrame
+    return table({str(place): column for place, column in enumerate(columns)})
+
+
+def plain_name(name: Hashable) -> str:
+    """Return a column's name without the differences that people do not mean."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def positions(names: Iterable[Hashable], available: Iterable[Hashable]) -> dict[Hashable, int]:
+    """Find each column by its exact name, or else regardless of case and spacing."""
+    available = list(available)
+    exact: dict[Hashable, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for place, other in enumerate(available):
+        exact.setdefault(other, []).append(place)
+        loose.setdefault(plain_name(other), []).append(place)
+    found = {}
+    for name in names:
+        places = exact.get(name) or loose.get(plain_name(name))
+        if not places:
+            raise NoSuchColumn(f"there is no column {name!r}; the columns are {listing(available)}")
+        if len(places) > 1:
+            twins = listing([available[place] for place in places])
+            raise InputError(f"more than one column could be {name!r}: {twins}")
+        found[name] = places[0]
+    return found
+
+
+class NoSuchColumn(InputError):
+    """A named column is absent."""
+
+
+def listing(names: list[Any]) -> str:
+    """List names for a message of one line."""
+    more = f" and {len(names) - _MAX_LISTED:,} more" * (len(names) > _MAX_LISTED)
+    return (", ".join(map(quoted, names[:_MAX_LISTED])) or "none") + more
+
+
+def quoted(value: Any) -> str:
+    """Show a value from the data in a message of one line."""
+    return repr(value[:80] + "..." if isinstance(value, str) and len(value) > 80 else value)

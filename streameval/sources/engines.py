@@ -1,0 +1,103 @@
+"""Dask and Spark: each partition is folded where it lies, and only states travel.
+
+A refused row travels as a value too. Raised on a worker, it would be retried, and
+would reach the caller wrapped in the engine's own exception.
+"""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, cast
+
+from streameval import functions
+from streameval.accumulator import A, restored
+from streameval.configuration import describe
+from streameval.errors import InputError, StreamEvalError
+from streameval.extras import needs_extra
+from streameval.sources import frames
+from streameval.sources.columns import Selection
+from streameval.sources.pool import fold
+
+FAN_IN = 8
+
+Outcome = bytes | str  # a state, or why there is none
+
+
+class _Job(Generic[A]):
+    """What a worker needs. It carries the metric's classes, so a user's own metric works."""
+
+    def __init__(self, metric: A, selection: Selection) -> None:
+        if metric._layout.is_ordered:
+            raise InputError("Rolling needs rows in order, and partitions have none; use Windowed")
+        self._classes: dict[str, type] = {}
+        describe(metric, self._classes)
+        self._selection = selection
+        self.empty: bytes = metric.fresh().to_bytes()
+
+    def fold(self, batches: Iterable[Any]) -> Outcome:
+        parts = (frames.table_chunks(batch, self._selection, first_row=None) for batch in batches)
+        try:
+            return fold(parts, self.finish(self.empty), self._selection).to_bytes()
+        except StreamEvalError as error:
+            return str(error)
+
+    def fold_one(self, frame: Any) -> Outcome:
+        return self.fold([frame])
+
+    def merge(self, *outcomes: Outcome) -> Outcome:
+        try:
+            return functions.merge(map(self.finish, outcomes)).to_bytes()
+        except StreamEvalError as error:
+            return str(error)
+
+    def finish(self, outcome: Outcome) -> A:
+        if isinstance(outcome, str):
+            raise InputError(outcome)
+        return cast(A, restored(outcome, self._classes))
+
+
+def evaluate_dask(frame: Any, metric: A, selection: Selection) -> A:
+    """Fold a Dask DataFrame on its scheduler. No task changes its input, so any may run twice."""
+    with needs_extra("dask"):
+        import dask
+
+    job = _Job(metric, selection)
+    # Delayed partitions need no meta, so nothing runs on made-up rows.
+    partitions = frame[frames.needed(selection, frame.columns)].to_delayed()
+    level = [dask.delayed(job.fold_one)(partition) for partition in partitions]
+    while len(level) > 1:
+        level = [
+            dask.delayed(job.merge)(*level[start : start + FAN_IN])
+            for start in range(0, len(level), FAN_IN)
+        ]
+    return job.finish(level[0].compute())
+
+
+def _fold_partition(job: _Job[Any], names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    outcome = job.fold(batch.rename_columns(names) for batch in batches)
+    state, error = (None, outcome) if isinstance(outcome, str) else (outcome, None)
+    yield pa.record_batch(
+        {"state": pa.array([state], pa.binary()), "error": pa.array([error], pa.string())}
+    )
+
+
+def _outcome(row: Any) -> Outcome:
+    return bytes(row.state) if row.error is None else str(row.error)
+
+
+def evaluate_spark(frame: Any, metric: A, selection: Selection) -> A:
+    """Fold a Spark DataFrame on its executors. The driver sees states, never rows."""
+    with needs_extra("spark"):
+        import pyarrow  # noqa: F401
+
+    job = _Job(metric, selection)
+    names = frames.needed(selection, frame.columns)
+    # Renamed by position, since Spark reads dots and backticks in a name as syntax.
+    numbered = frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
+    states = numbered.select([f"c{frame.columns.index(name)}" for name in names]).mapInArrow(
+        functools.partial(_fold_partition, job, names), "state binary, error string"
+    )
+    if type(frame).__module__.startswith("pyspark.sql.connect"):
+        raise InputError("Spark Connect has no tree reduction; use a classic Spark session")
+    return job.finish(states.rdd.map(_outcome).treeAggregate(job.empty, job.merge, job.merge))

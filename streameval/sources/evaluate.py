@@ -1,0 +1,150 @@
+"""One call that evaluates a prediction log, wherever it lies."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from streameval.accumulator import A
+from streameval.compose.wrapper import template_of
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.sources import engines, frames
+from streameval.sources.columns import Selection
+from streameval.sources.options import TextOptions
+from streameval.sources.paths import is_path
+from streameval.sources.pool import fold
+from streameval.sources.progress import metered
+
+Names: TypeAlias = str | int | Sequence[str | int] | None
+
+MAX_WORKERS = 1024
+
+
+def evaluate(
+    source: Any,
+    metric: A,
+    *,
+    y_true: Names = None,
+    y_pred: Names = None,
+    y_score: Names = None,
+    X: Names = None,
+    sample_weight: str | int | None = None,
+    group: Names = None,
+    time: str | int | None = None,
+    workers: int | None = None,
+    progress: bool | Callable[[int], object] = False,
+    delimiter: str | None = None,
+    decimal: str = ".",
+    skip_rows: int = 0,
+    encoding: str = "utf-8",
+    text_labels: bool = False,
+) -> A:
+    """Return a new accumulator with every row of a source of any size.
+
+    Only the named columns are taken, a batch at a time. Every kind of source gives the
+    same result for the same rows.
+
+    Parameters
+    ----------
+    source
+        A path, folder, pattern or list of Parquet, CSV, TSV and JSON Lines files; a pandas,
+        Polars, Dask or Spark frame; an Arrow table, dataset or stream; a DuckDB relation; a
+        dict of columns; or an iterable of frames, Arrow batches or dicts.
+    metric : Accumulator
+        Any metric, suite or wrapper. Only its configuration is taken.
+    y_true, y_pred, y_score, X : name or list of names
+        The columns for these arguments of `update`. Several numbers a row come from
+        several columns, or from one column of lists.
+    sample_weight, time : name
+    group : name or list of names
+        A list gives tuple keys.
+    workers : int, optional
+        Threads for files and frames; one for each core unless given.
+    progress : bool or callable
+        True shows a bar on a terminal. A function is called with the rows read so far.
+    delimiter : str, optional
+        For CSV. Unless given, the comma, semicolon, tab or bar that the header uses.
+    decimal : {".", ","}
+        The decimal mark in CSV.
+    skip_rows : int
+        Lines of a CSV file to pass over before looking for the header.
+    encoding : str
+        Of text files.
+    text_labels : bool
+        Read the labels of text files as strings even if they look like numbers.
+
+    Raises
+    ------
+    InputError
+        If a file or a row is bad. It names the file, the column and the value.
+
+    Examples
+    --------
+    >>> log = {"price": [3.0, 5.0, 9.0], "guess": [2.0, 5.0, 6.0], "shop": ["a", "a", "b"]}
+    >>> evaluate(log, GroupBy(MAE()), y_true="price", y_pred="guess", group="shop").result()
+    {'a': 0.5, 'b': 3.0}
+    """
+    metric = template_of(metric, "evaluate")
+    named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "X": X}
+    named |= {"sample_weight": sample_weight, "group": group, "time": time}
+    selection = Selection(metric, named)
+    options = TextOptions(delimiter, decimal, skip_rows, encoding, text_labels)
+    threads = (
+        _cores() if workers is None else parameters.integer("workers", workers, 1, MAX_WORKERS)
+    )
+    if metric._layout.is_ordered:
+        threads = 1
+
+    if frames.comes_from(source, "dask", "pyspark"):
+        _refuse_text_options(options)
+        if frames.comes_from(source, "dask") and hasattr(type(source), "merge"):
+            return engines.evaluate_dask(source, metric, selection)
+        if hasattr(type(source), "mapInArrow"):
+            return engines.evaluate_spark(source, metric, selection)
+        raise InputError(f"from Dask and Spark, evaluate a DataFrame, not {type(source).__name__}")
+
+    with metered(progress) as meter:
+        part = None if is_path(source) else frames.open_frame(source, selection)
+        if part is None:
+            first, items = _peek([source] if is_path(source) else source)
+            if any(map(is_path, first)):
+                from streameval.sources.files import evaluate_files
+
+                return evaluate_files(
+                    _paths(items), metric, selection, options, threads, meter.start
+                )
+            # The caller's generator may refill one buffer, or belong to this thread.
+            part, threads = frames.stream_chunks(items, selection), 1
+        _refuse_text_options(options)
+        return fold(iter([part]), metric, selection, threads, meter.start())
+
+
+def _cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+def _peek(source: Any) -> tuple[list[Any], Iterator[Any]]:
+    """Return the first item, if any, and all the items."""
+    if not isinstance(source, Iterable) or hasattr(source, "dtype") or hasattr(source, "readline"):
+        raise InputError(
+            "the source must be a path, a data frame, or an iterable of paths or batches, "
+            f"not a {type(source).__name__}"
+        )
+    items = iter(source)
+    first = list(islice(items, 1))
+    return first, chain(first, items)
+
+
+def _paths(items: Iterable[Any]) -> list[Any]:
+    found = list(items)
+    if not all(map(is_path, found)):
+        raise InputError("the source mixes paths with other things")
+    return found
+
+
+def _refuse_text_options(options: TextOptions) -> None:
+    for name, value in vars(options).items():
+        if value != getattr(TextOptions, name):
+            raise InputError(f"{name}= is for text files, and this source is none")

@@ -1,0 +1,246 @@
+"""The named columns of one file as Arrow batches: Parquet through Arrow, text through DuckDB."""
+
+import contextlib
+import csv
+import glob
+import io
+import itertools
+import re
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from streameval.errors import InputError
+from streameval.inputs.arguments import CHUNK_VALUES
+from streameval.sources.columns import NoSuchColumn, plain_name, quoted
+from streameval.sources.options import TextOptions
+from streameval.sources.paths import File
+from streameval.sources.pool import located
+
+PART_ROWS = 2**19  # small row groups are read together up to this
+BATCH_BYTES = 2**26
+MAX_TITLE_LINES = 100
+MAX_LINE_BYTES = 2_000_000  # DuckDB's own limit
+JSON_KEY_ROWS = 1000
+_DELIMITERS = ",;\t|"
+_ENCODING_HINT = "pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
+
+
+class Rows(NamedTuple):
+    """A batch of a file, as the file holds it."""
+
+    columns: dict[Hashable, Any]
+    size: int
+    start: int
+    share: float = 0.0  # of the file, where that is known
+
+
+# Finds the wanted columns among a file's own, leaving out those that its folders supply.
+Find: TypeAlias = Callable[[Sequence[str]], dict[Hashable, int]]
+
+
+@contextlib.contextmanager
+def blaming(file: File) -> Iterator[None]:
+    """Turn whatever a library says about a bad file into one line that names the file."""
+    try:
+        yield
+    except InputError as error:
+        raise located(file.name, error) from None
+    except UnicodeError as error:
+        value = ""
+        if isinstance(error, UnicodeDecodeError):
+            value = f" {error.encoding} at {error.object[max(0, error.start - 12) : error.end]!r}"
+        raise located(file.name, f"it is not{value or ' text'}; {_ENCODING_HINT}") from None
+    except (duckdb.Error, pa.ArrowException, OSError, EOFError, zlib.error, csv.Error) as error:
+        if isinstance(error, PermissionError | FileNotFoundError | MemoryError):
+            raise
+        raise located(file.name, _summary(str(error))) from None
+
+
+def _summary(message: str) -> str:
+    line = re.search(r"CSV Error on Line: (\d+)", message)
+    if not line:
+        reason = message.strip().partition("\n")[0]
+        return f"it is cut short, damaged or in another format ({reason[:300]})"
+    where = f"line {int(line[1]):,}"
+    if "Invalid unicode" in message:
+        return f"{where} is not UTF-8; {_ENCODING_HINT}"
+    if text := re.search(r"Original Line: ?\s?(.*)", message):
+        where += f", {quoted(text[1].rstrip())},"
+    if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
+        amount = "fewer" if int(counts[2]) < int(counts[1]) else "more"
+        return (
+            f"{where} has {amount} cells than the header's {counts[1]}; "
+            "the file is cut short or damaged, or needs another delimiter="
+        )
+    if "unterminated quote" in message:
+        return f"{where} has a quote that does not close its cell"
+    return f"{where} is longer than {MAX_LINE_BYTES:,} bytes, or damaged"
+
+
+def parquet_parts(file: File, find: Find, batch_rows: int) -> Iterator[Iterator[Rows]]:
+    """Split a Parquet file at its row groups, so that threads can decode it side by side."""
+    with pq.ParquetFile(file.path) as reader:
+        metadata, schema = reader.metadata, reader.schema_arrow
+    if not metadata.num_rows and not schema.names:
+        return
+    fields = {name: schema.field(place) for name, place in find(schema.names).items()}
+    names = list(dict.fromkeys(field.name for field in fields.values()))
+    text = [f.name for f in fields.values() if f.type in (pa.string(), pa.large_string())]
+    leaves = [
+        place
+        for place, column in enumerate(metadata.schema)
+        if column.path in names or column.path.partition(".")[0] in names
+    ]
+
+    def read(groups: list[int], start: int) -> Iterator[Rows]:
+        first = metadata.row_group(groups[0])
+        width = sum(first.column(leaf).num_values for leaf in leaves) // first.num_rows
+        with pq.ParquetFile(
+            file.path,
+            metadata=metadata,
+            read_dictionary=text,
+            buffer_size=2**20,  # or a row group's whole columns are held
+            pre_buffer=False,
+            page_checksum_verification=True,
+        ) as reader:
+            size = max(1, min(batch_rows, CHUNK_VALUES // max(1, width)))
+            for batch in reader.iter_batches(size, groups, names, use_threads=False):
+                columns = {name: batch.column(field.name) for name, field in fields.items()}
+                yield Rows(columns, len(batch), start, len(batch) / metadata.num_rows)
+                start += len(batch)
+
+    groups: list[int] = []
+    start = stop = 0
+    for group in range(metadata.num_row_groups):
+        if rows := metadata.row_group(group).num_rows:
+            groups.append(group)
+            stop += rows
+        if groups and (stop - start >= PART_ROWS or stop == metadata.num_rows):
+            yield read(groups, start)
+            groups, start = [], stop
+
+
+def _head(file: File, skip: int = 0) -> list[str]:
+    with io.TextIOWrapper(file.open(), "utf-8-sig", newline="") as text:
+        lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
+        head = list(itertools.islice(lines, skip + MAX_TITLE_LINES + 1))
+    if any("\0" in line for line in head):
+        raise InputError(f"it is not UTF-8 text, Parquet or gzip; if it is text, {_ENCODING_HINT}")
+    if len(head) <= skip and any(map(str.strip, head)):
+        raise InputError(f"it has only {len(head):,} lines, which skip_rows= would all skip")
+    return head[skip:]
+
+
+def _batch_size(head: list[str], batch_rows: int) -> int:
+    return max(1, min(batch_rows, BATCH_BYTES * len(head) // sum(map(len, head))))
+
+
+def _source(file: File) -> dict[str, Any]:
+    return {
+        "path_or_buffer": glob.escape(str(file.path)),
+        "compression": "gzip" if file.is_gzipped else "uncompressed",
+        "hive_partitioning": False,
+    }
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+    places: dict[Hashable, int]
+
+
+def _header(head: list[str], find: Find, delimiter: str | None) -> _Header:
+    """Return the first line that names the wanted columns. What stands above it is a title."""
+    refusals = []
+    for number, line in enumerate(head):
+        if not line.strip(_DELIMITERS + ' "\r\n'):
+            continue
+        mark = delimiter or ","
+        if delimiter is None:
+            # The header alone is shown to the sniffer: decimal commas below would mislead it.
+            with contextlib.suppress(csv.Error):
+                mark = csv.Sniffer().sniff(line[:2000], _DELIMITERS).delimiter
+        names = next(csv.reader(head[number:], delimiter=mark, skipinitialspace=mark != " "))
+        try:
+            return _Header(number, mark, names, find(names))
+        except NoSuchColumn as error:
+            refusals.append((len(set(map(plain_name, names)) - {""}) < 2, number, str(error)))
+    reason = min(refusals)[2] if refusals else "it has no header"
+    raise InputError(f"{reason} (if that is not the header, pass delimiter= or skip_rows=)")
+
+
+def csv_rows(
+    file: File, find: Find, batch_rows: int, options: TextOptions, database: Any
+) -> Iterator[Rows]:
+    """Read a delimited file's cells as text. Rows with nothing in any cell are no rows."""
+    head = _head(file, options.skip_rows)
+    if len(head) <= MAX_TITLE_LINES and not any(map(str.strip, head)):
+        return
+    header = _header(head, find, options.delimiter)
+    every = [f"c{place}" for place in range(len(header.names))]
+    wanted = sorted({*header.places.values()}) or [0]
+    table = database.read_csv(
+        **_source(file),
+        auto_detect=False,
+        header=False,
+        skiprows=options.skip_rows + header.line,
+        sep=header.delimiter,
+        quotechar='"',
+        escapechar='"',
+        strict_mode=True,
+        columns=dict.fromkeys(every, "VARCHAR"),
+    )
+    table = table.filter(f"coalesce({', '.join(every)}) IS NOT NULL")
+    table = table.project(", ".join(every[place] for place in wanted))
+    start = -1  # the header is read as a row, so that a second one can be recognised
+    for batch in table.to_arrow_reader(_batch_size(head, batch_rows)):
+        if start < 0:
+            titles, batch, start = batch.slice(0, 1), batch.slice(1), 0
+        _refuse_second_header(batch, titles, start)
+        columns = {name: batch.column(every[place]) for name, place in header.places.items()}
+        yield Rows(columns, len(batch), start)
+        start += len(batch)
+
+
+def _refuse_second_header(batch: Any, titles: Any, start: int) -> None:
+    same = pa.scalar(True)
+    for cells, title in zip(batch.columns, titles.columns, strict=True):
+        same = pc.and_(same, pc.equal(cells, title[0]))
+        if not pc.any(same).as_py():
+            return
+    # Columns may be named 0 and 1, and a row may then hold just that.
+    if not all(str(title[0]).isdecimal() for title in titles.columns):
+        row = start + pc.index(same, True).as_py() + 1
+        raise InputError(f"row {row:,} repeats the header; pass joined files one by one")
+
+
+def json_rows(file: File, find: Find, batch_rows: int, database: Any) -> Iterator[Rows]:
+    """Read each wanted key's values as JSON text. A key that a row lacks is a null."""
+    head = _head(file)
+    if len(head) <= MAX_TITLE_LINES and not any(map(str.strip, head)):
+        return
+    objects = database.read_json(**_source(file), records="false", columns={"line": "JSON"})
+
+    def keys_of(rows: Any) -> list[str]:
+        return sorted(
+            key for (key,) in rows.project("unnest(json_keys(line))").distinct().fetchall()
+        )
+
+    try:
+        places = find(keys := keys_of(objects.limit(JSON_KEY_ROWS)))
+    except NoSuchColumn:
+        places = find(keys := keys_of(objects))  # writers leave out nulls, so it may come late
+    wanted = {keys[place]: "JSON" for place in places.values()} or {"unused": "JSON"}
+    table = database.read_json(**_source(file), records="true", columns=wanted)
+    order, start = list(wanted), 0
+    for batch in table.to_arrow_reader(_batch_size(head, batch_rows)):
+        columns = {name: batch.column(order.index(keys[place])) for name, place in places.items()}
+        yield Rows(columns, len(batch), start)
+        start += len(batch)

@@ -1,0 +1,40 @@
+"""One prediction log for the tests of every source, and scikit-learn's answers for it."""
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+
+import streameval as se
+
+COLUMNS = {"y_true": "label", "y_pred": "pred", "y_score": "p", "sample_weight": "w"}
+SUITE = se.Suite(f1=se.F1(pos_label="spam"), auc=se.ROCAUC(pos_label="spam"), mcc=se.MCC())
+
+
+def log(size=600):
+    rng = np.random.default_rng(0)
+    spam = rng.random(size) < 0.4
+    p = 1 / (1 + np.exp(-rng.normal(2.0 * spam - 1)))
+    return pd.DataFrame(
+        {
+            "label": np.where(spam, "spam", "ham"),
+            "pred": np.where(p > 0.5, "spam", "ham"),
+            "p": p,
+            "w": rng.integers(1, 4, size),
+            "country": rng.choice(["de", "fr", "NA"], size),
+            "tier": rng.integers(0, 3, size),
+            "at": pd.Timestamp("2024-03-01") + pd.to_timedelta(rng.integers(0, 9000, size), "m"),
+        }
+    )
+
+
+def in_one_call(metric, frame, **columns):
+    return metric.fresh().update(**{k: frame[v] for k, v in (columns or COLUMNS).items()})
+
+
+def reference(frame):
+    weights = {"sample_weight": frame.w}
+    return {
+        "f1": metrics.f1_score(frame.label, frame.pred, pos_label="spam", **weights),
+        "auc": metrics.roc_auc_score(frame.label == "spam", frame.p, **weights),
+        "mcc": metrics.matthews_corrcoef(frame.label, frame.pred, **weights),
+    }
