@@ -1,0 +1,157 @@
+"""`streameval evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streameval.accumulator import Accumulator
+from streameval.cli import flags
+from streameval.cli.failures import say
+from streameval.cli.flags import COLUMNS, METRICS, OUTPUT, flag
+from streameval.cli.gate import parse_conditions
+from streameval.cli.metric_options import parse_label, parse_suite, parse_value
+from streameval.cli.states import finish
+from streameval.cli.summary import summarise
+from streameval.cli.tasks import AVERAGED, Task, suite_options
+from streameval.compose.group_by import GroupBy
+from streameval.compose.suite import Suite
+from streameval.compose.windowed import Windowed
+from streameval.errors import InputError
+from streameval.metrics.confusion import LabelMetric
+from streameval.sources import paths
+from streameval.sources.evaluate import evaluate as evaluate_source
+
+SEGMENTS = "Groups and windows"
+_Text = str | None
+_Texts = list[str] | None
+
+
+def evaluate(
+    files: Annotated[
+        list[str], typer.Argument(help="Files, folders or patterns; - for standard input.")
+    ],
+    task: Annotated[Task | None, flag("--task", METRICS, None, "Take its usual metrics.")] = None,
+    metrics: flags.Metrics = None,
+    true: Annotated[_Texts, flag("--true", COLUMNS, "NAME", "The truth.")] = None,
+    pred: Annotated[_Texts, flag("--pred", COLUMNS, "NAME", "The prediction or cluster.")] = None,
+    score: Annotated[
+        _Texts, flag("--score", COLUMNS, "NAME,...", "The score, or one for each class.")
+    ] = None,
+    features: Annotated[
+        _Texts, flag("--features", COLUMNS, "NAME,...", "For metrics on features.")
+    ] = None,
+    weight: Annotated[_Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None,
+    pos_label: Annotated[
+        _Text, flag("--pos-label", METRICS, "LABEL", "The positive label, if it is not 1.")
+    ] = None,
+    threshold: Annotated[
+        float | None, flag("--threshold", METRICS, "X", "Predict positive where score >= X.")
+    ] = None,
+    classes: Annotated[
+        _Text, flag("--classes", METRICS, "LABEL,...", "The class of each score column.")
+    ] = None,
+    average: Annotated[
+        _Text, flag("--average", METRICS, "HOW", "Over classes: macro, weighted, none...")
+    ] = None,
+    skip_missing: Annotated[
+        bool, flag("--skip-missing", METRICS, None, "Count and leave out incomplete rows.")
+    ] = False,
+    by: Annotated[_Texts, flag("--by", SEGMENTS, "NAME,...", "Results for each group.")] = None,
+    max_groups: Annotated[
+        int, flag("--max-groups", SEGMENTS, "N", "Refuse more groups than this.", min=1)
+    ] = 100_000,
+    time: Annotated[_Text, flag("--time", SEGMENTS, "NAME", "The column of times.")] = None,
+    window: Annotated[
+        _Text, flag("--window", SEGMENTS, "LENGTH", "Results for each window, such as 1h or 7d.")
+    ] = None,
+    every: Annotated[
+        _Text, flag("--every", SEGMENTS, "LENGTH", "Slide the window by this much.")
+    ] = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = ".",
+    skip_rows: flags.SkipRows = 0,
+    encoding: flags.Encoding = "utf-8",
+    text_labels: flags.TextLabels = False,
+    style: flags.OutputFormat = flags.Format.TABLE,
+    save: Annotated[
+        Path | None, flag("--save", OUTPUT, "PATH", "Save the state, for merge and show.")
+    ] = None,
+    require: flags.Require = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Threads; one a core unless given.")
+    ] = None,
+) -> None:
+    """Evaluate predictions in Parquet, CSV, TSV or JSON Lines files of any size."""
+    if task is None and not metrics:
+        raise InputError("choose the metrics with --task or --metric")
+    if (time is None) != (window is None) or (every and not window):
+        raise InputError("windows need both --time and --window, such as --time at --window 1d")
+    shared: dict[str, Any] = {"missing": "skip"} if skip_missing else {}
+    if pos_label is not None:
+        shared["pos_label"] = parse_label(pos_label, text_labels)
+    if threshold is not None:
+        shared["threshold"] = threshold
+    if classes is not None:
+        shared["classes"] = [parse_label(label, text_labels) for label in classes.split(",")]
+    if average is not None:
+        shared["average"] = parse_value(average)
+    scores, groups = flags.column_names(score), flags.column_names(by)
+    per_class = isinstance(scores, list) or classes is not None
+
+    def suite_of(task_average: str | None) -> Suite:
+        options = suite_options(
+            task,
+            metrics or [],
+            labels=bool(pred) or threshold is not None or per_class or not score,
+            scores=bool(score) or threshold is not None,
+            truth=bool(true),
+            features=bool(features),
+            average=task_average,
+        )
+        return parse_suite(options, shared)
+
+    def wrapped(suite: Suite) -> Accumulator[Any]:
+        grouped = GroupBy(suite, max_groups) if groups else suite
+        return Windowed(grouped, window, every, retain=None) if window else grouped
+
+    suite = suite_of(None)
+    conditions = parse_conditions(require, suite)
+    names = paths.expand(files)
+    flags.check_output(save, names)
+    total = evaluate_source(
+        names,
+        wrapped(suite),
+        y_true=true,
+        y_pred=pred,
+        y_score=scores,
+        X=flags.column_names(features),
+        sample_weight=weight,
+        group=groups,
+        time=time,
+        workers=workers,
+        progress=True,
+        **vars(flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)),
+    )
+    summary = summarise(total)
+    is_open = task is Task.CLASSIFICATION and not shared.keys() & {"average", "pos_label"}
+    if is_open and not _is_binary(summary) and (macro := suite_of("macro")) != suite:
+        # An average belongs to the formula, so the same states serve.
+        total = wrapped(macro)._holding(total._snapshot())
+        summary = summarise(total)
+        say(
+            f"the labels are not 0 and 1, so {', '.join(AVERAGED)} are macro averages; "
+            "see --average and --pos-label"
+        )
+    if save:
+        total.save(save)
+    finish(total, summary, style, conditions)
+
+
+def _is_binary(summary: Any) -> bool:
+    """Tell whether the labels are those for which 1 goes without saying as the positive one."""
+    metric = summary.members.get("accuracy")
+    if not isinstance(metric, LabelMetric):
+        return True
+    labels = set(metric._table(summary.states).labels)
+    return labels <= {0, 1} or labels <= {-1, 1}

@@ -1,0 +1,73 @@
+"""Flags that several commands share."""
+
+import re
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streameval.errors import InputError
+from streameval.sources.options import TextOptions
+
+COLUMNS, METRICS, TEXT, OUTPUT = "Columns", "Metrics", "Text files", "Output"
+
+
+class Format(StrEnum):
+    """How results are printed."""
+
+    TABLE = auto()
+    JSON = auto()
+    CSV = auto()
+
+
+def flag(name: str, panel: str, metavar: str | None, text: str, **more: Any) -> Any:
+    """Declare an option in a panel of the help."""
+    return typer.Option(*name.split(), help=text, metavar=metavar, rich_help_panel=panel, **more)
+
+
+Metrics = Annotated[
+    list[str] | None,
+    flag("--metric -m", METRICS, "METRIC", "Such as mae or f1:average=macro. Repeat for more."),
+]
+Delimiter = Annotated[
+    str | None, flag("--delimiter", TEXT, "CHAR", "Between cells, if the header does not show it.")
+]
+Decimal = Annotated[str, flag("--decimal", TEXT, "CHAR", "The decimal mark: a point or a comma.")]
+SkipRows = Annotated[int, flag("--skip-rows", TEXT, "N", "Lines to pass over first.", min=0)]
+Encoding = Annotated[str, flag("--encoding", TEXT, "NAME", "Such as cp1252 or utf-16.")]
+TextLabels = Annotated[
+    bool, flag("--text-labels", TEXT, None, "Keep labels as text even if they look like numbers.")
+]
+OutputFormat = Annotated[Format, flag("--format", OUTPUT, None, "How to print the results.")]
+Require = Annotated[
+    list[str] | None,
+    flag("--require", OUTPUT, "CONDITION", 'Exit with 1 unless it holds, such as "f1>=0.8".'),
+]
+
+
+def text_options(
+    delimiter: str | None, decimal: str, skip_rows: int, encoding: str, text_labels: bool
+) -> TextOptions:
+    """Gather the flags for text files. A tab is hard to type, so it has two spellings."""
+    mark = "\t" if delimiter in ("tab", r"\t") else delimiter
+    return TextOptions(mark, decimal, skip_rows, encoding, text_labels)
+
+
+def column_names(options: list[str] | None) -> str | list[str] | None:
+    """Read a flag that may be repeated or hold a list. A backslash keeps a comma in a name."""
+    parts = (part for option in options or () for part in re.split(r"(?<!\\),", option))
+    names = [part.replace("\\,", ",") for part in parts]
+    return names[0] if len(names) == 1 else names or None
+
+
+def check_output(path: Path | None, inputs: list[str]) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that holds the input."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    if not path.parent.is_dir():
+        raise InputError(f"{path} cannot be written: there is no folder {path.parent}")
+    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise InputError(f"{path} is an input, and writing it would destroy it")

@@ -1,0 +1,44 @@
+"""The suites that `--task` stands for."""
+
+from enum import StrEnum, auto
+
+from streameval.cli.metric_options import plain
+
+
+class Task(StrEnum):
+    """A kind of model."""
+
+    REGRESSION = auto()
+    CLASSIFICATION = auto()
+    CLUSTERING = auto()
+
+
+REGRESSION = ["mae", "rmse", "r2"]
+ON_LABELS = ["accuracy", "mcc"]
+AVERAGED = ["precision", "recall", "f1"]
+ON_SCORES = ["rocauc"]
+AGAINST_TRUTH = ["adjustedrandindex"]
+ON_FEATURES = ["silhouette"]
+
+
+def suite_options(
+    task: Task | None,
+    chosen: list[str],
+    *,
+    labels: bool,
+    scores: bool,
+    truth: bool,
+    features: bool,
+    average: str | None = None,
+) -> list[str]:
+    """Return the task's metrics that the columns allow, then the chosen, which replace them."""
+    options = []
+    if task is Task.REGRESSION:
+        options = REGRESSION
+    elif task is Task.CLASSIFICATION:
+        averaged = [f"{name}:average={average}" if average else name for name in AVERAGED]
+        options = [*ON_LABELS[:1], *averaged, *ON_LABELS[1:]] * labels + ON_SCORES * scores
+    elif task is Task.CLUSTERING:
+        options = AGAINST_TRUTH * (truth or not features) + ON_FEATURES * features
+    replaced = {plain(option.partition(":")[0]) for option in chosen}
+    return [option for option in options if option.partition(":")[0] not in replaced] + chosen
