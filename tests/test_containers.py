@@ -15,7 +15,9 @@ from tests.support import require
 CONTAINERS = {
     "tuple": tuple,
     "objects": lambda values: np.array(values, object),
-    "masked": lambda values: np.ma.array([values[0] if v is None else v for v in values], mask=[v is None for v in values]),
+    "masked": lambda values: np.ma.array(
+        [values[0] if v is None else v for v in values], mask=[v is None for v in values]
+    ),
     "pandas": pd.Series,
     "pandas nullable": pd.array,
     "pandas categorical": lambda values: pd.Series(values, dtype="category"),
@@ -45,16 +47,23 @@ def test_labels_and_nulls(container, values):
     for column in (values, [*values, None]):
         other = column[::-1]
         expected = matrix.fresh().update(column, other)
-        assert matrix.fresh().update(container(column), container(other) if other[0] else other) == expected
+        assert (
+            matrix.fresh().update(container(column), container(other) if other[0] else other)
+            == expected
+        )
     with pytest.raises(se.InputError, match="y_true is missing at row 4"):
         se.Accuracy().update(container([*values, None]), [*values, values[0]])
 
 
 @pytest.mark.parametrize("container", CONTAINERS.values(), ids=CONTAINERS)
-@pytest.mark.parametrize("keys", [*VALUES.values(), [dt.date(2020, 1, d) for d in (2, 1, 2, 3)]], ids=[*VALUES, "dates"])
+@pytest.mark.parametrize(
+    "keys", [*VALUES.values(), [dt.date(2020, 1, d) for d in (2, 1, 2, 3)]], ids=[*VALUES, "dates"]
+)
 def test_group_keys(container, keys):
     def grouped(column):
-        return list(se.GroupBy(se.MAE()).update([0] * 5, [1, 2, 3, 4, 5], group=column).result().values())
+        return list(
+            se.GroupBy(se.MAE()).update([0] * 5, [1, 2, 3, 4, 5], group=column).result().values()
+        )
 
     assert grouped(container([*keys, None])) == grouped([*keys, None])
 
@@ -74,7 +83,9 @@ def test_group_keys(container, keys):
 )
 def test_several_columns(container):
     rows = [[1.0, 2.0], [None, 1.0], [3.0, 8.0]]
-    errors = se.MAE(multioutput="raw_values", missing="skip").update(container(rows), np.zeros((3, 2)))
+    errors = se.MAE(multioutput="raw_values", missing="skip").update(
+        container(rows), np.zeros((3, 2))
+    )
     assert (errors.result().tolist(), errors.skipped) == ([2, 5], 1)
 
 
@@ -93,7 +104,12 @@ def test_nullable_integers_are_not_rounded():
 
 def test_unusual_numpy_arrays():
     values = np.arange(6.0)
-    for array in (values.astype(">f4"), values.astype(np.longdouble), values.repeat(2)[::2], np.broadcast_to(2.5, 6)):
+    for array in (
+        values.astype(">f4"),
+        values.astype(np.longdouble),
+        values.repeat(2)[::2],
+        np.broadcast_to(2.5, 6),
+    ):
         assert se.MAE().update(array, np.zeros(6)).result() == 2.5
     assert se.MAE().update([Decimal("1.5")], [0]).result() == 1.5
 
@@ -101,6 +117,9 @@ def test_unusual_numpy_arrays():
 @pytest.mark.parametrize("library", ["torch", "jax.numpy"])
 def test_array_libraries(library):
     module = require(library)
-    truth, scores = module.asarray([0, 1, 1]), module.asarray([0.25, 0.5, 0.125], dtype=module.bfloat16)
+    truth, scores = (
+        module.asarray([0, 1, 1]),
+        module.asarray([0.25, 0.5, 0.125], dtype=module.bfloat16),
+    )
     area = se.ROCAUC().update(truth, scores).update(truth[0], scores[0])
     assert area == se.ROCAUC().update([0, 1, 1, 0], [0.25, 0.5, 0.125, 0.25])

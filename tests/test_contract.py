@@ -53,7 +53,9 @@ def test_equivalent_parameters_merge():
     b = se.F1(labels=[True, 0], zero_division=float("nan"), threshold=1)
     assert (a + b).to_bytes() == b.to_bytes()
     forward, backward = se.Suite([se.MAE(), se.R2()]), se.Suite([se.R2(), se.MAE()])
-    assert forward.update([1, 2], [1, 3]).merge(backward.update([0, 4], [0, 1])).result()["mae"] == 1
+    assert (
+        forward.update([1, 2], [1, 3]).merge(backward.update([0, 4], [0, 1])).result()["mae"] == 1
+    )
 
 
 def test_parameters_are_read_only():
@@ -120,7 +122,10 @@ def test_a_bad_suite(members, cause):
 
 
 def test_threads_lose_no_row():
-    suite, other = se.Suite([se.MAE(), se.Accuracy()]), se.Suite([se.MAE(), se.Accuracy()]).update(0, 1)
+    suite, other = (
+        se.Suite([se.MAE(), se.Accuracy()]),
+        se.Suite([se.MAE(), se.Accuracy()]).update(0, 1),
+    )
 
     def work(_):
         for step in range(6000):
@@ -180,7 +185,12 @@ def test_the_checker_catches_a_broken_law():
 
 
 def test_importing_loads_no_optional_package():
-    optional = "pandas polars pyarrow torch river sklearn matplotlib jinja2 duckdb dask pyspark typer rich starlette prometheus_client scipy.special scipy.stats"
+    optional = (
+        "pandas polars pyarrow torch river sklearn matplotlib jinja2 duckdb dask pyspark "
+        "typer rich starlette prometheus_client scipy.special scipy.stats"
+    )
     code = f"import sys, streameval; print(*set({optional.split()}) & set(sys.modules))"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=ROOT)
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=ROOT
+    )
     assert loaded.stdout.split() == []

@@ -38,7 +38,9 @@ def test_products_sum_without_rounding(numbers, data, width):
 @pytest.mark.parametrize("spread", [0, 30, 200, 1000])
 def test_many_blocks_of_mixed_sizes(spread):
     random = np.random.default_rng(spread)
-    values, weights = np.ldexp(random.uniform(-1, 1, (2, 2500)), random.integers(-spread, spread + 1, (2, 2500)))
+    values, weights = np.ldexp(
+        random.uniform(-1, 1, (2, 2500)), random.integers(-spread, spread + 1, (2, 2500))
+    )
     assert summed(values, weights) == exact_products(values.tolist(), weights.tolist())
 
 
@@ -50,7 +52,9 @@ def test_carries_of_full_blocks(value):
 @given(st.lists(st.tuples(moderate, moderate, st.floats(1e-6, 1e6)), min_size=1, max_size=30))
 def test_mae_is_rounded_once(table):
     truth, predicted, weight = np.array(table).T
-    exact = exact_products(np.abs(truth - predicted).tolist(), weight.tolist()) / exact_products(weight.tolist())
+    exact = exact_products(np.abs(truth - predicted).tolist(), weight.tolist()) / exact_products(
+        weight.tolist()
+    )
     assert in_chunks(se.MAE(), truth, predicted, sample_weight=weight).result() == float(exact)
 
 
@@ -79,7 +83,9 @@ def test_no_weight_gives_nan():
 
 def test_fractional_weights_do_not_drift_in_tables_and_bins():
     ones, tenth = np.ones(3_000_000, np.int8), np.full(3_000_000, 0.1)
-    suite = se.Suite([se.ConfusionMatrix(), se.ROCCurve()]).update(1, 0, y_score=0.0, sample_weight=3e5)
+    suite = se.Suite([se.ConfusionMatrix(), se.ROCCurve()]).update(
+        1, 0, y_score=0.0, sample_weight=3e5
+    )
     result = suite.update(ones, ones, y_score=ones, sample_weight=tenth).result()
     assert result["confusionmatrix"].counts[1, 1] == float(3_000_000 * Fraction(0.1))
     assert result["roccurve"].tpr[1] == pytest.approx(0.5, rel=1e-15)

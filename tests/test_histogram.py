@@ -8,14 +8,22 @@ import streameval as se
 from benchmarks.scores import DISTRIBUTIONS
 from tests.support import assert_close, in_chunks, in_shards
 
-scores = st.floats(allow_nan=False, allow_infinity=False) | st.floats(0, 1) | st.sampled_from([0.0, -0.0, 0.5, 1.0])
+scores = (
+    st.floats(allow_nan=False, allow_infinity=False)
+    | st.floats(0, 1)
+    | st.sampled_from([0.0, -0.0, 0.5, 1.0])
+)
 tables = st.lists(st.tuples(st.booleans(), scores, st.integers(1, 3)), max_size=40).map(
-    lambda table: [np.array(column) for column in zip((False, 0.25, 1), (True, 0.75, 1), *table, strict=True)]
+    lambda table: [
+        np.array(column) for column in zip((False, 0.25, 1), (True, 0.75, 1), *table, strict=True)
+    ]
 )
 
 
 def pairwise_area(truth, score, weight):
-    order = np.sign(np.searchsorted(np.unique(score), score)[:, None] - np.searchsorted(np.unique(score), score))
+    order = np.sign(
+        np.searchsorted(np.unique(score), score)[:, None] - np.searchsorted(np.unique(score), score)
+    )
     pairs = np.outer(weight * truth, weight * ~truth)
     return ((order + 1) * pairs).sum() / (2 * pairs.sum())
 
@@ -45,8 +53,14 @@ def test_full_histograms_are_close_and_do_not_depend_on_the_split(name):
     assert low <= exact <= high <= low + 5e-4
     assert area.result() == pytest.approx(exact, abs=5e-6)
     order = np.argsort(score)
-    assert in_chunks(area, truth[order], score[order], size=5000) == area == in_shards(area, truth, score)
-    assert in_chunks(se.ROCAUC(max_bins=None), truth, score, size=9000).result() == pytest.approx(exact, abs=1e-14)
+    assert (
+        in_chunks(area, truth[order], score[order], size=5000)
+        == area
+        == in_shards(area, truth, score)
+    )
+    assert in_chunks(se.ROCAUC(max_bins=None), truth, score, size=9000).result() == pytest.approx(
+        exact, abs=1e-14
+    )
 
 
 def test_every_point_of_a_coarse_curve_is_on_the_exact_curve():
@@ -60,18 +74,25 @@ def test_every_point_of_a_coarse_curve_is_on_the_exact_curve():
 def test_wide_bounds_warn_and_the_remedies_work():
     random = np.random.default_rng(0)
     truth = random.integers(0, 2, 4000)
-    score = np.where(np.arange(4000) < 400, random.random(4000), 0.3 + (truth + random.random(4000)) * 1e-9)
+    score = np.where(
+        np.arange(4000) < 400, random.random(4000), 0.3 + (truth + random.random(4000)) * 1e-9
+    )
     with pytest.warns(se.MetricWarning, match="thresholds=.*max_bins=None") as caught:
         se.ROCAUC(max_bins=64).update(truth, score).result()
     assert caught[0].filename == __file__
     edges = [*np.linspace(0, 1, 200), *(0.3 + np.linspace(0, 2e-9, 9))]
     for remedy in (se.ROCAUC(max_bins=None), se.ROCAUC(thresholds=edges)):
-        assert remedy.update(truth, score).result() == pytest.approx(roc_auc_score(truth, score), abs=1e-3)
+        assert remedy.update(truth, score).result() == pytest.approx(
+            roc_auc_score(truth, score), abs=1e-3
+        )
 
 
 def test_explicit_thresholds_each_get_a_point():
     curve = se.ROCCurve(thresholds=[0.9, 0.2, 0.5]).update([0, 0, 1, 1], [0.1, 0.5, 0.3, 0.8])
-    assert_close(tuple(curve.result()), ([0, 0, 0.5, 0.5, 1], [0, 0, 0.5, 1, 1], [np.inf, 0.9, 0.5, 0.2, -np.inf]))
+    assert_close(
+        tuple(curve.result()),
+        ([0, 0, 0.5, 0.5, 1], [0, 0, 0.5, 1, 1], [np.inf, 0.9, 0.5, 0.2, -np.inf]),
+    )
 
 
 def test_many_single_rows_between_batches():
@@ -84,6 +105,10 @@ def test_auc():
     x, y = [0.0, 0.2, 0.2, 1.0], [0.1, 0.5, 0.7, 0.9]
     assert se.auc(x, y) == pytest.approx(auc(x, y)) == se.auc(x[::-1], y[::-1])
     assert np.isnan(se.auc(*se.ROCCurve().update([1, 1], [0.1, 0.2]).result()[:2]))
-    for bad, cause in [(([0, 1, 0], y[:3]), "only rise"), (([0], [1]), "two points"), ((x, y[:2]), "one length")]:
+    for bad, cause in [
+        (([0, 1, 0], y[:3]), "only rise"),
+        (([0], [1]), "two points"),
+        ((x, y[:2]), "one length"),
+    ]:
         with pytest.raises(se.InputError, match=cause):
             se.auc(*bad)

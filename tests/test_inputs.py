@@ -27,7 +27,12 @@ BOTH = se.Suite([se.F1(), se.ROCAUC()])
         (se.MAE(), ([[1, 2], [3]], [1, 2]), {}, "different lengths"),
         (se.MAE(), (iter([1]), [1]), {}, "shape|iterator"),
         (se.MAE(), ([10**400], [1]), {}, "too large"),
-        (se.MAE(), ([1, 2], [1, 2]), {"sample_weight": [1, -1]}, "row 1: weights cannot be negative"),
+        (
+            se.MAE(),
+            ([1, 2], [1, 2]),
+            {"sample_weight": [1, -1]},
+            "row 1: weights cannot be negative",
+        ),
         (se.MAE(), ([1], [1]), {"sample_weight": [math.inf]}, "finite"),
         (se.MAE(), ([1], [1]), {"sample_weight": [1e200]}, "limit"),
         (se.MAE(), ([1, 2], [1, 2]), {"sample_weight": 2}, "shape"),
@@ -82,7 +87,9 @@ def test_the_first_rows_settle_the_form(metric, first, second, cause):
 
 
 @pytest.mark.parametrize("shape", [float, np.float32, np.array, lambda value: np.array([value])])
-@pytest.mark.parametrize("bad", [(2, 0.5, 1), (1, math.nan, 1), (1, math.inf, 1), (1, 0.5, -1), (0.5, 0.5, 1)])
+@pytest.mark.parametrize(
+    "bad", [(2, 0.5, 1), (1, math.nan, 1), (1, math.inf, 1), (1, 0.5, -1), (0.5, 0.5, 1)]
+)
 def test_the_short_paths_refuse_in_the_same_call(shape, bad):
     def update(truth, score, weight):
         area.update(shape(truth), shape(score), sample_weight=shape(weight))
@@ -147,7 +154,9 @@ def test_per_class_scores_serve_labels_and_scores_alike():
 
 
 def test_a_threshold_is_reached_at_equality():
-    matrix = se.ConfusionMatrix(threshold=0.5, pos_label="y").update(["y", "n", "m"], [0.5, 0.4, 0.6])
+    matrix = se.ConfusionMatrix(threshold=0.5, pos_label="y").update(
+        ["y", "n", "m"], [0.5, 0.4, 0.6]
+    )
     assert matrix.result().counts.tolist() == [[1, 1], [0, 1]]
 
 
@@ -159,7 +168,9 @@ def test_weights_and_groups_repeat_over_flattened_elements():
     )
     scores = np.eye(3)[predicted].transpose(0, 3, 1, 2)
     for options, output in [({"flatten": True}, predicted), ({"class_axis": 1}, scores)]:
-        grouped = se.GroupBy(se.Accuracy(**options)).update(truth, output, sample_weight=weight, group=group)
+        grouped = se.GroupBy(se.Accuracy(**options)).update(
+            truth, output, sample_weight=weight, group=group
+        )
         assert (grouped.result(), grouped.count) == (flat.result(), 120)
 
 

@@ -17,7 +17,9 @@ either_way = pytest.mark.parametrize("feed", [in_chunks, in_shards])
 
 
 def held_out(model, features, truth):
-    train, test, train_truth, test_truth = train_test_split(features, truth, test_size=0.3, random_state=42)
+    train, test, train_truth, test_truth = train_test_split(
+        features, truth, test_size=0.3, random_state=42
+    )
     return test_truth, model.fit(train, train_truth).predict(test)
 
 
@@ -32,7 +34,9 @@ def forest():
 @either_way
 def test_linear_regression(feed):
     data = datasets.make_regression(n_samples=200, n_features=1, noise=15, random_state=42)
-    result = feed(se.Suite([se.MAE(), se.MSE(), se.RMSE()]), *held_out(LinearRegression(), *data)).result()
+    result = feed(
+        se.Suite([se.MAE(), se.MSE(), se.RMSE()]), *held_out(LinearRegression(), *data)
+    ).result()
     assert result == pytest.approx({"mae": 12.6289, "mse": 261.5702, "rmse": 16.1731}, abs=5e-5)
 
 
@@ -49,7 +53,8 @@ def test_random_forest(feed, forest):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"digits": 4}, {"labels": [2, 0]}, {"target_names": ["a", "a rather long name", "c"]}]
+    "options",
+    [{}, {"digits": 4}, {"labels": [2, 0]}, {"target_names": ["a", "a rather long name", "c"]}],
 )
 def test_the_report_prints_as_scikit_learns(forest, options):
     report = in_chunks(se.ClassificationReport(**options), *forest).result()
@@ -68,7 +73,9 @@ def test_a_binary_confusion_matrix(feed):
 
 @either_way
 def test_k_means(feed):
-    features, truth = datasets.make_blobs(n_samples=500, centers=4, cluster_std=0.6, random_state=42)
+    features, truth = datasets.make_blobs(
+        n_samples=500, centers=4, cluster_std=0.6, random_state=42
+    )
     clusters = KMeans(4, random_state=42, n_init=10).fit_predict(features)
     guesses = np.random.default_rng(0).integers(0, 4, 500)
     assert feed(se.AdjustedRandIndex(), truth, clusters).result() == 1.0

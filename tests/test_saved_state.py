@@ -95,11 +95,34 @@ def places(node):
 
 
 def mutated(value, random):
-    odd = [None, True, -1, 0, 1, 2, 65, 2**62, 2**70, 0.5, -1e308, "", "strings", "-1", [], [[]], {}, np.zeros((0, 2))]
+    odd = [
+        None,
+        True,
+        -1,
+        0,
+        1,
+        2,
+        65,
+        2**62,
+        2**70,
+        0.5,
+        -1e308,
+        "",
+        "strings",
+        "-1",
+        [],
+        [[]],
+        {},
+        np.zeros((0, 2)),
+    ]
     if isinstance(value, np.ndarray) and value.size and random.random() < 0.8:
         changed = value.astype(float)
-        changed.flat[random.integers(value.size)] = random.choice([-1, 0, 0.5, 7, 1e9, 2.0**53, 1e300, np.nan, np.inf, -np.inf])
-        return [changed, changed, value[1:], value[::-1], value.reshape(-1, 1), value.ravel()][random.integers(6)]
+        changed.flat[random.integers(value.size)] = random.choice(
+            [-1, 0, 0.5, 7, 1e9, 2.0**53, 1e300, np.nan, np.inf, -np.inf]
+        )
+        return [changed, changed, value[1:], value[::-1], value.reshape(-1, 1), value.ravel()][
+            random.integers(6)
+        ]
     if isinstance(value, list) and value and random.random() < 0.8:
         return [value[1:], value * 2, value[::-1]][random.integers(3)]
     if type(value) is int and random.random() < 0.5:
@@ -114,7 +137,9 @@ def test_a_fuzzed_state_is_refused_or_usable(case):
     random = np.random.default_rng(0)
     columns = case.rows(random, 12)
     weight = case.weights[-1] and rows.weights(random, 12, case.weights[-1])
-    original = container.decode(case.accumulator.fresh().update(**columns, sample_weight=weight).to_bytes())
+    original = container.decode(
+        case.accumulator.fresh().update(**columns, sample_weight=weight).to_bytes()
+    )
     refused = 0
     for _ in range(int(os.environ.get("FUZZ_ROUNDS", "40"))):
         tree = copy.deepcopy(original)
@@ -128,7 +153,12 @@ def test_a_fuzzed_state_is_refused_or_usable(case):
         except se.FormatError:
             refused += 1
             continue
-        for use in (se.Accumulator.to_rows, lambda a: a.update(**columns), lambda a: a + a, se.Accumulator.result):
+        for use in (
+            se.Accumulator.to_rows,
+            lambda a: a.update(**columns),
+            lambda a: a + a,
+            se.Accumulator.result,
+        ):
             with contextlib.suppress(se.StreamEvalError):
                 use(loaded)
     assert refused
@@ -169,7 +199,9 @@ while True:
 
 def test_a_killed_save_leaves_a_whole_file(tmp_path):
     path = tmp_path / "area.state"
-    with subprocess.Popen([sys.executable, "-c", WRITER, path], stdout=subprocess.PIPE, cwd=ROOT) as writer:
+    with subprocess.Popen(
+        [sys.executable, "-c", WRITER, path], stdout=subprocess.PIPE, cwd=ROOT
+    ) as writer:
         try:
             writer.stdout.readline()
             # A stopped process has left on disk what a killed one would.

@@ -31,7 +31,9 @@ def by_group(kept):
 
 
 def check_groups(grouped, kept):
-    assert {key: grouped[key] for key in grouped} == {key: plain(part) for key, part in by_group(kept).items()}
+    assert {key: grouped[key] for key in grouped} == {
+        key: plain(part) for key, part in by_group(kept).items()
+    }
 
 
 def check_window(windowed, kept, check):
@@ -70,7 +72,9 @@ class Machine(RuleBasedStateMachine):
         self.names = NAMES if template is TIMED else NAMES[:5]
 
     def fed(self, accumulator, batch):
-        return accumulator.update(**{name: [row[i] for row in batch] for i, name in enumerate(self.names)})
+        return accumulator.update(
+            **{name: [row[i] for row in batch] for i, name in enumerate(self.names)}
+        )
 
     @rule(batch=st.lists(rows, max_size=7))
     def update(self, batch):
@@ -102,13 +106,21 @@ class Machine(RuleBasedStateMachine):
     def save_and_load(self, pickled):
         data = self.accumulator.to_bytes()
         assert data == self.fed(self.accumulator.fresh(), self.kept).to_bytes()
-        self.accumulator = pickle.loads(pickle.dumps(self.accumulator)) if pickled else se.from_bytes(data)
+        self.accumulator = (
+            pickle.loads(pickle.dumps(self.accumulator)) if pickled else se.from_bytes(data)
+        )
 
     @invariant()
     def agrees_with_the_model(self):
         self.check(self.accumulator, self.kept)
 
 
-@pytest.mark.parametrize(("template", "check"), [(TIMED, check_timed), (ROLLING, check_rolling)], ids=["timed", "rolling"])
+@pytest.mark.parametrize(
+    ("template", "check"),
+    [(TIMED, check_timed), (ROLLING, check_rolling)],
+    ids=["timed", "rolling"],
+)
 def test_nested_wrappers(template, check):
-    run_state_machine_as_test(lambda: Machine(template, check), settings=settings(max_examples=20, stateful_step_count=12))
+    run_state_machine_as_test(
+        lambda: Machine(template, check), settings=settings(max_examples=20, stateful_step_count=12)
+    )

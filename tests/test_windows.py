@@ -77,14 +77,19 @@ def test_a_bad_window_is_refused(build, cause):
 def test_sliding_windows_match_their_rows():
     random = np.random.default_rng(0)
     times, errors = random.choice(random.uniform(-3000, 9000, 60), 400), random.random(400)
-    sliding = se.Windowed(se.MAE(), "10m", every="1m", retain=None).update(errors, 0 * errors, time=times)
+    sliding = se.Windowed(se.MAE(), "10m", every="1m", retain=None).update(
+        errors, 0 * errors, time=times
+    )
     assert len(sliding.history()) == len(set(times // 60))
     for window in sliding.history():
         inside = errors[(window.start.timestamp() <= times) & (times < window.end.timestamp())]
         expected = se.MAE().update(inside, 0 * inside)
         last_moment = window.end - dt.timedelta(microseconds=1)
         assert (window.count, window.result) == (expected.count, expected.result())
-        assert (sliding.result(at=last_moment), sliding.snapshot(last_moment)) == (window.result, expected)
+        assert (sliding.result(at=last_moment), sliding.snapshot(last_moment)) == (
+            window.result,
+            expected,
+        )
     assert np.isnan(sliding.result(at=1e6))
 
 
@@ -107,7 +112,9 @@ def test_rolling_over_batches_larger_than_a_chunk(size):
 def test_rolling_keeps_the_order_of_calls_of_different_shapes():
     recent = se.Rolling(se.MAE(), 2)
     for error in range(30):
-        recent.update(0, error) if error % 3 else recent.update(np.zeros(1), np.array([error]), sample_weight=np.ones(1))
+        recent.update(0, error) if error % 3 else recent.update(
+            np.zeros(1), np.array([error]), sample_weight=np.ones(1)
+        )
     assert recent.result() == 28.5
     assert recent == se.Rolling(se.MAE(), 2).update([0, 0], [28, 29])
 
@@ -129,5 +136,7 @@ def test_rolling_forgets_labels_that_left():
 
 
 def test_rolling_saves_rows_given_as_mappings():
-    recent = se.Rolling(se.ROCAUC(), 3).update(1, {1: 0.2}).update(0, {}).update(1, {0: 0.4, 1: 0.6})
+    recent = (
+        se.Rolling(se.ROCAUC(), 3).update(1, {1: 0.2}).update(0, {}).update(1, {0: 0.4, 1: 0.6})
+    )
     assert se.from_bytes(recent.to_bytes()).update(0, {1: 0.7}).result() == 0.5

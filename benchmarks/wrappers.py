@@ -1,0 +1,112 @@
+"""Groups, rolling windows, merging and saved state."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import streameval as se
+from benchmarks.harness import duration, faster, race, report, within
+from benchmarks.scores import DISTRIBUTIONS
+
+ROWS = 10_000_000
+random = np.random.default_rng(0)
+
+
+def groups():
+    keys = random.integers(0, 1000, ROWS)
+    y, p = random.normal(size=(2, ROWS))
+
+    def ours():
+        return list(se.GroupBy(se.MSE()).update(y, p, group=keys).result().values())
+
+    def with_pandas():
+        return pd.Series((y - p) ** 2).groupby(keys).mean()
+
+    np.testing.assert_allclose(ours(), with_pandas(), rtol=1e-12)
+    times = race(ours, with_pandas)
+    faster("MSE in 1,000 groups", times[0], "pandas", times[1], 1)
+
+    y, s = DISTRIBUTIONS["balanced"](random, ROWS)
+    grouped, ungrouped, sort = race(
+        lambda: se.GroupBy(se.ROCAUC()).update(y, s, group=keys).result(),
+        lambda: se.ROCAUC().update(y, s).result(),
+        lambda: np.sort(keys),
+    )
+    within(
+        "ROC-AUC in 1,000 groups", grouped, "ungrouped and a sort of the keys", ungrouped + sort, 5
+    )
+
+    tracemalloc.start()
+    small = se.GroupBy(se.ROCAUC()).update(y[:100_000], s[:100_000], group=np.arange(100_000) // 10)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    report("ROC-AUC: memory of a group of ten rows", held / len(small) / 1000, "<=", 1.5, " kB")
+
+
+def rolling():
+    def step_and_read(metric, rows):
+        for row in rows:
+            metric.update(*row).result()
+
+    for metric, columns in [
+        (se.MSE(), random.normal(size=(2, 100_500))),
+        (se.Accuracy(), random.integers(0, 10, (2, 100_500))),
+    ]:
+        rows = columns[:, :500].T.tolist()
+        windows = [se.Rolling(metric, size).update(*columns) for size in (100_000, 100)]
+        large, small = race(*(partial(step_and_read, window, rows) for window in windows))
+        within(
+            f"Rolling {type(metric).__name__}, update and read at size 100,000",
+            large / 500,
+            "size 100",
+            small / 500,
+            1.2,
+        )
+
+
+def full_histogram():
+    """As many bins as the default allows, each with several scores and large counts."""
+    centres = np.linspace(1, 2, 16_384, endpoint=False)
+    scores = np.concatenate([centres + random.uniform(1e-7, 1e-5, len(centres)) for _ in range(8)])
+    return se.ROCAUC().update(
+        random.integers(0, 2, len(scores)),
+        scores,
+        sample_weight=random.integers(1, 10**6, len(scores)),
+    )
+
+
+def merging():
+    distinct = [
+        se.ROCAUC().update(*DISTRIBUTIONS["raw logits"](random, 200_000)) for _ in range(50)
+    ]
+    thousand, hundred = race(lambda: se.merge(distinct * 20), lambda: se.merge(distinct * 2))
+    report("Merging 1,000 full histograms: time for each", thousand, "<=", 1, " ms")
+    within(
+        "Merging 1,000 full histograms, each", thousand / 1000, "each of 100", hundred / 100, 1.2
+    )
+
+
+def saving():
+    suite = se.Suite([se.MAE(), se.MSE(), se.RMSE(), se.R2()]).update(
+        *random.normal(size=(2, ROWS))
+    )
+    report("Saved regression suite", len(suite.to_bytes()) / 1000, "<=", 2, " kB")
+    area = full_histogram()
+    data = area.to_bytes()
+    report("Saved full histogram", len(data) / 1000, "<=", 400, " kB")
+    times = race(area.to_bytes, lambda: se.from_bytes(data))
+    detail = f"save {duration(times[0])}, load {duration(times[1])}"
+    report("Saving or loading a full histogram", max(times) * 1000, "<=", 10, " ms", detail)
+
+
+def main():
+    groups()
+    rolling()
+    merging()
+    saving()
+
+
+if __name__ == "__main__":
+    main()
