@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.arrays import Array
 from streameval.errors import InputError
 from streameval.inputs import frames
 from streameval.inputs.column import Column, as_label, from_array
@@ -85,16 +86,27 @@ def _open_mapping(name: str, scores: Mapping[Any, Any]) -> Source:
 
 def _open_tensor(name: str, tensor: Any) -> Source:
     torch = sys.modules["torch"]
-    if tensor.layout != torch.strided or tensor.is_meta or tensor.is_complex():
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor.is_complex():
         raise InputError(f"{name} must be a dense tensor of real numbers")
     rows = tensor.detach() if tensor.ndim else tensor.detach().reshape(1)
-    unknown_to_numpy = tensor.is_floating_point() and tensor.element_size() < 4
 
     def read(start: int, stop: int) -> Column:
-        part = (rows if stop - start == len(rows) else rows[start:stop]).cpu()
-        return Column((part.float() if unknown_to_numpy else part).numpy(force=True))
+        return Column(tensor_values(rows if stop - start == len(rows) else rows[start:stop]))
 
     return Source(tuple(tensor.shape), read)
+
+
+def tensor_values(tensor: Any) -> Array:
+    """Return a tensor's values on the host, without a copy where its device and type allow."""
+    tensor = tensor.cpu()
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    values: Array = (tensor.float() if is_narrow else tensor).numpy(force=True)
+    return values
+
+
+def is_on_gpu(value: Any) -> bool:
+    """Tell whether reading the value would wait for a CUDA device."""
+    return library_of(type(value)) == "torch" and getattr(value, "is_cuda", False)  # type: ignore[arg-type]
 
 
 def _open_frame(name: str, value: Any, library: str) -> Source:

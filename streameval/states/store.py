@@ -6,10 +6,12 @@ from typing import Any
 
 from streameval.errors import InputError, MergeError, StreamEvalError
 from streameval.inputs.arguments import Arguments, select_arguments
+from streameval.inputs.containers import is_on_gpu
 from streameval.inputs.form import ASPECTS, Form, check_agreement
 from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
 from streameval.states.bundle import Bundle, Layout
+from streameval.states.device.stage import Stage
 from streameval.states.lanes import Lanes
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -53,6 +55,7 @@ class Store:
     ) -> None:
         self.lock = threading.RLock()
         self.lanes = Lanes(layout)
+        self._stage = Stage()
         self._layout = layout
         self._options = options
         self._contents = contents or Contents(layout.empty())
@@ -61,14 +64,21 @@ class Store:
     def contents(self) -> Contents:
         """Return the contents with every waiting row in them. Hold the lock while using them."""
         with self.lock:
-            for given in self.lanes.drain():
-                self._add(self._open(given))
+            self._stage.flush(self)
+            self._drain_lanes()
+            self._stage.raise_faults()
             return self._contents
+
+    def _drain_lanes(self) -> None:
+        for given in self.lanes.drain():
+            self._stage.flush(self)  # whatever is staged came first
+            self._add(self._open(given))
 
     def reset(self, contents: Contents | None = None) -> None:
         """Forget every row, and start from `contents` if given."""
         with self.lock:
             self.lanes.close()
+            self._stage = Stage()
             self._contents = contents or Contents(self._layout.empty())
 
     def merge(self, other: Contents) -> None:
@@ -82,9 +92,15 @@ class Store:
             if lane.is_full():
                 self.contents()
             return
+        if any(map(is_on_gpu, given.values())):
+            with self.lock:
+                self._drain_lanes()
+                self._stage.take(given, self)
+            return
         arguments = self._open(given)
         with self.lock:
-            self.contents()
+            self._stage.flush(self)
+            self._drain_lanes()
             if self._add(arguments) == arguments.size:
                 self.lanes.learn(given)
 

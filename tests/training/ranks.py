@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import distributed
@@ -60,6 +61,11 @@ def scenes(rank, folder, early_sampler):
     yield "labels", outcome(lambda: all_merge(se.F1().update(*[("a", "a"), (1, 1)][rank])))
     yield "no accumulator", outcome(lambda: all_merge((se.MAE(), None)[rank]))
     yield "rolling", outcome(lambda: all_merge(se.Rolling(se.MAE(), size=3)))
+
+    with mock.patch("streameval.states.store.is_on_gpu", torch.is_tensor):
+        staged = suite().update(truth, logits).update(truth, logits * (torch.nan if rank else 1))
+    yield "bad batch", outcome(lambda: all_merge(staged))
+    yield "after the bad batch", all_merge(staged).count
 
     alone = distributed.new_group([1])
     yield "subgroup", outcome(lambda: all_merge(local, alone))

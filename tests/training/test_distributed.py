@@ -58,6 +58,13 @@ def test_a_mismatch_is_an_error_on_every_rank(seen, scene, message):
         assert message in str(error)
 
 
+def test_a_staged_fault_reaches_every_rank_and_costs_one_batch(seen):
+    for error in seen["bad batch"]:
+        assert isinstance(error, se.InputError)
+        assert str(error).startswith("on rank 1, update 2 with CUDA tensors was left out: y_pred")
+    assert seen["after the bad batch"] == (3 * ranks.ROWS, 3 * ranks.ROWS)
+
+
 def test_a_subgroup_merges_its_members_only(seen):
     outsider, member = seen["subgroup"]
     assert "not a member" in str(outsider)
