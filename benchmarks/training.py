@@ -22,7 +22,9 @@ def batches(count, shape, classes, device="cpu", dtype=torch.float32):
     for _ in range(count):
         truth = torch.randint(classes, shape, device=device)
         logits = torch.randn(shape[0], classes, *shape[1:], device=device)
-        made.append((truth, logits.scatter_(1, truth.unsqueeze(1), boost(truth, classes)).to(dtype)))
+        made.append(
+            (truth, logits.scatter_(1, truth.unsqueeze(1), boost(truth, classes)).to(dtype))
+        )
     return made
 
 

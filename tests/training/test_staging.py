@@ -174,6 +174,15 @@ def test_missing_values_can_be_skipped(name, metric, argument, device):
     assert_same(staged, metric.fresh().update(**as_numpy(given)))
 
 
+@pytest.mark.parametrize("margin", [0, 12, 30])
+def test_the_tolerance_holds_for_a_large_vocabulary(margin, device):
+    truth, scores = torch.zeros(4, dtype=torch.long), torch.randn(4, 130_000) + 100
+    scores[:, 0] += margin
+    metric, given = WORKLOADS["loss of logits"].metric, {"y_true": truth, "y_pred": scores}
+    staged = metric.fresh().update(**moved(given, device))
+    assert_same(staged, metric.fresh().update(**as_numpy(given)), is_exact=False)
+
+
 def test_rows_of_impossible_classes(device):
     truth = torch.tensor([0, 1], device=device)
     scores = torch.tensor([[-torch.inf, -torch.inf], [0, -torch.inf]], device=device)

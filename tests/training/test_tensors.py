@@ -81,5 +81,7 @@ def test_a_checkpoint_passes_the_default_torch_load(tmp_path):
 
 
 def test_torch_is_not_imported_for_other_input():
-    code = "import sys, streameval as se; se.F1().update([1], [1]); sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, streameval as se; se.F1().update([1], [1]); sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

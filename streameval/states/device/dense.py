@@ -65,19 +65,19 @@ class Counted(Plan):
             position = truth.long().clamp(0, self._side - 1)
             cells = columns["best"].add(position, alpha=self._side)
             sound = (scores < math.inf) & (truth == position)
-        bad = ~sound
+        bad = sound.logical_not()
         if self._options.ignore_label is not None:
             wanted = truth != self._options.ignore_label
             sound, bad = sound & wanted, bad & wanted
         if self._options.missing == "skip":
-            bad &= ~(scores.isnan() | truth.isnan())
+            bad &= (scores.isnan() | truth.isnan()).logical_not_()
         has_bad, row = bad.view(torch.uint8).max(0, keepdim=True)
         spare = self._side**2  # the cell of the rows that do not count
         return {
             **{name: values.index_select(0, row) for name, values in columns.items()},
             "has_bad": has_bad,
             "row": row,
-            "counts": _histogram(cells.masked_fill_(~sound, spare), spare + 1),
+            "counts": _histogram(cells.where(sound, spare), spare + 1),
         }
 
     def add(self, fetched: Staged, store: "Store") -> None:
@@ -106,7 +106,7 @@ def _histogram(cells: Tensor, size: int) -> Tensor:
     tables = max(1, min(_MAX_TABLES, _MAX_COUNTERS // size))
     counts, one = cells.new_zeros((size, tables)), cells.new_ones(())
     whole = len(cells) - len(cells) % tables
-    head, tail = cells.split([whole, len(cells) - whole])
+    head, tail = cells.tensor_split([whole])
     for part in head.view(-1, tables), tail.unsqueeze(0):
         counts.scatter_add_(0, part, one.expand(part.shape))
     return counts.sum(1)

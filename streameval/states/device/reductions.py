@@ -112,7 +112,7 @@ def _peak(batch: Batch) -> Floats:
     return batch.columns[score_name(batch)].values[:, 0].astype(np.float64)
 
 
-def _surprise(batch: Batch) -> Floats:
+def _surprise(batch: Batch) -> Any:
     return -np.log(numbers(batch, "own").clip(EPSILON, 1 - EPSILON))
 
 
@@ -121,11 +121,11 @@ def _surprise_of_logits(batch: Batch) -> Floats:
     return np.where(np.isfinite(losses), losses, forecasts.CLIPPED_LOSS)
 
 
-def _distance(batch: Batch) -> Floats:
+def _distance(batch: Batch) -> Any:
     return np.maximum(numbers(batch, "squares") - 2 * numbers(batch, "own") + 1, 0.0)
 
 
-def _distance_of_logits(batch: Batch) -> Floats:
+def _distance_of_logits(batch: Batch) -> Any:
     total = numbers(batch, "ratio_total")
     own = np.exp(numbers(batch, "own") - _peak(batch)) / total
     return np.maximum(numbers(batch, "ratio_squares") / total**2 - 2 * own + 1, 0.0)
