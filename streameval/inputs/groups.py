@@ -83,7 +83,9 @@ def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
         elif values.dtype.kind == "f" and np.isinf(values).any():
             batch.refuse(name, np.isinf(values), "values must be finite")
         codes, distinct = factorize(values)
-        choices = [canonical_part(value) for value in distinct.tolist()]
+        choices = distinct.tolist()
+        if values.dtype.kind == "f":
+            choices = list(map(canonical_part, choices))
         if values.dtype.kind == "M" and not all(isinstance(day, dt.date) for day in choices):
             raise InputError(f"{name} holds a date outside the years 1 to 9999")
     batch.settle(name, kind)

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# A literal 0 is a type of its own, for which Numba would compile a subroutine again.
+ZERO = cast(int, np.int64(0))
 
 INT = types.int64
 FLOAT = types.float64

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from streameval.arrays import Array, Floats, Ints
-from streameval.kernels.compiler import FLOATS, INT, INTS, kernel, subroutine
+from streameval.kernels.compiler import FLOATS, INT, INTS, ZERO, kernel, subroutine
 from streameval.kernels.floats import bits_of, fma, from_bits
 
 PLAIN, DIFFERENCE, ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE = range(4)
@@ -91,7 +91,7 @@ def _add_block(digits: Ints, values: Floats, top: int) -> None:
         _deposit(digits, np.int64(fine_sum), fine_grid)  # type: ignore[arg-type]
         if left & _MAGNITUDE == 0:
             return
-        top = _top_exponent(values, 1000)
+        top = _top_exponent(values, ZERO + 1000)
 
 
 @subroutine
@@ -222,7 +222,7 @@ def sum_segments(
     tops = np.empty(1 << count, np.int64)
     out = np.empty((bounds.size - 1) * DIGITS, np.uint32)
     spans = np.empty((bounds.size - 1, 2), np.int64)
-    end = 0
+    end = ZERO
     for segment in range(bounds.size - 1):
         for start in range(bounds[segment], bounds[segment + 1], _BLOCK):
             stop = min(start + _BLOCK, bounds[segment + 1])

@@ -2,23 +2,50 @@
 
 import numpy as np
 
-from streameval.arrays import Ints
-from streameval.kernels.compiler import INT, INTS, kernel
+from streameval.arrays import Array, Ints, Mask
+from streameval.kernels.compiler import INT, INTS, MASK, kernel, subroutine
 
 
 @kernel(INTS, INT)
-def sort_by_code(codes: Ints, size: int) -> tuple[Ints, Ints]:
-    """Return the stable order of codes in range(size), and the bounds of each code's run."""
-    bounds = np.empty(size + 2, np.int64)
-    for code in range(size + 2):
+def run_bounds(codes: Ints, size: int) -> Ints:
+    """Return where the run of each code in range(size) starts once sorted, and the end."""
+    bounds = np.empty(size + 1, np.int64)
+    for code in range(size + 1):
         bounds[code] = 0
     for row in range(codes.size):
-        bounds[np.uint64(codes[row] + 2)] += 1
-    for code in range(2, size + 2):
-        bounds[code] += bounds[code - 1]
-    order = np.empty(codes.size, np.int64)
+        bounds[np.uint64(codes[row] + 1)] += 1
+    for code in range(size):
+        bounds[code + 1] += bounds[code]
+    return bounds
+
+
+@subroutine
+def _deal(out: Array, values: Array, codes: Ints, bounds: Ints, ends: Ints) -> None:
+    for code in range(ends.size):
+        ends[code] = bounds[code]
     for row in range(codes.size):
-        run = np.uint64(codes[row] + 1)
-        order[np.uint64(bounds[run])] = row
-        bounds[run] += 1
-    return order, bounds[:-1]
+        run = np.uint64(codes[row])
+        out[np.uint64(ends[run])] = values[row]
+        ends[run] += 1
+
+
+@kernel(INTS, INTS, INTS)
+def deal_words(values: Ints, codes: Ints, bounds: Ints) -> Ints:
+    """Return 64-bit values in the stable order of their codes."""
+    out = np.empty(values.size, np.int64)
+    _deal(out, values, codes, bounds, np.empty(bounds.size, np.int64))
+    return out
+
+
+@kernel(MASK, INTS, INTS)
+def deal_marks(values: Mask, codes: Ints, bounds: Ints) -> Mask:
+    """Return booleans in the stable order of their codes."""
+    out = np.empty(values.size, np.bool_)
+    _deal(out, values, codes, bounds, np.empty(bounds.size, np.int64))
+    return out
+
+
+def sort_by_code(codes: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the stable order of codes in range(size), and the bounds of each code's run."""
+    bounds = run_bounds(codes, size)
+    return deal_words(np.arange(len(codes)), codes, bounds), bounds

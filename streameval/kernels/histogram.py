@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streameval.arrays import Array, Floats, Ints, Mask
-from streameval.kernels.compiler import FLOAT_TABLE, FLOATS, INT, MASK, kernel, subroutine
+from streameval.kernels.compiler import FLOAT_TABLE, FLOATS, INT, MASK, ZERO, kernel, subroutine
 from streameval.kernels.floats import add_at, add_compensated, bits_of, two_sum
 
 LOW, HIGH, NEGATIVES, POSITIVES = range(4)
@@ -204,9 +204,9 @@ def _level_that_fits(bins: Floats, size: int, level: int, max_bins: int, joins: 
     """Find the lowest level with few enough keys, from where each two neighbours join."""
     for candidate in range(joins.size):
         joins[candidate] = 0
-    previous = _level_key(bins[0, LOW], 1)
+    previous = _folded_key(bins[0, LOW])
     for row in range(1, size):
-        key = _level_key(bins[row, LOW], 1)
+        key = _folded_key(bins[row, LOW])
         difference, joined = key ^ previous, max(level, 1)
         while joined <= MAX_LEVEL and difference >> (joined - 1):
             joined += 1
@@ -224,7 +224,7 @@ def merge_bins(
 ) -> tuple[Floats, int]:
     """Merge sorted bins of one width, at `level` or the next one that fits `max_bins` >= 2."""
     out = np.empty((len(a) + len(b), a.shape[1]))
-    i = j = size = previous = 0
+    i = j = size = previous = ZERO
     while i < len(a) or j < len(b):
         if j == len(b) or (i < len(a) and a[i, LOW] <= b[j, LOW]):
             key = _key(a[i, LOW], level, edges)
@@ -237,7 +237,7 @@ def merge_bins(
         previous = key
     if size > max_bins:
         level = _level_that_fits(out, size, level, max_bins, np.empty(MAX_LEVEL + 2, np.int64))
-        rows, size = size, 0
+        rows, size = size, ZERO
         for row in range(rows):
             key = _level_key(out[row, LOW], level)
             size = _append(out, size, out, row, size > 0 and key == previous)

@@ -6,7 +6,7 @@ is what makes a refused update change nothing.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
@@ -25,20 +25,24 @@ Range: TypeAlias = tuple[float, float]
 ANY_NUMBER: Range = (-1e18, 1e18)
 
 
-def take(rows: Rows, selection: Selection, taken: dict[int, Any] | None = None) -> Rows:
-    """Select rows. An array that several states share is indexed once."""
-    taken = {} if taken is None else taken
+def transform(rows: Rows, change: Callable[[Any], Any], done: dict[int, Any] | None = None) -> Rows:
+    """Change each part of the rows. One that several states share is changed once."""
+    done = {} if done is None else done
     for part in rows:
-        if part is None or id(part) in taken:
-            continue
-        if type(part) is tuple:
-            taken[id(part)] = take(part, selection, taken)
-        elif type(part) is int:
-            is_slice = isinstance(selection, slice)
-            taken[id(part)] = len(range(part)[selection] if is_slice else selection)  # type: ignore[arg-type]
-        else:
-            taken[id(part)] = part[selection]
-    return tuple([taken.get(id(part)) for part in rows])
+        if part is not None and id(part) not in done:
+            done[id(part)] = transform(part, change, done) if type(part) is tuple else change(part)
+    return tuple([done.get(id(part)) for part in rows])
+
+
+def take(rows: Rows, selection: Selection) -> Rows:
+    """Select rows, by a slice or by their positions."""
+
+    def select(part: Any) -> Any:
+        if type(part) is not int:
+            return part[selection]
+        return len(range(part)[selection] if isinstance(selection, slice) else selection)
+
+    return transform(rows, select)
 
 
 class State(ABC):

@@ -86,7 +86,7 @@ def _with_rows(
         table, taken = kernels.add_scores(table, bins.level, edges, room, scores, positive, weight)
         old, new = table[: len(bins.table)], table[len(bins.table) :]
         if len(new):
-            new = new.take(new[:, LOW].argsort(), axis=0)
+            new = new.take(new[:, LOW].copy().argsort(), axis=0)
             bins = _merged(Bins(old, bins.level), Bins(new), edges, limit)
         else:
             bins = Bins(old.copy(), bins.level)
