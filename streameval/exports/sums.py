@@ -11,6 +11,7 @@ from streameval.metrics.regression import (
     MeanError,
     PearsonCorrelation,
 )
+from streameval.metrics.with_interval import WithInterval
 
 __all__ = [
     "MAPE",
@@ -32,4 +33,5 @@ __all__ = [
     "PearsonCorrelation",
     "PinballLoss",
     "TweedieDeviance",
+    "WithInterval",
 ]

@@ -6,7 +6,7 @@ from fractions import Fraction
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import Score, square_root
-from streameval.metrics.regression import RegressionMetric
+from streameval.metrics.regression import LinearMetric, RegressionMetric
 from streameval.states import loss_terms
 from streameval.states.sums import Sum
 from streameval.states.terms import SQUARED_ERROR
@@ -14,7 +14,7 @@ from streameval.states.terms import SQUARED_ERROR
 MAX_POWER = 100
 
 
-class MAPE(RegressionMetric):
+class MAPE(LinearMetric):
     """Mean absolute percentage error, as a fraction: the weighted mean of |y - ŷ| / |y|.
 
     As in scikit-learn, |y| counts as at least 2.2e-16, so a truth of 0 makes the result
@@ -30,7 +30,7 @@ class MAPE(RegressionMetric):
         return [Sum((loss_terms.RelativeError(),))]
 
 
-class SMAPE(RegressionMetric):
+class SMAPE(LinearMetric):
     """Symmetric MAPE, as a fraction from 0 to 2: the weighted mean of 2|y - ŷ| / (|y| + |ŷ|).
 
     A row in which both are 0 has no error. Exact, in constant memory. It takes `multioutput=`.
@@ -45,7 +45,7 @@ class SMAPE(RegressionMetric):
         return [Sum((loss_terms.SymmetricRelativeError(),))]
 
 
-class MSLE(RegressionMetric):
+class MSLE(LinearMetric):
     """Mean squared logarithmic error: the weighted mean of (ln(1 + y) - ln(1 + ŷ))².
 
     Values must be above -1. Exact, in constant memory. It takes `multioutput=`.
@@ -78,7 +78,7 @@ class RMSLE(RegressionMetric):
         return square_root(means[0])
 
 
-class PinballLoss(RegressionMetric):
+class PinballLoss(LinearMetric):
     """The loss of a quantile forecast: the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)).
 
     Exact, in constant memory. It takes `multioutput=`.
@@ -104,7 +104,7 @@ class PinballLoss(RegressionMetric):
         return [Sum((loss_terms.Pinball(self.alpha),))]
 
 
-class TweedieDeviance(RegressionMetric):
+class TweedieDeviance(LinearMetric):
     """The weighted mean deviance under a Tweedie distribution.
 
     Exact, in constant memory. It takes `multioutput=`.

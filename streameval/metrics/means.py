@@ -7,9 +7,13 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
+
 from streameval.arrays import Array, Floats
+from streameval.errors import InputError
 from streameval.metrics.arithmetic import Score, rounded
 from streameval.metrics.base import Metric
+from streameval.metrics.delta import Limits, Moments, powers
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.custom_terms import CustomTerm
@@ -32,6 +36,21 @@ class SumMetric(Metric[Any]):
     def _rescaled(self, score: Score, states: Bundle) -> Score:
         """Apply a rising map that depends on the size or the shape of the data."""
         return score
+
+    def _moments(self) -> Sequence[Sum]:
+        """Declare the sums that `_limits` reads. By default the formula is of one mean."""
+        return powers(self._sums()[0].terms[0])
+
+    def _limits(self, moments: Moments) -> Limits:
+        """Return the two ends of one output's confidence interval, in either order."""
+        low, high = moments.mean_limits(self._moments()[0].terms[0])
+        return self._formula(low), self._formula(high)
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        raise InputError(
+            f"an interval for {type(self).__name__} needs more sums than it keeps; "
+            f"use WithInterval({self._signature()})"
+        )
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return WEIGHT, *self._sums()
@@ -109,6 +128,18 @@ class MeanMetric(SumMetric):
 
     def _formula(self, *means: Fraction) -> Score:
         return float(self.finish(rounded(means[0])))
+
+    def _limits(self, moments: Moments) -> Limits:
+        low, high = moments.mean_limits(self._term)
+        return self._finished_limit(low), self._finished_limit(high)
+
+    def _finished_limit(self, mean: Fraction) -> Score:
+        """A limit may lie outside the domain of `finish`, as one below 0 does for a root."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._formula(mean)
+        except (ArithmeticError, TypeError, ValueError):
+            return math.nan
 
 
 def _hashable(value: Any) -> Hashable:

@@ -55,6 +55,17 @@ class OutputMetric(Metric[Any]):
             return rounded(scores[0])
         return _weighted_mean(scores, weights or [Fraction(1)] * len(scores))
 
+    def _interval_by_output(self, intervals: Sequence[tuple[float, float]]) -> Any:
+        """Return the one interval, or {output: interval} for "raw_values"."""
+        if self.multioutput == "raw_values":
+            return dict(enumerate(intervals or [(math.nan, math.nan)]))
+        if len(intervals) > 1:
+            raise InputError(
+                f"{self._signature()} has no interval for its average over outputs; "
+                'pass multioutput="raw_values" for one interval an output'
+            )
+        return intervals[0] if intervals else (math.nan, math.nan)
+
 
 def _weighted_mean(scores: Sequence[Score], weights: Sequence[Fraction]) -> float:
     pairs = list(zip(scores, weights, strict=True))

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -67,8 +66,8 @@ class RankedErrors:
 
     def interpolated(self, q: float) -> Estimate:
         """Return NumPy's default quantile of the rows, repeated by their weights."""
-        below, share = divmod(Fraction(q) * (int(self.total) - 1), 1)
-        return _between(self.at_rank(below + 1), self.at_rank(below + 2), float(share))
+        below, share = divmod(q * (self.total - 1), 1)
+        return _between(self.at_rank(int(below) + 1), self.at_rank(int(below) + 2), share)
 
     def by_weight(self, q: float) -> Estimate:
         """Return the error at which the share q of the weight is reached, or a tie's middle."""
@@ -79,12 +78,29 @@ class RankedErrors:
             return self._in_bin(first)
         return _between(_exactly(self.highs[first]), _exactly(self.lows[last]), 0.5)
 
+    def interval(self, q: float, level: float) -> tuple[float, float]:
+        """Return two errors that enclose the population's quantile, whatever its distribution.
+
+        The number of rows below that quantile is binomial. Too few rows leave an end open.
+        """
+        from scipy.stats import binom
+
+        size, tail = self.total, (1 - level) / 2
+        first, last = binom.ppf(tail, size, q), size + 1 - binom.ppf(tail, size, 1 - q)
+        return (
+            self.at_rank(int(first)).low if first >= 1 else 0.0,
+            self.at_rank(int(last)).high if last <= size else math.inf,
+        )
+
 
 def _exactly(value: float) -> Estimate:
     return Estimate(*[float(value)] * 3)
 
 
 def _between(first: Estimate, second: Estimate, share: float) -> Estimate:
+    """Interpolate from the nearer end, which rounds as NumPy does."""
+    if share >= 0.5:
+        first, second, share = second, first, 1 - share
     value, low, high = (a + (b - a) * share for a, b in zip(first, second, strict=True))
     if low == high:
         return _exactly(low)
@@ -124,16 +140,24 @@ class QuantileMetric(OutputMetric):
     def _compute(self, states: Bundle) -> Any:
         return self._combined([estimate.value for estimate in self._estimates(states)])
 
-    def bounds(self) -> tuple[Any, Any]:
+    def bounds(self) -> Any:
         """Return (low, high), between which the exact value certainly lies.
 
         They are equal while the distinct errors fit in `max_bins`. With
-        `multioutput="raw_values"`, each is an array.
+        `multioutput="raw_values"`, the result is {output: (low, high)}.
         """
-        estimates = self._read(self._estimates)
-        return (
-            self._combined([estimate.low for estimate in estimates]),
-            self._combined([estimate.high for estimate in estimates]),
+        estimates = self._read(self._estimates) or [UNDEFINED]
+        if self.multioutput == "raw_values" or estimates == [UNDEFINED]:
+            return self._interval_by_output([(low, high) for _, low, high in estimates])
+        _, lows, highs = zip(*estimates, strict=True)
+        return self._combined(lows), self._combined(highs)
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        return self._interval_by_output(
+            [
+                errors.interval(self._share(), level) if errors else (math.nan, math.nan)
+                for errors in self._ranked(states)
+            ]
         )
 
 

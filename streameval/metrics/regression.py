@@ -6,12 +6,20 @@ from fractions import Fraction
 from typing import Any, ClassVar
 
 from streameval.inputs import parameters
-from streameval.metrics.arithmetic import Score, square_root
+from streameval.metrics.arithmetic import Score, rounded, square_root
+from streameval.metrics.delta import UNDEFINED_LIMITS, Limits, Moments, powers, with_products
 from streameval.metrics.means import SumMetric
 from streameval.metrics.outputs import OutputMetric
 from streameval.states.bundle import Bundle
 from streameval.states.sums import Sum
-from streameval.states.terms import ABSOLUTE_ERROR, PREDICTION, RESIDUAL, SQUARED_ERROR, TRUTH
+from streameval.states.terms import (
+    ABSOLUTE_ERROR,
+    PREDICTION,
+    RESIDUAL,
+    SQUARED_ERROR,
+    TRUTH,
+    OutputMean,
+)
 
 
 class RegressionMetric(SumMetric, OutputMetric):
@@ -26,7 +34,16 @@ class RegressionMetric(SumMetric, OutputMetric):
         return None
 
 
-class Mean(RegressionMetric):
+class LinearMetric(RegressionMetric):
+    """The mean of one term, so that the outputs' average is a mean over rows too."""
+
+    def _moments(self) -> Sequence[Sum]:
+        if self.multioutput == "uniform_average":
+            return powers(OutputMean(self._sums()[0].terms[0]))
+        return super()._moments()
+
+
+class Mean(LinearMetric):
     """The weighted mean of the first argument of `update`, such as a training loss.
 
     Exact, in constant memory. It takes `multioutput=`. In a suite it reads `y_true`.
@@ -43,7 +60,7 @@ class Mean(RegressionMetric):
         return [Sum((TRUTH,))]
 
 
-class MeanError(RegressionMetric):
+class MeanError(LinearMetric):
     """Bias: the weighted mean of ŷ - y, positive when the predictions are too high.
 
     Exact, in constant memory. It takes `multioutput=`.
@@ -63,7 +80,7 @@ class MeanError(RegressionMetric):
         return -means[0]
 
 
-class MAE(RegressionMetric):
+class MAE(LinearMetric):
     """Mean absolute error: the weighted mean of |y - ŷ|.
 
     Exact, in constant memory. It takes `multioutput=`.
@@ -78,7 +95,7 @@ class MAE(RegressionMetric):
         return [Sum((ABSOLUTE_ERROR,))]
 
 
-class MSE(RegressionMetric):
+class MSE(LinearMetric):
     """Mean squared error: the weighted mean of (y - ŷ)².
 
     Exact, in constant memory. It takes `multioutput=`.
@@ -155,6 +172,24 @@ class R2(RegressionMetric):
             return Fraction(not unexplained)
         return -math.inf if unexplained else math.nan
 
+    def _unexplained_gradient(self, *means: Fraction) -> list[Fraction]:
+        """Return the slopes of `_unexplained` along the means after the truth's two."""
+        return [Fraction(1)]
+
+    def _moments(self) -> Sequence[Sum]:
+        return with_products(self._sums())
+
+    def _limits(self, moments: Moments) -> Limits:
+        """Work on ln(1 - R²), which is less skewed and keeps the limits below 1."""
+        means = [moments.means[spec] for spec in self._sums()]
+        variance, unexplained = _variance(*means[:2]), self._unexplained(*means)
+        if not variance or not unexplained:
+            return (1.0, 1.0) if variance else UNDEFINED_LIMITS
+        gradient = [2 * means[0] / variance, -1 / variance]
+        gradient += [slope / unexplained for slope in self._unexplained_gradient(*means)]
+        factor = Fraction(math.exp(min(moments.margin(self._sums(), gradient), 700)))
+        return 1 - unexplained / variance * factor, 1 - unexplained / variance / factor
+
     def _output_weights(self, states: Bundle) -> Sequence[Fraction] | None:
         if self.multioutput != "variance_weighted":
             return None
@@ -211,6 +246,9 @@ class ExplainedVariance(R2):
     def _unexplained(self, *means: Fraction) -> Fraction:
         return _variance(*means[2:])
 
+    def _unexplained_gradient(self, *means: Fraction) -> list[Fraction]:
+        return [-2 * means[2], Fraction(1)]
+
 
 class PearsonCorrelation(RegressionMetric):
     """The linear correlation of y and ŷ, from -1 to 1. NaN if either is constant.
@@ -233,6 +271,22 @@ class PearsonCorrelation(RegressionMetric):
         y, yy, p, pp, yp = means
         spread = square_root(_variance(y, yy) * _variance(p, pp))
         return max(Fraction(-1), min(Fraction(1), (yp - y * p) / spread)) if spread else math.nan
+
+    def _moments(self) -> Sequence[Sum]:
+        return with_products(self._sums())
+
+    def _limits(self, moments: Moments) -> Limits:
+        """Work on Fisher's atanh(r), with a variance that assumes no normality."""
+        y, yy, p, pp, yp = means = [moments.means[spec] for spec in self._sums()]
+        r = rounded(self._formula(*means))
+        if not abs(r) < 1:
+            return r, r
+        # Every slope has the inexact root as a common factor, so large means still cancel.
+        of_y, of_p = (yp - y * p) / _variance(y, yy), (yp - y * p) / _variance(p, pp)
+        slopes = [of_y * y - p, -of_y / 2, of_p * p - y, -of_p / 2, Fraction(1)]
+        scale = square_root(_variance(y, yy) * _variance(p, pp)) * (1 - of_y * of_p)
+        margin = moments.margin(self._sums(), [slope / scale for slope in slopes])
+        return math.tanh(math.atanh(r) - margin), math.tanh(math.atanh(r) + margin)
 
 
 def _variance(mean: Fraction, mean_square: Fraction) -> Fraction:

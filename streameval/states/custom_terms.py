@@ -13,8 +13,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.labels import true_labels
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import score_name
-from streameval.kernels.rows import row_sums
-from streameval.states.terms import Term
+from streameval.states.terms import Term, row_means
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,7 @@ class CustomTerm(Term):
                 f"{self.function.__qualname__} must return a number for each of the "
                 f"{batch.size:,} row(s), not {terms.dtype} values of shape {terms.shape}"
             )
-        values = np.ascontiguousarray(terms, np.float64)
-        return values if values.ndim == 1 else row_sums(values) / values.shape[1]
+        return row_means(np.ascontiguousarray(terms, np.float64))
 
     def _labels_and_scores(self, batch: Batch) -> tuple[Array, Floats]:
         name, truth = score_name(batch), true_labels(batch)

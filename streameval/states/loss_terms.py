@@ -113,8 +113,8 @@ class Deviance(Loss):
     def loss(self, truth: Floats, prediction: Floats) -> Floats:
         half = self._closed_form(truth, prediction)
         excess = (truth - prediction) / prediction
-        near = np.abs(excess) < _SERIES_REACH / max(1, abs(2 - self.power))
-        half[near] = self._series(excess[near], prediction[near])
+        near = np.flatnonzero(np.abs(excess) < _SERIES_REACH / max(1, abs(2 - self.power)))
+        half.put(near, self._series(excess.take(near), prediction.take(near)))
         return np.maximum(2 * half, 0.0)
 
     def _closed_form(self, truth: Floats, prediction: Floats) -> Floats:
@@ -125,11 +125,8 @@ class Deviance(Loss):
             # The floor makes 0 ln 0 equal 0.
             return truth * elementwise(np.log, np.maximum(ratio, 1e-300)) - truth + prediction
         one, two = 1 - self.power, 2 - self.power
-        return (
-            elementwise(np.power, np.maximum(truth, 0.0), two) / (one * two)
-            - truth * elementwise(np.power, prediction, one) / one
-            + elementwise(np.power, prediction, two) / two
-        )
+        half = elementwise(np.power, prediction, one) * (prediction / two - truth / one)
+        return half + elementwise(np.power, np.maximum(truth, 0.0), two) / (one * two)
 
     def _series(self, excess: Floats, prediction: Floats) -> Floats:
         """Expand in L = ln(y / ŷ), for where the closed form cancels.

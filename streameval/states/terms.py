@@ -12,6 +12,7 @@ from streameval.inputs.batch import Batch, outputs, shared
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.kernels import exact
+from streameval.kernels.rows import row_sums
 from streameval.states.base import ANY_NUMBER, Range
 
 
@@ -118,6 +119,39 @@ class Residual(Term):
 
     def operands(self, batch: Batch) -> tuple[Floats, Floats | None]:
         return outputs(batch, "y_true"), outputs(batch, "y_pred")
+
+
+@dataclass(frozen=True)
+class OutputMean(Term):
+    """The mean of a term over each row's outputs."""
+
+    term: Term
+
+    @property
+    def checks_arguments_apart(self) -> bool:
+        return self.term.checks_arguments_apart
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return self.term.needs
+
+    @property
+    def is_signed(self) -> bool:
+        return self.term.is_signed
+
+    def safe_range(self, argument: str) -> Range:
+        return self.term.safe_range(argument)
+
+    def width(self, form: Form) -> int:
+        return 1
+
+    def compute(self, batch: Batch) -> Floats:
+        return row_means(term_values(batch, self.term))
+
+
+def row_means(values: Floats) -> Floats:
+    """Average the columns of contiguous values, if there are several."""
+    return values if values.ndim == 1 else row_sums(values) / values.shape[1]
 
 
 EPSILON = float(np.finfo(np.float64).eps)

@@ -165,4 +165,8 @@ CASES = [
     ),
     Case(se.CalibrationCurve(), rows.binary_scores, repeated(calibration_curve), weights=WHOLE),
     Case(se.Rolling(se.CalibrationCurve(), 9), rows.class_probabilities),
+    Case(se.WithInterval(se.MAE()), rows.three_outputs, metrics.mean_absolute_error),
+    Case(se.WithInterval(se.R2()), rows.regression, metrics.r2_score),
+    Case(se.WithInterval(se.PearsonCorrelation(multioutput="raw_values")), rows.three_outputs),
+    Case(se.WithInterval(se.LogLoss()), rows.class_probabilities, metrics.log_loss),
 ]

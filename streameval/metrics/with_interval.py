@@ -1,0 +1,96 @@
+"""Confidence intervals for the metrics on sums, at the cost of a few more sums."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
+
+from streameval.errors import InputError
+from streameval.inputs.column import Label
+from streameval.metrics.arithmetic import rounded
+from streameval.metrics.base import Metric
+from streameval.metrics.delta import UNDEFINED_LIMITS, Moments
+from streameval.metrics.means import SumMetric, total_weight
+from streameval.metrics.outputs import OutputMetric
+from streameval.records import Record
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+
+
+class WithInterval(Metric[Any]):
+    """A metric built on sums, such as MAE, R² or log loss, that also has `interval()`.
+
+    It keeps exact sums of the products of the metric's per-row terms, in constant memory.
+    `result()` is the metric's own. Only the metric's configuration is taken, never its rows.
+
+    Examples
+    --------
+    >>> errors = np.arange(1000) % 5
+    >>> mae = WithInterval(MAE()).update(errors, np.zeros(1000))
+    >>> mae.result()
+    2.0
+    >>> [round(limit, 3) for limit in mae.interval(0.95)]
+    [1.912, 2.088]
+    """
+
+    metric: SumMetric = dataclasses.field(kw_only=False)
+    # The wrapped metric decides what a row is.
+    missing: Literal["raise", "skip"] = dataclasses.field(default="raise", init=False)
+    ignore_label: Label | None = dataclasses.field(default=None, init=False)
+    flatten: bool = dataclasses.field(default=False, init=False)
+    class_axis: int | None = dataclasses.field(default=None, init=False)
+
+    @property
+    def higher_is_better(self) -> bool | None:  # type: ignore[override]
+        """That of the wrapped metric."""
+        return self.metric.higher_is_better
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.metric, SumMetric):
+            raise InputError(
+                f"WithInterval takes a metric built on sums, such as MAE() or LogLoss(), not "
+                f"{self.metric!r}{_advice(self.metric)}"
+            )
+        self._set(metric=self.metric.fresh(), **dataclasses.asdict(self.metric._options))
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return *self.metric._specs(), *self.metric._moments()
+
+    def _compute(self, states: Bundle) -> Any:
+        return self.metric._compute(states)
+
+    def _numbers(self, states: Bundle) -> Mapping[Any, float] | float:
+        return self.metric._numbers(states)
+
+    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
+        return self.metric._records(states, name)
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        size, sums = total_weight(states), self.metric._moments()
+        intervals = []
+        for totals in zip(*(states[spec].totals() for spec in sums), strict=True):
+            if size < 2 or self._count(states) < self.metric._fewest_rows:
+                intervals.append(UNDEFINED_LIMITS)
+                continue
+            means = {spec: total / size for spec, total in zip(sums, totals, strict=True)}
+            limits = self.metric._limits(Moments(means, size, level))
+            low, high = (rounded(self.metric._rescaled(limit, states)) for limit in limits)
+            is_defined = not (math.isnan(low) or math.isnan(high))
+            intervals.append((min(low, high), max(low, high)) if is_defined else UNDEFINED_LIMITS)
+        if isinstance(self.metric, OutputMetric):
+            return self.metric._interval_by_output(intervals)
+        return intervals[0] if intervals else UNDEFINED_LIMITS
+
+    def _config(self) -> dict[str, Any]:
+        return {"metric": self.metric}
+
+    def _signature(self) -> str:
+        return f"{type(self).__name__}({self.metric._signature()})"
+
+
+def _advice(metric: object) -> str:
+    if isinstance(metric, type):
+        return f"; write {metric.__name__}()"
+    if isinstance(metric, Metric):
+        return "; other metrics that have an interval() need no wrapper"
+    return "; wrap each metric before it goes into a suite, a group or a window"
