@@ -68,6 +68,7 @@ def probabilities(task):
         ("binary", se.Accuracy(), metrics.Accuracy()),
         ("binary", se.F1(), metrics.F1()),
         ("binary", se.MCC(), metrics.MCC()),
+        ("binary", se.LogLoss(), metrics.LogLoss()),
         ("multiclass", se.Accuracy(), metrics.Accuracy()),
         ("multiclass", se.F1(average="macro"), metrics.MacroF1()),
     ],
@@ -88,6 +89,25 @@ def test_a_suite_takes_labels_and_scores_from_the_probabilities():
     }
     assert_close(score("binary", as_river(suite)).get(), expected)
     assert_close(suite.result(), expected)
+
+
+def test_multiclass_probabilities_that_name_only_the_classes_met_so_far():
+    truth, predicted = probabilities("multiclass")
+    classes = sorted(set(truth))
+    table = [[row.get(label, 0.0) for label in classes] for row in predicted]
+    suite = se.Suite(loss=se.LogLoss(), auc=se.ROCAUC(classes=classes), accuracy=se.Accuracy())
+    expected = {
+        "loss": sk.log_loss(truth, table),
+        "auc": sk.roc_auc_score(truth, table, multi_class="ovr"),
+        "accuracy": score("multiclass", metrics.Accuracy()).get(),
+    }
+    assert_close(score("multiclass", as_river(suite)).get(), expected)
+
+
+@pytest.mark.parametrize("name", ["MAPE", "SMAPE"])
+def test_rivers_percentages_are_fractions_here(name):
+    fraction = score("regression", as_river(getattr(se, name)())).get()
+    assert_close(100 * fraction, score("regression", getattr(metrics, name)()).get())
 
 
 def test_rolling_equals_rivers_window():
