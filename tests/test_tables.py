@@ -5,11 +5,13 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
 import streameval as se
 from streameval.report.tables import html_table
 from streameval.report.text import bounds_text, label_text, number_text
+from tests.registry import all_cases
 from tests.support import ROOT
 
 MARKUP = "<script>alert('$x$ & y')</script>"
@@ -125,7 +127,7 @@ def test_refusals_and_warnings_become_notes():
     parsed = Parsed(html_table(suite.update([0, 1, 2], [0, 1, 1])))
     assert parsed.tables[0][1][:2] == ["f1", "undefined"]
     assert "needs at most two labels" in parsed.text
-    assert "Precision is undefined for a label" in parsed.text
+    assert "Precision is undefined" in parsed.text
 
 
 def test_tables_need_no_extra():
@@ -166,3 +168,19 @@ def test_bounds_are_rounded_outward():
 def test_long_labels_that_differ_at_the_end_stay_apart():
     assert label_text("x" * 50 + "1", 11) == "xxxxx…xxxx1"
     assert label_text("a\nb\x00") == "a\\nb\\x00"
+
+
+def test_intervals_and_bounds_have_columns_where_there_are_any():
+    suite = se.Suite(accuracy=se.Accuracy(threshold=0.5), auc=se.ROCAUC())
+    head, accuracy, auc = tables(suite.update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]))[0]
+    assert head == ["metric", "value", "95% interval", "bounds", "rows"]
+    assert accuracy == ["accuracy", "0.7500", "0.3006 to 0.9544", "", "4"]
+    assert auc[3] == "exact"
+
+
+@pytest.mark.parametrize("case", all_cases(), ids=str)
+def test_every_accumulator_shows_empty_and_filled(case):
+    accumulator = case.accumulator.fresh()
+    assert ": 0 rows" in html_table(accumulator)
+    accumulator.update(**case.rows(np.random.default_rng(0), 20))
+    assert f": {accumulator.count} row" in html_table(accumulator)

@@ -2,9 +2,12 @@
 
 import itertools
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
+from streameval.metrics.silhouette import Silhouette
 from streameval.report.outline import Split, metrics_of, slice_at, slices
 from streameval.report.readings import Ranges, Values, direction, intervals_of, values_of
 
@@ -65,8 +68,34 @@ class Breakdown:
 
         return sorted(self.slices, key=rank)
 
+    def low_end(self, name: str) -> str:
+        """Name the end that `worst_first` starts from."""
+        return "lowest" if direction(self.metrics[name]) is None else "worst"
+
+    def best(self, name: str) -> Slice | None:
+        """Return the best of the slices in which a metric is defined."""
+        defined = [part for part in self.worst_first(name) if not math.isnan(part.level(name))]
+        return defined[-1] if defined else None
+
+    @cached_property
+    def sweep(self) -> str | None:
+        """The name of the silhouette, if the groups are clusterings keyed by their k."""
+        name = next((n for n, m in self.metrics.items() if isinstance(m, Silhouette)), None)
+        if name is None or any(type(part.key) is not int for part in self.slices):
+            return None
+        found: list[tuple[int, Any]] = [
+            (part.key, self.metric(part.key, name)) for part in self.slices
+        ]
+        # Most will do, because a clustering may leave a cluster empty.
+        matches = sum(k == len(set(metric.samples().labels.tolist())) for k, metric in found)
+        return name if 2 * matches > len(found) else None
+
+    def metric(self, key: Any, name: str) -> Accumulator[Any]:
+        """Return a metric with the rows of one group or window."""
+        return metrics_of(slice_at(self.split, key))[name]
+
     def intervals(self, key: Any, name: str) -> Ranges:
         """Return a metric's 95% intervals in one group or window."""
         if (key, name) not in self._intervals:
-            self._intervals[key, name] = intervals_of(metrics_of(slice_at(self.split, key))[name])
+            self._intervals[key, name] = intervals_of(self.metric(key, name))
         return self._intervals[key, name]

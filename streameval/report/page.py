@@ -13,11 +13,11 @@ from streameval.compose.windowed import Windowed
 from streameval.report.breakdown import Breakdown
 from streameval.report.markup import Table
 from streameval.report.outline import Named, Split, members, pooled
-from streameval.report.plots.catalogue import pictures_of, split_pictures
+from streameval.report.plots.catalogue import distinct, pictures_of, split_pictures
 from streameval.report.plots.curves import curve_kind
 from streameval.report.plots.figures import as_svg
 from streameval.report.plots.segments import MAX_SEGMENTS
-from streameval.report.plots.style import SIZE, Picture
+from streameval.report.plots.style import Picture
 from streameval.report.readings import (
     bounds_of,
     direction,
@@ -46,6 +46,7 @@ class Image(NamedTuple):
     """A picture, ready to embed."""
 
     title: str
+    note: str
     source: str
     width: int
     height: int
@@ -64,15 +65,15 @@ class Section(NamedTuple):
 def render(accumulator: Accumulator[Any], title: str) -> str:
     """Return the page of an accumulator that nobody else changes."""
     metrics: Named = {}
-    splits: list[tuple[str, Split]] = []
+    splits: list[tuple[str, Breakdown]] = []
     with gathered_notes() as notes:
         _take_apart(members(accumulator), metrics, splits)
         cards, by_part = _headlines(metrics, accumulator.count)
         tables = [numbers_table(by_part, MAX_TABLE_ROWS), *result_tables(metrics, MAX_TABLE_ROWS)]
         sections = [
-            Section("Plots", _images(pictures_of(metrics)), []),
+            Section("Plots", _images(distinct(pictures_of(metrics))), []),
             Section("Details", [], [table for table in tables if table.rows]),
-            *(_split_section(name, split) for name, split in splits),
+            *(_split_section(name, breakdown) for name, breakdown in splits),
         ]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("streameval.report"),
@@ -83,7 +84,7 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
     )
     return templates.get_template("report.html").render(
         title=label_text(title),
-        facts=list(_facts(accumulator, splits)),
+        facts=list(_facts(accumulator, [breakdown.split for _, breakdown in splits])),
         cards=cards,
         notes=notes,
         sections=[section for section in sections if section.images or section.tables],
@@ -91,25 +92,35 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
     )
 
 
-def _take_apart(named: Named, metrics: Named, splits: list[tuple[str, Split]]) -> None:
+def _take_apart(named: Named, metrics: Named, splits: list[tuple[str, Breakdown]]) -> None:
     """Collect the splits at any depth, and the metrics over all their rows."""
     metrics |= {n: m for n, m in named.items() if not isinstance(m, GroupBy | Windowed)}
     for name, member in named.items():
         if isinstance(member, GroupBy | Windowed):
-            splits.append((name, member))
+            splits.append((name, breakdown := Breakdown(member)))
             # A suite often has a metric both on its own and within a split.
             there = {(metric._signature(), metric.count) for metric in metrics.values()}
-            inner = pooled(member, name)
+            inner = pooled(member, name) if breakdown.sweep is None else _best_k(breakdown)
             fresh = {n: m for n, m in inner.items() if (m._signature(), m.count) not in there}
             _take_apart(fresh, metrics, splits)
 
 
-def _facts(accumulator: Accumulator[Any], splits: list[tuple[str, Split]]) -> Iterator[str]:
+def _best_k(sweep: Breakdown) -> Named:
+    """Return the metrics of the best clustering, since all of them together mean nothing."""
+    best = sweep.best(sweep.sweep or "")
+    return {
+        f"{title_of(name, metric)} at k = {best.key}": sweep.metric(best.key, name)
+        for name, metric in sweep.metrics.items()
+        if best
+    }
+
+
+def _facts(accumulator: Accumulator[Any], splits: list[Split]) -> Iterator[str]:
     yield f"{counted(accumulator.count, 'row')} taken"
     yield f"{accumulator.skipped:,} left out"
-    if expired := max((s.expired for _, s in splits if isinstance(s, Windowed)), default=0):
+    if expired := max((s.expired for s in splits if isinstance(s, Windowed)), default=0):
         yield f"{expired:,} expired"
-    if groups := max((len(s) for _, s in splits if isinstance(s, GroupBy)), default=0):
+    if groups := max((len(s) for s in splits if isinstance(s, GroupBy)), default=0):
         yield counted(groups, "group")
 
 
@@ -134,10 +145,9 @@ def _headlines(metrics: Named, all_rows: int) -> tuple[list[Card], Named]:
     return cards, by_part
 
 
-def _split_section(name: str, split: Split) -> Section:
-    breakdown = Breakdown(split)
+def _split_section(name: str, breakdown: Breakdown) -> Section:
     total = len(breakdown.slices)
-    images = _images(itertools.islice(split_pictures(breakdown), MAX_SPLIT_PICTURES))
+    images = _images(distinct(itertools.islice(split_pictures(breakdown), MAX_SPLIT_PICTURES)))
     lead = next(iter(breakdown.ranked), None)
     if breakdown.is_timed:
         title, which, noun, rows = "Over time", "newest", "window", breakdown.slices[::-1]
@@ -146,8 +156,7 @@ def _split_section(name: str, split: Split) -> Section:
         title, which, noun, rows = "Segments", "first", "group", breakdown.slices
         order = "in the order of their keys"
     else:
-        metric = breakdown.metrics[lead]
-        which = "lowest" if direction(metric) is None else "worst"
+        metric, which = breakdown.metrics[lead], breakdown.low_end(lead)
         title, noun, rows = "Segments", "group", breakdown.worst_first(lead)
         order = f"{which} first by {title_of(lead, metric)}"
     note = cut_note(which, MAX_TABLE_ROWS, total, f"{noun}s")
@@ -162,11 +171,12 @@ def _split_section(name: str, split: Split) -> Section:
 def _images(pictures: Iterable[Picture]) -> list[Image]:
     return [
         Image(
-            picture.title.replace("\n", ": "),
+            picture.title,
+            picture.note,
             "data:image/svg+xml;base64," + base64.b64encode(as_svg(picture)).decode(),
             round(picture.size[0] * _PIXELS_AN_INCH),
             round(picture.size[1] * _PIXELS_AN_INCH),
-            picture.size[0] > 1.3 * SIZE[0],
+            picture.is_wide,
         )
         for picture in pictures
     ]

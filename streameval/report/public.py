@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.extras import needs_extra
+from streameval.inputs import parameters
 from streameval.report.text import label_text
 from streameval.storage.files import replace_file
 
@@ -17,8 +18,10 @@ def plot(
     accumulator: Accumulator[Any],
     ax: "Axes | None" = None,
     *,
+    member: str | None = None,
     kind: str | None = None,
     label: str | None = None,
+    feature: int | None = None,
 ) -> Any:
     """Draw an accumulator's picture from its state, and return the axes. Needs the extra `plot`.
 
@@ -31,10 +34,15 @@ def plot(
         A confusion matrix, a curve or its area, a sample, a silhouette, groups or windows.
     ax : matplotlib.axes.Axes, optional
         Where to draw; a new figure unless given. Several models can share one.
+    member : str, optional
+        Draw one member of a suite, also of one within groups or windows, and return its axes.
     kind : str, optional
-        Which picture, where there are several.
+        Which picture, where there are several: "predicted", "residuals" or "feature" for a
+        `Sample`, and "silhouette" or "clusters" for a `Silhouette`. The first unless given.
     label : str, optional
         This model's name in the legend.
+    feature : int, optional
+        For a `Sample`, draw truth and prediction against this column of `X=`.
 
     Raises
     ------
@@ -50,7 +58,11 @@ def plot(
     with needs_extra("plot"):
         from streameval.report.plots.figures import draw
     name = "" if label is None else label_text(label, 60)
-    return draw(_frozen(accumulator, "plot"), ax, kind, name)
+    if feature is not None:
+        feature, kind = parameters.integer("feature", feature, 0), kind or "feature"
+    return draw(
+        _frozen(accumulator, "plot"), ax, member=member, kind=kind, feature=feature, label=name
+    )
 
 
 def write_report(

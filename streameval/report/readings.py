@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError, MetricWarning, StreamEvalError, warn
 from streameval.metrics.base import Metric
@@ -25,7 +23,8 @@ _MAX_NOTES = 10
 
 def title_of(name: str, metric: Accumulator[Any], part: Any = None) -> str:
     """Name a number by its place in a suite, or else by its kind."""
-    title = label_text(name or type(metric).__name__)
+    inner = getattr(metric, "metric", None)
+    title = label_text(name or type(inner if isinstance(inner, Metric) else metric).__name__)
     return title if part is None else f"{title} [{label_text(part)}]"
 
 
@@ -50,7 +49,7 @@ def values_of(metric: Accumulator[Any]) -> Values:
 
 def intervals_of(metric: Accumulator[Any]) -> Ranges:
     """Return the 95% intervals, or none where the metric or its weights allow none."""
-    return _ranges(metric, "interval")
+    return {part: ends for part, ends in _ranges(metric, "interval").items() if ends[0] < ends[1]}
 
 
 def bounds_of(metric: Accumulator[Any]) -> Ranges:
@@ -63,12 +62,9 @@ def _ranges(metric: Accumulator[Any], method: str) -> Ranges:
         found = getattr(metric, method)() if hasattr(metric, method) else {}
     except InputError:
         return {}
-    if not isinstance(found, Mapping):
-        low, high = found
-        found = dict(enumerate(zip(low, high, strict=True))) if np.ndim(low) else {None: found}
     return {
         part: (float(low), float(high))
-        for part, (low, high) in found.items()
+        for part, (low, high) in (found if isinstance(found, Mapping) else {None: found}).items()
         if not (math.isnan(low) or math.isnan(high))
     }
 

@@ -10,6 +10,12 @@ from matplotlib.axes import Axes
 
 from streameval.accumulator import Accumulator
 from streameval.arrays import Floats
+from streameval.metrics.precision_recall import (
+    AveragePrecision,
+    PrecisionRecallCurve,
+    average_precision,
+)
+from streameval.metrics.probability import CalibrationCurve, CalibrationError
 from streameval.metrics.ranking import ROCAUC, ROCCurve, roc_area
 from streameval.metrics.scored import ScoreMetric
 from streameval.report.plots.style import (
@@ -62,6 +68,22 @@ def _roc_curves(metric: ScoreMetric[Any]) -> Curve | dict[Any, Curve]:
     return metric._read(lambda states: metric._by_class(states, curve))
 
 
+def _precision_recall_curves(metric: ScoreMetric[Any]) -> Curve | dict[Any, Curve]:
+    tracer = PrecisionRecallCurve(thresholds=metric.thresholds, drop_intermediate=True)
+
+    def curve(bins: Bins) -> Curve:
+        precision, recall, _ = tracer._curve(bins)
+        return Curve(recall, precision, average_precision(bins).value)
+
+    return metric._read(lambda states: metric._by_class(states, curve))
+
+
+def _calibration_curve(metric: CalibrationCurve | CalibrationError) -> Curve:
+    settings = {name: value for name, value in metric._config().items() if name != "norm"}
+    observed, predicted = metric._view(CalibrationCurve(**settings)).result()
+    return Curve(predicted, observed, metric._view(CalibrationError(**settings)).result())
+
+
 ROC = CurveKind(
     name="roc",
     title="ROC curve",
@@ -71,7 +93,31 @@ ROC = CurveKind(
     legend="lower right",
     diagonal="Chance",
 )
-_KINDS: dict[tuple[type, ...], CurveKind] = {(ROCCurve, ROCAUC): ROC}
+PRECISION_RECALL = CurveKind(
+    name="precision_recall",
+    title="Precision-recall curve",
+    axes=("Recall", "Precision"),
+    score="AP",
+    curves=_precision_recall_curves,
+    legend="lower left",
+    line=(("marker", ""), ("drawstyle", "steps-post")),
+)
+CALIBRATION = CurveKind(
+    name="calibration",
+    title="Calibration curve",
+    axes=("Mean predicted probability", "Observed frequency"),
+    score="ECE",
+    curves=_calibration_curve,
+    legend="upper left",
+    diagonal="Perfect",
+    line=(),
+    higher_is_better=False,
+)
+_KINDS: dict[tuple[type, ...], CurveKind] = {
+    (ROCCurve, ROCAUC): ROC,
+    (PrecisionRecallCurve, AveragePrecision): PRECISION_RECALL,
+    (CalibrationCurve, CalibrationError): CALIBRATION,
+}
 
 
 def curve_kind(metric: Accumulator[Any]) -> CurveKind | None:

@@ -15,8 +15,8 @@ from streameval.compose.suite import Suite
 from streameval.compose.wrapper import Wrapper
 from streameval.errors import InputError
 from streameval.report.outline import members
-from streameval.report.plots.catalogue import PICTURED, pictures_of
-from streameval.report.plots.style import PLAIN, SIZE, Picture
+from streameval.report.plots.catalogue import PICTURED, distinct, pictures_of
+from streameval.report.plots.style import PLAIN, Picture
 
 MAX_PANELS = 48
 # Text stays text, in the reader's fonts, and equal pictures give equal bytes.
@@ -24,34 +24,41 @@ _FOR_THE_PAGE = {"svg.fonttype": "none", "svg.hashsalt": "streameval", "font.siz
 
 
 def draw(
-    accumulator: Accumulator[Any], ax: Axes | None, kind: str | None, label: str
+    accumulator: Accumulator[Any],
+    ax: Axes | None,
+    *,
+    member: str | None,
+    kind: str | None,
+    feature: int | None,
+    label: str,
 ) -> Axes | Figure:
     """Do the work of `plot`."""
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
-    pictures = _chosen(accumulator, kind, label)
-    if ax is None and _holds_suite(accumulator):
+    pictures = list(pictures_of(members(accumulator), label, feature))
+    if not pictures:
+        raise InputError(f"{accumulator._signature()} has no picture. These have one: {PICTURED}")
+    is_whole_suite = member is None and _holds_suite(accumulator)
+    pictures = _having(pictures, "member", member)
+    if kind is None and not is_whole_suite:
+        kind = pictures[0].kind
+    pictures = distinct(_having(pictures, "kind", kind))
+    if ax is None and (is_whole_suite or len(pictures) > 1):
         return _panels(pictures)
     if len(pictures) > 1:
-        if ax is None:
-            return _panels(pictures)
         raise InputError(
             f"this has {len(pictures)} pictures and ax= takes one; "
-            "plot a member, choose with kind=, or leave ax= out"
+            "choose with member= or kind=, or leave ax= out"
         )
     return _put(pictures[0], ax or _new_figure(pictures[0].size).add_subplot())
 
 
-def _chosen(accumulator: Accumulator[Any], kind: str | None, label: str) -> list[Picture]:
-    pictures = pictures_of(members(accumulator), label)
-    if not pictures:
-        raise InputError(f"{accumulator._signature()} has no picture. These have one: {PICTURED}")
-    kinds = list(dict.fromkeys(picture.kind for picture in pictures))
-    if kind is None and _holds_suite(accumulator):
-        return pictures
-    if kind is not None and kind not in kinds:
-        raise InputError(f"kind must be one of {kinds} for this accumulator, not {kind!r}")
-    return [picture for picture in pictures if picture.kind == (kind or kinds[0])]
+def _having(pictures: list[Picture], field: str, wanted: str | None) -> list[Picture]:
+    choices = list(dict.fromkeys(getattr(picture, field) for picture in pictures))
+    if wanted is not None and wanted not in choices:
+        found = f"choose from {choices}" if any(choices) else "this is no suite"
+        raise InputError(f"{field}={wanted!r} has no picture here; {found}")
+    return [picture for picture in pictures if wanted in (None, getattr(picture, field))]
 
 
 def _holds_suite(accumulator: Accumulator[Any]) -> bool:
@@ -68,7 +75,8 @@ def _new_figure(size: tuple[float, float]) -> Figure:
 
 def _put(picture: Picture, ax: Axes) -> Axes:
     picture.draw(ax)
-    ax.set_title(picture.title, size="medium", weight="bold", **PLAIN)
+    title = f"{picture.title}\n({picture.note})" if picture.note else picture.title
+    ax.set_title(title, size="medium", **PLAIN)
     return ax
 
 
@@ -76,19 +84,19 @@ def _panels(pictures: Sequence[Picture]) -> Figure:
     if len(pictures) > MAX_PANELS:
         raise InputError(
             f"a figure is limited to {MAX_PANELS} panels and this needs {len(pictures)}; "
-            "plot members one by one, or choose with kind="
+            "choose with member= or kind="
         )
-    small = [picture for picture in pictures if picture.size[0] <= 1.3 * SIZE[0]]
+    small = [picture for picture in pictures if not picture.is_wide]
     columns = 2 if len(small) == 4 else min(3, max(len(small), 1))
     rows = [small[n * columns : (n + 1) * columns] for n in range(math.ceil(len(small) / columns))]
-    rows += [[picture] for picture in pictures if picture not in small]
+    rows += [[picture] for picture in pictures if picture.is_wide]
     heights = [max(picture.size[1] for picture in row) for row in rows]
     width = max(len(row) * picture.size[0] for row in rows for picture in row)
     figure = _new_figure((width, sum(heights)))
     grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
     # All axes come first, because a heat map fits its text to its share of the figure.
     axes = [
-        (picture, figure.add_subplot(grid[row, column if picture in small else slice(None)]))
+        (picture, figure.add_subplot(grid[row, slice(None) if picture.is_wide else column]))
         for row, in_row in enumerate(rows)
         for column, picture in enumerate(in_row)
     ]

@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 
 from streameval.arrays import Array
 from streameval.metrics.matrix import ConfusionMatrix, Matrix
-from streameval.report.plots.style import LABEL_LENGTH, PLAIN, SIZE, Picture, say
+from streameval.report.plots.style import LABEL_LENGTH, PLAIN, SIZE, Picture, cut, say
 from streameval.report.text import label_text
 
 MAX_LABELS = 120
@@ -26,13 +26,12 @@ def matrix_picture(metric: ConfusionMatrix) -> Picture:
     title = "Confusion matrix"
     if metric.normalize:
         title += f", as shares of {_SHARES[metric.normalize]}"
-    if len(names) < len(matrix.labels):
-        title += f"\nthe {len(names)} most confused of {len(matrix.labels):,} labels"
+    note = cut("most confused", len(names), len(matrix.labels), "labels")
     side = min(1.4 + 0.4 * len(names), max(9.0, 1.6 + 0.1 * len(names)))
     side += 0.05 * max(map(len, names), default=0)
     size = (max(SIZE[0], side + 0.8), max(SIZE[1], side))
     draw = partial(_draw, names=names, cells=cells, is_share=bool(metric.normalize))
-    return Picture("matrix", title, draw, size)
+    return Picture("matrix", title, draw, size, note)
 
 
 def _busiest(matrix: Matrix) -> tuple[list[str], Array]:

@@ -17,12 +17,13 @@ from streameval.report.plots.style import (
     Picture,
     add_legend_below,
     add_series,
+    cut,
     frame,
     joined,
     say,
     series_on,
 )
-from streameval.report.readings import direction, title_of
+from streameval.report.readings import title_of
 from streameval.report.text import UNDEFINED, counted, label_text
 
 MAX_SEGMENTS = 25
@@ -37,17 +38,13 @@ def segments_picture(groups: Breakdown, name: str, label: str) -> Picture:
     """Give a line to each of the worst groups."""
     total, shown = len(groups.slices), min(len(groups.slices), MAX_SEGMENTS)
     title = f"{title_of(name, groups.metrics[name])} by group"
-    if shown < total:
-        end = "lowest" if direction(groups.metrics[name]) is None else "worst"
-        title += f": the {end} {shown} of {total:,}"
-    title += _parts_note(groups.parts[name])
+    note = joined(
+        cut(groups.low_end(name), shown, total, "groups"),
+        cut("first", len(COLOURS), len(groups.parts[name]), "series"),
+    )
     height = 1.3 + max(shown, 4) * (0.2 if len(groups.parts[name]) == 1 else 0.3)
     draw = partial(_draw, groups=groups, name=name, label=label)
-    return Picture("segments", title, draw, (SIZE[0], height))
-
-
-def _parts_note(parts: list[Any]) -> str:
-    return f"\nthe first {len(COLOURS)} of {len(parts):,} parts" * (len(parts) > len(COLOURS))
+    return Picture("segments", title, draw, (SIZE[0], height), note)
 
 
 def _draw(ax: Axes, groups: Breakdown, name: str, label: str) -> None:

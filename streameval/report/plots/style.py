@@ -28,6 +28,14 @@ class Picture:
     title: str
     draw: Callable[[Axes], None]
     size: tuple[float, float] = SIZE
+    note: str = ""  # what it leaves out
+    member: str = ""  # the name in a suite of the metric that it shows
+    source: Any = None  # pictures with one title and one source are the same
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it needs a row to itself."""
+        return self.size[0] > 1.3 * SIZE[0]
 
 
 class Look(NamedTuple):
@@ -58,6 +66,24 @@ def add_series(ax: Axes, x: Any, y: Any, label: str, **overrides: Any) -> Look:
     return look
 
 
+def dots(count: int) -> dict[str, Any]:
+    """Return the settings of a scatter: the more dots, the smaller and fainter."""
+    size, alpha = (5, 0.75) if count <= 300 else (3.5, 0.5) if count <= 3000 else (2.5, 0.3)
+    # A picture of vectors would grow with the dots.
+    return {
+        "linestyle": "",
+        "markersize": size,
+        "alpha": alpha,
+        "mew": 0,
+        "rasterized": count > 300,
+    }
+
+
+def cut(which: str, shown: int, total: int, noun: str) -> str:
+    """Return the note of a picture that shows only some of its things, if it does."""
+    return f"the {which} {shown:,} of {total:,} {noun}" if shown < total else ""
+
+
 def legend_label(text: str) -> str:
     """Keep a label in the legend: Matplotlib hides those that start with an underscore."""
     return f" {text}" if text.startswith("_") else text
@@ -80,9 +106,11 @@ def frame(ax: Axes, x: str, y: str, grid: Any = "both") -> None:
 def add_legend(ax: Axes, place: Any = "best", **settings: Any) -> None:
     """List what has a label, if anything has."""
     if ax.get_legend_handles_labels()[0]:
-        legend = ax.legend(loc=place, fontsize="small", edgecolor="none", **settings)
+        legend = ax.legend(loc=place, fontsize="small", edgecolor="#DDDDDD", **settings)
         for text in legend.get_texts():
             text.update(PLAIN)
+        for line in legend.get_lines():
+            line.set_alpha(1)
 
 
 def add_legend_below(ax: Axes) -> None:

@@ -24,6 +24,7 @@ from streameval.report.plots.style import (
     Picture,
     add_legend_below,
     add_series,
+    cut,
     frame,
     joined,
     say,
@@ -66,9 +67,9 @@ def _alone(y: Floats) -> Any:
 def timeline_picture(windows: Breakdown, name: str, label: str) -> Picture:
     """Draw a metric in each window, with its interval."""
     title = f"{title_of(name, windows.metrics[name])} over time"
-    if len(windows.parts[name]) > len(COLOURS):
-        title += f"\nthe first {len(COLOURS)} of {len(windows.parts[name]):,} parts"
-    return Picture("time", title, partial(_draw, windows=windows, name=name, label=label), _SIZE)
+    note = cut("first", len(COLOURS), len(windows.parts[name]), "series")
+    draw = partial(_draw, windows=windows, name=name, label=label)
+    return Picture("time", title, draw, _SIZE, note)
 
 
 def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
@@ -105,11 +106,10 @@ def group_timeline_pictures(split: Split, windowed: Windowed[Any], label: str) -
             rows[record.group] += record.size
         largest = {key for key, _ in rows.most_common(len(COLOURS))}
         title = f"{label_text(metric)} over time, by group"
-        if len(largest) < len(rows):
-            title += f": the largest {len(largest)} of {len(rows):,}"
         shown = [record for record in records if record.group in largest]
         draw = partial(_draw_groups, windowed=windowed, records=shown, label=label)
-        yield Picture("time", title, draw)
+        note = cut("largest", len(largest), len(rows), "groups")
+        yield Picture("time", title, draw, note=note, member=metric)
 
 
 def _draw_groups(ax: Axes, windowed: Windowed[Any], records: list[Record], label: str) -> None:

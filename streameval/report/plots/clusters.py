@@ -1,0 +1,143 @@
+"""Silhouettes: each row's, the rows themselves, and the mean against the number of clusters."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from streameval.arrays import Floats
+from streameval.metrics.silhouette import Silhouette
+from streameval.report.breakdown import Breakdown
+from streameval.report.plots.style import (
+    LABEL_LENGTH,
+    PLAIN,
+    SIZE,
+    Look,
+    Picture,
+    add_legend,
+    add_series,
+    cut,
+    dots,
+    frame,
+    say,
+)
+from streameval.report.readings import direction, title_of
+from streameval.report.text import label_text, number_text
+
+MAX_CLUSTERS = 40
+_MAX_BARS = 300  # in a cluster; more would be thinner than a pixel
+_ROWS_FOR_COMPONENTS = 1_000
+
+
+class _Cluster(NamedTuple):
+    name: str
+    coefficients: Floats
+    weights: Floats
+    features: Floats
+
+
+def silhouette_pictures(metric: Silhouette) -> Iterator[Picture]:
+    """Yield the silhouette plot and the scatter of the rows, in the same colours."""
+    rows = metric.samples()
+    labels, starts = np.unique(rows.labels, return_index=True)
+    parts = (np.split(a, starts[1:]) for a in (rows.coefficients, rows.weights, rows.features))
+    names = (label_text(label, LABEL_LENGTH) for label in labels.tolist())
+    clusters = list(map(_Cluster, names, *parts))
+    largest = np.argsort([-cluster.weights.sum() for cluster in clusters], kind="stable")
+    shown = [clusters[place] for place in sorted(largest[:MAX_CLUSTERS])]
+    note = cut("largest", len(shown), len(clusters), "clusters")
+    size = (SIZE[0], max(SIZE[1], 1 + 0.2 * len(shown)))
+    bars = partial(_bars, clusters=shown, mean=metric.result())
+    yield Picture("silhouette", "Silhouette of each row", bars, size, note)
+    yield Picture("clusters", "Rows by cluster", partial(_rows, clusters=shown), note=note)
+
+
+def _bars(ax: Axes, clusters: list[_Cluster], mean: float) -> None:
+    frame(ax, "Silhouette coefficient", "Cluster", grid="x")
+    if math.isnan(mean):
+        ax.set_yticks([])
+        say(ax, "The silhouette is undefined")
+        return
+    sizes = np.array([cluster.weights.sum() for cluster in clusters])
+    # A small cluster keeps enough height to be seen and named.
+    heights = np.maximum(sizes / sizes.sum(), 0.025)
+    tops = np.cumsum(heights + 0.015) - heights
+    for place, cluster in enumerate(clusters):
+        edges = np.append(0, np.cumsum(cluster.weights)) / sizes[place]
+        count = len(cluster.coefficients)
+        bars = np.unique(np.linspace(0, count - 1, min(count, _MAX_BARS)).round().astype(int))
+        ax.fill_betweenx(
+            tops[place] + heights[place] * edges[np.append(bars, count)],
+            cluster.coefficients[np.append(bars, count - 1)],
+            step="post",
+            color=Look.at(place).color,
+            linewidth=0,
+        )
+    ax.set_yticks(tops + heights / 2, [cluster.name for cluster in clusters], **PLAIN)
+    ax.tick_params(axis="y", length=0)
+    ax.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"Mean {number_text(mean)}")
+    lowest = min(cluster.coefficients[-1] for cluster in clusters)
+    ax.set(xlim=(min(lowest, 0) - 0.03, 1), ylim=(tops[-1] + heights[-1] + 0.015, -0.09))
+    add_legend(ax, "upper left", borderaxespad=0.1)
+
+
+def _rows(ax: Axes, clusters: list[_Cluster]) -> None:
+    if not clusters:
+        say(ax, "No rows")
+        return
+    features = np.concatenate([cluster.features for cluster in clusters])
+    width = features.shape[1]
+    centre, directions = np.zeros(width), np.eye(width, 2)
+    axes = ("Feature 0", "Feature 1" if width > 1 else "Silhouette coefficient")
+    if width > 2 and len(features) > 1:
+        centre, axes = (
+            features.mean(axis=0),
+            ("First principal component", "Second principal component"),
+        )
+        some = features[:: math.ceil(len(features) / _ROWS_FOR_COMPONENTS)] - centre
+        directions = np.linalg.svd(some, full_matrices=False).Vh[:2].T
+    box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "alpha": 0.85}
+    for cluster in clusters:
+        x, y = ((cluster.features - centre) @ directions).T
+        y = y if width > 1 else np.nan_to_num(cluster.coefficients)
+        look = add_series(ax, x, y, "", **dots(len(features)))
+        # A name on each cluster is easier to read than a legend of colours.
+        ax.text(
+            float(np.median(x)),
+            float(np.median(y)),
+            cluster.name,
+            ha="center",
+            va="center",
+            size="small",
+            bbox={**box, "edgecolor": look.color},
+            **PLAIN,
+        )
+    frame(ax, *axes)
+
+
+def sweep_picture(groups: Breakdown, name: str, label: str) -> Picture:
+    """Draw a metric against the number of clusters, and mark the best."""
+    title = f"{title_of(name, groups.metrics[name])} against k"
+    return Picture("k", title, partial(_sweep, groups=groups, name=name, label=label))
+
+
+def _sweep(ax: Axes, groups: Breakdown, name: str, label: str) -> None:
+    ks, values = [group.key for group in groups.slices], [g.level(name) for g in groups.slices]
+    look = add_series(ax, ks, values, label)
+    for k in ks:
+        if interval := groups.intervals(k, name).get(None):
+            ax.vlines(k, *interval, color=look.color, alpha=0.55)
+    if (best := groups.best(name)) and direction(groups.metrics[name]) is not None:
+        point = best.key, best.level(name)
+        ax.plot(*point, "o", markersize=12, fillstyle="none", color=look.color)
+        side = "left" if best.key == ks[0] else "right" if best.key == ks[-1] else "center"
+        text = f"best: k = {best.key} ({number_text(point[1])})"
+        ax.annotate(text, point, (0, 10), textcoords="offset points", ha=side, size="small")
+    frame(ax, "Number of clusters, k", title_of(name, groups.metrics[name]))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.margins(y=0.12)
+    add_legend(ax)

@@ -1,0 +1,39 @@
+"""Reading back what a plot holds."""
+
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+
+@pytest.fixture(autouse=True)
+def headless(monkeypatch):
+    """Draw without a window, fail on `show`, and close the figures afterwards."""
+    matplotlib.use("agg")
+    monkeypatch.setattr(pyplot, "show", lambda: pytest.fail("show() was called"))
+    yield
+    pyplot.close("all")
+
+
+def series(ax):
+    """Return the lines of data, without guides such as the diagonal."""
+    return [line for line in ax.lines if line.get_gid()]
+
+
+def legend(ax):
+    return [text.get_text().strip() for text in ax.get_legend().get_texts()]
+
+
+def ticks(axis):
+    return [text.get_text() for text in axis.get_ticklabels()]
+
+
+def rendered_texts(figure):
+    """Return the texts as they are drawn. Mathtext would come apart into single glyphs."""
+    image = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(image, format="svg")
+    texts = ElementTree.fromstring(image.getvalue()).iterfind(".//{*}text")
+    return [(text.text or "").strip() for text in texts]
