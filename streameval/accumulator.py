@@ -10,6 +10,7 @@ from streameval.errors import FormatError, InputError, MergeError, StreamEvalErr
 from streameval.inputs.arguments import Keywords
 from streameval.inputs.form import part_of
 from streameval.inputs.needs import RowOptions
+from streameval.notebook import ShownAsTable
 from streameval.records import Record, as_rows
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle, Layout
@@ -25,7 +26,7 @@ _CLOSED_LANE = RowLane(PAIR)
 _KEYWORDS = frozenset(Keywords.__annotations__)
 
 
-class Accumulator(Configured, Generic[R_co]):
+class Accumulator(Configured, ShownAsTable, Generic[R_co]):
     """Something that takes rows, merges with its like, and gives a result.
 
     However the rows are split over calls, threads, processes or machines, the result

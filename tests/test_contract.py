@@ -194,3 +194,25 @@ def test_importing_loads_no_optional_package():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True, cwd=ROOT
     )
     assert loaded.stdout.split() == []
+
+
+@pytest.mark.parametrize(
+    "metric", [se.MAE(), se.MSE(), se.MAE(ignore_label=3), se.Accuracy()], ids=repr
+)
+def test_a_result_after_every_row_has_the_bits_of_a_batch(metric):
+    random = np.random.default_rng(0)
+    values = [0, 1, 3, True] + [0.1, 2.5, 1e-40, 1e-200, 2**60 + 1] * (
+        type(metric) is not se.Accuracy
+    )
+    running, kept = metric.fresh(), []
+    for step in range(400):
+        row = [values[place] for place in random.integers(0, min(len(values), 2 + step // 50), 2)]
+        if step % 97 == 96:
+            running.merge(metric.fresh().update(*row))
+        elif step == 300:
+            running.update(*row, sample_weight=1)
+        else:
+            running.update(*row)
+        kept.append(row)
+        assert running.result() == metric.fresh().update(*np.array(kept, float).T).result()
+    assert np.isnan(running.reset().result())

@@ -1,15 +1,12 @@
 """Metrics that users write."""
 
-import re
-import runpy
-
 import numpy as np
 import pytest
 from sklearn import metrics
 
 import streameval as se
 from streameval.testing import check_accumulator
-from tests.support import ROOT, assert_close
+from tests.support import assert_close
 
 
 class Power(se.MeanMetric):
@@ -76,13 +73,3 @@ def test_a_term_that_looks_at_other_rows_breaks_the_laws():
 
     with pytest.raises(AssertionError, match="split"):
         check_accumulator(Centred(), np.arange(40), np.arange(40))
-
-
-def test_the_manuals_metrics_keep_the_laws(tmp_path):
-    """The page runs as a module here, because pickling needs to find the classes."""
-    page = (ROOT / "docs/custom-metrics.md").read_text("utf-8")
-    code = "".join(re.findall(r"^```py(?:thon)?\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
-    assert "check_accumulator(Huber(" in code
-    assert "check_accumulator(Cost(" in code
-    (tmp_path / "acme.py").write_text(code, "utf-8")
-    runpy.run_path(str(tmp_path / "acme.py"), run_name="acme")

@@ -3,6 +3,7 @@
 import doctest
 import re
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -40,7 +41,9 @@ def test_page(page, tmp_path, monkeypatch):
         for module in modules.split():
             require(module)
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
+    # A real module, so that classes defined on a page can be pickled.
+    monkeypatch.setitem(sys.modules, "example", types.ModuleType("example"))
+    namespace = vars(sys.modules["example"])
     for kind, block in re.findall(r"^```(python|pycon)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         if kind == "pycon":
             run(block, page.name, namespace)

@@ -10,8 +10,9 @@ from streameval.metrics.arithmetic import Score, rounded, square_root
 from streameval.metrics.delta import UNDEFINED_LIMITS, Limits, Moments, powers, with_products
 from streameval.metrics.means import SumMetric
 from streameval.metrics.outputs import OutputMetric
+from streameval.metrics.running import RunningMean
 from streameval.states.bundle import Bundle
-from streameval.states.sums import Sum
+from streameval.states.sums import WEIGHT, Sum
 from streameval.states.terms import (
     ABSOLUTE_ERROR,
     PREDICTION,
@@ -41,6 +42,16 @@ class LinearMetric(RegressionMetric):
         if self.multioutput == "uniform_average":
             return powers(OutputMean(self._sums()[0].terms[0]))
         return super()._moments()
+
+
+class RunningError(LinearMetric, RunningMean):
+    """A mean error that online learners read after every row."""
+
+    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
+        totals = states[self._sums()[0]].totals()
+        if len(totals) != 1 or self.multioutput != "uniform_average":
+            return None
+        return totals[0], states[WEIGHT].totals()[0]
 
 
 class Mean(LinearMetric):
@@ -80,7 +91,7 @@ class MeanError(LinearMetric):
         return -means[0]
 
 
-class MAE(LinearMetric):
+class MAE(RunningError):
     """Mean absolute error: the weighted mean of |y - ŷ|.
 
     Exact, in constant memory. It takes `multioutput=`.
@@ -94,8 +105,12 @@ class MAE(LinearMetric):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((ABSOLUTE_ERROR,))]
 
+    @staticmethod
+    def _row_term(y_true: Any, y_pred: Any) -> float:
+        return abs(float(y_true) - float(y_pred))
 
-class MSE(LinearMetric):
+
+class MSE(RunningError):
     """Mean squared error: the weighted mean of (y - ŷ)².
 
     Exact, in constant memory. It takes `multioutput=`.
@@ -108,6 +123,12 @@ class MSE(LinearMetric):
 
     def _sums(self) -> Sequence[Sum]:
         return [Sum((SQUARED_ERROR,))]
+
+    @staticmethod
+    def _row_term(y_true: Any, y_pred: Any) -> float:
+        error = float(y_true) - float(y_pred)
+        # The sums keep a square that would underflow here, so NaN hands such a row to them.
+        return error * error if error == 0 or abs(error) > 1e-100 else math.nan
 
 
 class RMSE(RegressionMetric):

@@ -155,6 +155,10 @@ class Lanes:
             is_label = _LABEL_NEEDS.get(name) in self._layout.needs
             gate.learn(value, None if is_label else self._layout.safe_range(name))
 
+    def has_pairs_only(self) -> bool:
+        """Tell whether single (truth, prediction) rows are all that can wait."""
+        return len(self._lanes) == 1 and (RowLane, PAIR) in self._lanes
+
     def drain(self) -> Iterator[dict[str, Any]]:
         """Remove what waits, and yield it as the arguments of a call for each lane."""
         for lane in self._lanes.values():

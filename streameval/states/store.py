@@ -55,6 +55,8 @@ class Store:
     ) -> None:
         self.lock = threading.RLock()
         self.lanes = Lanes(layout)
+        # What `RunningMean` knows of the contents. Any change to them clears it.
+        self.running: tuple[int, int, int] | None = None
         self._stage = Stage()
         self._layout = layout
         self._options = options
@@ -77,6 +79,7 @@ class Store:
     def reset(self, contents: Contents | None = None) -> None:
         """Forget every row, and start from `contents` if given."""
         with self.lock:
+            self.running = None
             self.lanes.close()
             self._stage = Stage()
             self._contents = contents or Contents(self._layout.empty())
@@ -84,6 +87,7 @@ class Store:
     def merge(self, other: Contents) -> None:
         """Take the rows of a shard."""
         with self.lock:
+            self.running = None
             self.contents().absorb(other, MergeError)
 
     def update(self, given: dict[str, Any]) -> None:
@@ -94,6 +98,7 @@ class Store:
             return
         if any(map(is_on_gpu, given.values())):
             with self.lock:
+                self.running = None
                 self._drain_lanes()
                 self._stage.take(given, self)
             return
@@ -110,6 +115,7 @@ class Store:
 
     def _add(self, arguments: Arguments) -> int:
         """Add rows under the lock, and return how many were taken."""
+        self.running = None
         # One batch is checked in full before any state changes. Several go to a draft first.
         is_direct = arguments.is_one_batch and not self._is_limited
         contents = self._contents

@@ -1,0 +1,53 @@
+"""A result after every single row, without a flush for each.
+
+A flush costs a hundred times as much as taking a row. A metric that is the mean of a simple
+term avoids it by adding the waiting rows to its last exact sums, in Python integers.
+"""
+
+from abc import abstractmethod
+from fractions import Fraction
+from typing import Any
+
+from streameval.metrics.base import Metric
+from streameval.states.bundle import Bundle
+
+_SCALE = 2.0**200  # makes an integer of any term from 2**-148 up
+_ONE = int(_SCALE)
+_MAX_BEHIND = 128  # values; past this the kernels are quicker
+
+
+class RunningMean(Metric[Any]):
+    """A metric that, in its plain configuration, is the weighted mean of `_row_term`."""
+
+    @staticmethod
+    @abstractmethod
+    def _row_term(y_true: Any, y_pred: Any) -> float:
+        """Return exactly the term that the state would take for this row."""
+
+    @abstractmethod
+    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
+        """Return the exact sums whose rounded ratio is the result, or None if it is not that."""
+
+    def result(self) -> Any:
+        """Return the result for the rows so far. It changes nothing."""
+        store, waiting = self._store, self._lane.waiting
+        with store.lock:
+            if store.running and self._locate is None:
+                total, weight, seen = store.running
+                while 0 < len(waiting) - seen <= _MAX_BEHIND:
+                    term = self._row_term(waiting[seen], waiting[seen + 1]) * _SCALE
+                    if not term.is_integer():
+                        break
+                    total, weight, seen = total + int(term), weight + _ONE, seen + 2
+                if seen == len(waiting):
+                    store.running = total, weight, seen
+                    return total / weight
+            if self._locate is None and self.ignore_label is None and store.lanes.has_pairs_only():
+                self._start_running()
+            return super().result()
+
+    def _start_running(self) -> None:
+        if sums := self._read(self._total_and_weight):
+            total, weight = sums[0] * _ONE, sums[1] * _ONE
+            if total.denominator == weight.denominator == 1 and total < weight * _ONE:
+                self._store.running = int(total), int(weight), 0
