@@ -33,6 +33,10 @@ def fifty_cells_of_one_cloud(random, n):
     return points, (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
 
 
+def hundred_wide_blobs(random, n):
+    return mixture(random, n, [1] * 100, features=16, spread=0.7)
+
+
 def random_labels(random, n):
     return random.normal(size=(n, 4)), random.integers(0, 5, n)
 
@@ -55,6 +59,7 @@ DATA = [
     one_rare_cluster,
     fifty_cells_of_one_cloud,
     random_labels,
+    hundred_wide_blobs,
     one_row_is_half,
     repeats_by_zipf,
 ]

@@ -78,27 +78,23 @@ def cast_votes(votes: Ints, first: int, words: Ints, counts: Ints, order: Ints, 
     """Add each row's count to its bucket for every set bit, and subtract it for every other.
 
     `order` and `ends` sort the rows into buckets, from `first` on. Bits are tallied in
-    bytes, eight to an addition, until a byte could overflow.
+    bytes, eight to an addition, until a byte could overflow or the count changes.
     """
     tallies = np.zeros((8, words.shape[1]), np.uint64)
     for bucket in range(ends.size - 1):
-        waiting = 0
+        waiting = times = 0
         for position in range(ends[bucket], ends[bucket + 1]):
             row = order[position]
             count = counts[row]
-            if waiting and waiting + count > _BYTE_CAPACITY:
-                _flush(votes[first + bucket], tallies, waiting, 1)
+            if not count:
+                continue
+            if waiting and (count != times or waiting == _BYTE_CAPACITY):
+                _flush(votes[first + bucket], tallies, waiting, times)
                 waiting = 0
-            step = np.uint64(count if count <= _BYTE_CAPACITY else 1)
             for place in range(words.shape[1]):
                 word = np.uint64(words[row, place])
                 for shift in range(8):
-                    tallies[shift, place] += (
-                        word >> np.uint64(shift) & _LOW_BIT_OF_EACH_BYTE
-                    ) * step
-            if count <= _BYTE_CAPACITY:
-                waiting += count
-            else:
-                _flush(votes[first + bucket], tallies, 1, count)
+                    tallies[shift, place] += word >> np.uint64(shift) & _LOW_BIT_OF_EACH_BYTE
+            waiting, times = waiting + 1, count
         if waiting:
-            _flush(votes[first + bucket], tallies, waiting, 1)
+            _flush(votes[first + bucket], tallies, waiting, times)

@@ -3,7 +3,8 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from statistics import NormalDist
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -79,12 +80,42 @@ class PairAgreement(NamedTuple):
         )
         return PairAgreement(*map(_pairs_within, sizes))
 
+    def without_row(self, *sizes: int) -> "PairAgreement":
+        """Take out one row, given the sizes of its table, class, cluster and cell."""
+        return PairAgreement(*(pairs - size + 1 for pairs, size in zip(self, sizes, strict=True)))
+
 
 class PairCountingMetric(ContingencyMetric):
     """A metric on pairs of rows. A weight repeats its row, so it must be a whole number."""
 
+    _lowest: ClassVar[float] = 0.0
+
     def _specs(self) -> Iterable[Spec[Any]]:
         return [*super()._specs(), RowCount(whole_weights=True)]
+
+    @abstractmethod
+    def _score(self, pairs: PairAgreement) -> float:
+        """Return the result, which is at most 1."""
+
+    def _formula(self, table: Contingency) -> float:
+        return self._score(PairAgreement.of(table))
+
+    def _interval(self, states: Bundle, level: float) -> tuple[float, float]:
+        """By the jackknife, on the scale of log(1 - score), where errors near 1 are symmetric."""
+        table = self._table(states)
+        pairs, rows = PairAgreement.of(table), int(table.counts.sum())
+        sizes = table.class_sizes[table.classes], table.cluster_sizes[table.clusters], table.counts
+        cells = np.column_stack(sizes)[table.counts > 0]
+        score = self._score(pairs)
+        changes = np.array(
+            [self._score(pairs.without_row(rows, *map(int, c))) - score for c in cells.tolist()]
+        )
+        if score == 1 or not changes.any():
+            return math.nan, math.nan  # the rows show no variation to measure
+        changes -= np.average(changes, weights=cells[:, 2])
+        error = math.sqrt((changes**2 * cells[:, 2]).sum() * (rows - 1) / rows)
+        factor = math.exp(min(-NormalDist().inv_cdf((1 - level) / 2) * error / (1 - score), 50))
+        return max(1 - (1 - score) * factor, self._lowest), 1 - (1 - score) / factor
 
 
 class RandIndex(PairCountingMetric):
@@ -98,8 +129,8 @@ class RandIndex(PairCountingMetric):
     1.0
     """
 
-    def _formula(self, table: Contingency) -> float:
-        total, same_class, same_cluster, same_both = PairAgreement.of(table)
+    def _score(self, pairs: PairAgreement) -> float:
+        total, same_class, same_cluster, same_both = pairs
         return (total - same_class - same_cluster + 2 * same_both) / total if total else 1.0
 
 
@@ -114,8 +145,10 @@ class AdjustedRandIndex(PairCountingMetric):
     -0.5
     """
 
-    def _formula(self, table: Contingency) -> float:
-        total, same_class, same_cluster, same_both = PairAgreement.of(table)
+    _lowest: ClassVar[float] = -0.5
+
+    def _score(self, pairs: PairAgreement) -> float:
+        total, same_class, same_cluster, same_both = pairs
         expected = 2 * same_class * same_cluster
         best = total * (same_class + same_cluster) - expected
         return (2 * total * same_both - expected) / best if best else 1.0
@@ -132,6 +165,6 @@ class FowlkesMallows(PairCountingMetric):
     0.5773502691896257
     """
 
-    def _formula(self, table: Contingency) -> float:
-        _, same_class, same_cluster, same_both = PairAgreement.of(table)
+    def _score(self, pairs: PairAgreement) -> float:
+        _, same_class, same_cluster, same_both = pairs
         return math.sqrt(same_both**2 / (same_class * same_cluster)) if same_both else 0.0

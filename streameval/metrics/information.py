@@ -87,7 +87,8 @@ class InformationMetric(ContingencyMetric):
     def _interval(self, states: Bundle, level: float) -> Any:
         raise InputError(
             f"{type(self).__name__} has no interval: entropies from a sample are biased, and "
-            "with many clusters, resampling them covers the true value far too seldom"
+            "with many clusters, resampling them covers the true value far too seldom; "
+            "AdjustedRandIndex has one"
         )
 
 

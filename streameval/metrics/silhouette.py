@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from streameval.arrays import Array, Floats
-from streameval.errors import warn
+from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.arguments import Arguments, select_arguments
 from streameval.inputs.needs import RowOptions
@@ -16,7 +16,7 @@ from streameval.inputs.screening import screen
 from streameval.metrics.distances import KINDS
 from streameval.metrics.features import FeatureMetric
 from streameval.metrics.silhouette_estimate import SilhouetteEstimate
-from streameval.states.base import Spec
+from streameval.states.base import Rows, Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sample import Kept
 from streameval.states.sampled_rows import CLUSTERED, ClusterSample, clustered_rows
@@ -125,7 +125,10 @@ class Silhouette(FeatureMetric):
         return estimate.interval(level) if estimate else (math.nan, math.nan)
 
     def samples(self) -> SilhouetteSamples:
-        """Return the kept rows' coefficients, with their labels, features and weights."""
+        """Return the kept rows' coefficients, with their labels, features and weights.
+
+        Beside the `max_samples` sampled rows come any much-repeated ones that were recovered.
+        """
         kept, estimate = self._read(self._estimate)
         if kept is None:
             return SilhouetteSamples(np.empty(0), np.empty(0), np.empty((0, 0)), np.empty(0))
@@ -135,6 +138,17 @@ class Silhouette(FeatureMetric):
         are_names = any(isinstance(label, str) for label in kept.labels)
         labels = np.array(kept.labels, object if are_names else np.int64)[kept.strata[order]]
         return SilhouetteSamples(coefficients[order], labels, kept.values[order], weights[order])
+
+
+def _read_all(X: Any, labels: Any) -> list[Rows]:
+    """Check the rows as `update` does, but complain in the words of `silhouette_samples`."""
+    needs, options = CLUSTERED, RowOptions()
+    try:
+        arguments = Arguments(select_arguments({"X": X, "y_pred": labels}, needs), needs, options)
+        return [clustered_rows(screen(batch, options, needs)) for batch in arguments.batches()]
+    except InputError as error:
+        problem = str(error) if "pass " not in str(error) else str(error).partition(";")[0]
+        raise InputError(problem.replace("y_pred", "labels")) from None
 
 
 def silhouette_samples(X: Any, labels: Any, *, metric: Distance = "euclidean") -> Floats:
@@ -155,11 +169,7 @@ def silhouette_samples(X: Any, labels: Any, *, metric: Distance = "euclidean") -
     array([0.8 , 0.75, 0.  ])
     """
     parameters.choice("metric", metric, *KINDS)
-    options = RowOptions()
-    arguments = Arguments(
-        select_arguments({"X": X, "y_pred": labels}, CLUSTERED), CLUSTERED, options
-    )
-    parts = [clustered_rows(screen(batch, options, CLUSTERED)) for batch in arguments.batches()]
+    parts = _read_all(X, labels)
     if not parts:
         return np.empty(0)
     found = [

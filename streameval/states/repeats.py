@@ -13,6 +13,8 @@ from streameval.kernels.grouping import sort_by_code
 from streameval.kernels.row_hashes import cast_votes, make_records, masked
 
 _MAX_ROUNDS = 32
+_CONTENT = slice(64, None)  # the rows of a bucket share bits of their hashes, which do not cancel
+_CHUNK_ROWS = 2**14  # voting jumps between rows, so they should be in cache
 
 
 def values_of(records: Ints) -> Floats:
@@ -39,15 +41,18 @@ def _buckets(records: Ints, votes: Ints, table: int) -> Ints:
 
 def vote(votes: Ints, records: Ints, counts: Ints) -> None:
     """Add rows, each `counts` times."""
-    words, size = masked(records), len(votes) // 2
-    for table in range(2):
-        order, ends = sort_by_code(_buckets(records, votes, table), size)
-        cast_votes(votes, table * size, words, counts, order, ends)
+    size = len(votes) // 2
+    for start in range(0, len(records), _CHUNK_ROWS):
+        words, times = masked(records[start : start + _CHUNK_ROWS]), counts[start:][:_CHUNK_ROWS]
+        by_count = np.argsort(times, kind="stable")  # runs of one count are tallied together
+        for table in range(2):
+            order, ends = sort_by_code(_buckets(words, votes, table)[by_count], size)
+            cast_votes(votes, table * size, words, times, by_count[order], ends)
 
 
 def squared_counts(votes: Ints) -> float:
     """Estimate the sum of the squared counts of the distinct rows that have voted."""
-    return float(np.square(votes, dtype=np.float64).mean(axis=1).sum() / 2)
+    return float(np.square(votes[:, _CONTENT], dtype=np.float64).mean(axis=1).sum() / 2)
 
 
 def recover(votes: Ints) -> tuple[Ints, Ints]:
@@ -66,7 +71,7 @@ def recover(votes: Ints) -> tuple[Ints, Ints]:
             bits = np.unpackbits(masked(record).view(np.uint8), bitorder="little")
             signs = 2 * bits.astype(np.int64) - 1
             buckets = [t * len(votes) // 2 + _buckets(record, votes, t)[0] for t in range(2)]
-            agreement = (votes[buckets] * signs).astype(np.float64)
+            agreement = (votes[buckets] * signs)[:, _CONTENT].astype(np.float64)
             # Trust the quieter bucket more.
             trust = 1 / (agreement.var(axis=1) + 1e-3)
             step = round(np.average(agreement.mean(axis=1), weights=trust))

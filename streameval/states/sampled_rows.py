@@ -25,6 +25,9 @@ def clustered_rows(batch: Batch) -> tuple[Floats, Labels, Ints | None]:
     """Return the features, the clusters, and how many times each row counts."""
     if "X" not in batch.columns:
         raise InputError("X is required")
+    clusters = batch.columns.get("y_pred")
+    if clusters is not None and clusters.values.ndim > batch.columns["X"].values.ndim:
+        raise InputError("X has one column and the labels have several; the order is (X, labels)")
     weight = weights(batch)
     if weight is not None and weight.max() > MAX_REPEATS:
         problem = f"a weight repeats its row, at most {MAX_REPEATS:,} times"
