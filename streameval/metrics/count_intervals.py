@@ -15,6 +15,7 @@ FAR_TAIL = 0.99
 _SEED = 0
 _MAX_PATTERNS = 256
 _MAX_PROBES = 64
+_MAX_BIAS = 10.0  # standard errors
 _BLOCK_VALUES = 2**17
 
 
@@ -62,7 +63,7 @@ def resampled(formula: Callable[[Floats], Floats], counts: Floats, level: float)
     most. So they stay in its range, and no level needs more resamples than another.
     """
     with np.errstate(all="ignore"):
-        return _Resampling(formula, counts).limits(normal_quantile(level))
+        return _Resampling(formula, counts).limits(level)
 
 
 @functools.cache
@@ -102,8 +103,8 @@ class _Resampling:
         scaled = (block * (self.total / block.sum(axis=1, keepdims=True)) for block in blocks)
         return np.concatenate([self.formula(block).reshape(len(block), -1) for block in scaled])
 
-    def slopes(self) -> Floats:
-        """Return how far each output moves when a pattern's cells rise by a standard error."""
+    def resample(self) -> tuple[Floats, Floats]:
+        """Return each output's slope, per standard error of each pattern, and its mean."""
         size = 1 << (self.used - 1).bit_length()
         signs = np.concatenate([_hadamard(size), -_hadamard(size)])
         # Half a standard error each way keeps a cell of one row from vanishing.
@@ -111,7 +112,7 @@ class _Resampling:
         values = self.score(lambda at: self.counts + signs[at][:, self.pattern] * step, 2 * size)
         change = values[:size] - values[size:]
         change[~np.isfinite(change)] = 0.0
-        return _hadamard(size)[: self.used] @ change / size
+        return _hadamard(size)[: self.used] @ change / size, values.mean(axis=0)
 
     def surprise(self, probes: Ints) -> Floats:
         """Return one unseen row for each probe: none, spread over the empty cells, or in one."""
@@ -121,8 +122,9 @@ class _Resampling:
         rows[single, self.empty[probes[single] - 2]] = 1.0
         return rows
 
-    def limits(self, z: float) -> Limits:
-        slopes = self.slopes()
+    def limits(self, level: float) -> Limits:
+        z = normal_quantile(level)
+        slopes, mean = self.resample()
         error = np.sqrt((slopes * slopes).sum(axis=0))
         directions = (slopes / np.where(error > 0, error, 1.0)).T
         # As in Wilson's interval, a cell in which nothing was seen may be short of z² rows.
@@ -139,10 +141,17 @@ class _Resampling:
         gain = np.abs(probed[probe, output] - value[output])
         kept = np.fmin(z * error[output] / (2 * gain), 1.0)
         kept[: 2 * outputs] = 1.0
+        # An average over many small classes is biased, and half-size steps show a quarter of it.
+        bias = np.nan_to_num(4 * (mean - value) / error, posinf=0.0, neginf=0.0)[output]
+        reach = z + np.clip(-side * bias, 0.0, _MAX_BIAS)
+        if level > FAR_TAIL:  # counts move in whole rows, so allow for half of the weightiest
+            by_row = np.abs(directions[:, self.pattern] * self.sign) / np.sqrt(self.counts.clip(1))
+            reach += by_row.max(axis=1)[output] / 2
+        reach *= side * kept
 
         def furthest(at: Ints) -> Floats:
             errors = directions[output[at]][:, self.pattern] * self.sign
-            moved = _moved(self.counts, errors * (z * side * kept)[at, None])
+            moved = _moved(self.counts, errors * reach[at, None])
             moved += self.surprise(probe[at]) * (z * z * (1 - kept[at, None] ** 2))
             return moved
 
