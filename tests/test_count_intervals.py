@@ -135,7 +135,7 @@ def test_exact_coverage_of_a_rare_class(level, most_missed):
     found, rejected = np.indices((13, 31)).reshape(2, -1)
     tables = [[[tn, 30 - tn], [12 - tp, tp]] for tp, tn in zip(found, rejected, strict=True)]
     low, high = np.transpose([of_table(se.BalancedAccuracy(), t).interval(level) for t in tables])
-    for recall, specificity in [(0.05, 0.99), (0.5, 0.9), (0.8, 0.7), (0.99, 0.99)]:
+    for recall, specificity in [(0.02, 0.84), (0.05, 0.99), (0.5, 0.9), (0.8, 0.7), (0.99, 0.99)]:
         chances = stats.binom.pmf(found, 12, recall) * stats.binom.pmf(rejected, 30, specificity)
         truth = (recall + specificity) / 2
         assert chances[~((low <= truth) & (truth <= high))].sum() < most_missed

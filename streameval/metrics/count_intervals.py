@@ -16,6 +16,7 @@ _SEED = 0
 _MAX_PATTERNS = 256
 _MAX_PROBES = 64
 _MAX_BIAS = 10.0  # standard errors
+_MAX_TURNED = 16  # outputs, each of which costs four more rounds of resamples
 _BLOCK_VALUES = 2**17
 
 
@@ -83,6 +84,11 @@ def _moved(counts: Floats, errors: Floats) -> Floats:
     return np.where(errors > 0, up, counts * root * root * root)
 
 
+def _unit(vectors: Floats) -> Floats:
+    length = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+    return np.asarray(vectors / np.where(length > 0, length, 1.0))
+
+
 class _Resampling:
     def __init__(self, formula: Callable[[Floats], Floats], counts: Floats) -> None:
         self.formula, self.counts, self.total = formula, counts, counts.sum()
@@ -103,16 +109,27 @@ class _Resampling:
         scaled = (block * (self.total / block.sum(axis=1, keepdims=True)) for block in blocks)
         return np.concatenate([self.formula(block).reshape(len(block), -1) for block in scaled])
 
-    def resample(self) -> tuple[Floats, Floats]:
+    def resample(self, centre: Floats) -> tuple[Floats, Floats]:
         """Return each output's slope, per standard error of each pattern, and its mean."""
         size = 1 << (self.used - 1).bit_length()
         signs = np.concatenate([_hadamard(size), -_hadamard(size)])
         # Half a standard error each way keeps a cell of one row from vanishing.
-        step = self.sign * np.sqrt(self.counts) / 2
-        values = self.score(lambda at: self.counts + signs[at][:, self.pattern] * step, 2 * size)
+        step = self.sign * np.minimum(np.sqrt(centre), centre) / 2
+        values = self.score(lambda at: centre + signs[at][:, self.pattern] * step, 2 * size)
         change = values[:size] - values[size:]
         change[~np.isfinite(change)] = 0.0
-        return _hadamard(size)[: self.used] @ change / size, values.mean(axis=0)
+        return (_hadamard(size)[: self.used] @ change / size).T, values.mean(axis=0)
+
+    def moved(self, errors: Floats) -> Floats:
+        """Return the table after each pattern's cells move by so many standard errors."""
+        return _moved(self.counts, errors[..., self.pattern] * self.sign)
+
+    def turned(self, direction: Floats, reach: float, output: int) -> Floats:
+        """Correct a direction by the slopes where it leads, since a small cell soon runs out."""
+        for _ in range(2):
+            slopes = self.resample(self.moved(direction * reach))[0][output]
+            direction = _unit(direction + _unit(slopes))
+        return direction
 
     def surprise(self, probes: Ints) -> Floats:
         """Return one unseen row for each probe: none, spread over the empty cells, or in one."""
@@ -124,38 +141,42 @@ class _Resampling:
 
     def limits(self, level: float) -> Limits:
         z = normal_quantile(level)
-        slopes, mean = self.resample()
-        error = np.sqrt((slopes * slopes).sum(axis=0))
-        directions = (slopes / np.where(error > 0, error, 1.0)).T
+        slopes, mean = self.resample(self.counts)
+        error = np.sqrt((slopes * slopes).sum(axis=1))
         # As in Wilson's interval, a cell in which nothing was seen may be short of z² rows.
         probes = 2 + min(len(self.empty), _MAX_PROBES)
         probed = self.score(lambda at: self.counts + z * z * self.surprise(at), probes)
         value = probed[0]
         probed = np.where(np.isnan(probed), value, probed)
 
-        # Four tables for each output: down and up, then both again with the share of z²
-        # that goes furthest given to an empty cell.
         outputs = len(value)
-        output, side = np.tile(np.arange(outputs), 4), np.repeat([-1.0, 1.0] * 2, outputs)
-        probe = np.concatenate([probed.argmin(axis=0), probed.argmax(axis=0)] * 2)
-        gain = np.abs(probed[probe, output] - value[output])
-        kept = np.fmin(z * error[output] / (2 * gain), 1.0)
-        kept[: 2 * outputs] = 1.0
+        output, side = np.tile(np.arange(outputs), 2), np.repeat([-1.0, 1.0], outputs)
+        directions = _unit(slopes)[output]
         # An average over many small classes is biased, and half-size steps show a quarter of it.
-        bias = np.nan_to_num(4 * (mean - value) / error, posinf=0.0, neginf=0.0)[output]
-        reach = z + np.clip(-side * bias, 0.0, _MAX_BIAS)
+        bias = np.where(error > 0, 4 * (mean - value) / error, 0.0)[output]
+        reach = z + np.fmin(np.fmax(-side * bias, 0.0), _MAX_BIAS)
         if level > FAR_TAIL:  # counts move in whole rows, so allow for half of the weightiest
             by_row = np.abs(directions[:, self.pattern] * self.sign) / np.sqrt(self.counts.clip(1))
-            reach += by_row.max(axis=1)[output] / 2
-        reach *= side * kept
+            reach += by_row.max(axis=1) / 2
+        reach *= side
+        # The best empty cell may share z² with the others; `kept`² is then their part.
+        probe = np.concatenate([probed.argmin(axis=0), probed.argmax(axis=0)])
+        kept = np.fmin(z * error[output] / (2 * np.abs(probed[probe, output] - value[output])), 1.0)
+        moves = [directions * reach[:, None], directions * (reach * kept)[:, None]]
+        unseen = [np.zeros(len(kept)), z * z * (1 - kept * kept)]
+        if level > FAR_TAIL and self.used < _MAX_PATTERNS and outputs <= _MAX_TURNED:
+            moves.append(
+                np.array(list(map(self.turned, directions, reach, output))) * reach[:, None]
+            )
+            unseen.append(unseen[0])
+        errors, rows = np.concatenate(moves), np.concatenate(unseen)
 
         def furthest(at: Ints) -> Floats:
-            errors = directions[output[at]][:, self.pattern] * self.sign
-            moved = _moved(self.counts, errors * reach[at, None])
-            moved += self.surprise(probe[at]) * (z * z * (1 - kept[at, None] ** 2))
-            return moved
+            tables = self.moved(errors[at])
+            tables += self.surprise(probe[at % len(probe)]) * rows[at, None]
+            return tables
 
-        reached = self.score(furthest, 4 * outputs)[np.arange(4 * outputs), output]
-        found = np.concatenate([probed, reached.reshape(4, outputs)])
+        reached = self.score(furthest, len(rows)).reshape(-1, outputs, outputs)
+        found = np.concatenate([probed, reached.diagonal(axis1=1, axis2=2)])
         found[:, ~np.isfinite(value)] = np.nan
         return np.fmin.reduce(found), np.fmax.reduce(found)
