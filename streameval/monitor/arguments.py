@@ -1,0 +1,158 @@
+"""The arguments of a `log_*` call, as ids and columns of one length."""
+
+import math
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval.arrays import Ints
+from streameval.errors import InputError
+from streameval.inputs import times
+from streameval.inputs.arguments import select_arguments
+from streameval.inputs.batch import Batch
+from streameval.inputs.column import MAX_EXACT_FLOAT, Column
+from streameval.inputs.containers import library_of, open_source
+from streameval.inputs.form import Form
+from streameval.inputs.groups import Keys, group_keys, split_group
+from streameval.inputs.screening import missing_values
+from streameval.monitor.settings import Settings
+
+MAX_ROWS = 1_000_000  # a call holds the write lock from its first row to its last
+MAX_ID_LENGTH = 512
+MAX_WIDTH = 4096
+
+Columns: TypeAlias = dict[str, Column]
+
+
+@dataclass
+class Predictions:
+    """The rows of one call of `log_predictions`, not yet checked against the metric."""
+
+    ids: list[str]
+    columns: Columns
+    times: Ints
+    groups: Keys | None
+    group_form: Form
+
+
+def now() -> int:
+    """Return the wall clock in microseconds."""
+    return int(time.time() * times.SECOND)
+
+
+def read_ids(ids: Any) -> tuple[list[str], bool]:
+    """Return the ids as text, so that 7 and "7" are one id, and whether this is a single row."""
+    library = library_of(type(ids))  # type: ignore[arg-type]
+    if library == "pyarrow":
+        ids = ids.to_pylist() if hasattr(ids, "to_pylist") else ids.as_py()
+    elif library == "polars" or hasattr(ids, "tolist"):
+        ids = ids.tolist() if hasattr(ids, "tolist") else np.asarray(ids).tolist()
+    is_single = not isinstance(ids, list | tuple | range)
+    given = [ids] if is_single else ids
+    if len(given) > MAX_ROWS:
+        raise InputError(f"one call takes at most {MAX_ROWS:,} rows; log them in batches")
+    kinds = set(map(type, given))
+    if kinds <= {str, int}:
+        texts = list(map(str, given)) if int in kinds else list(given)
+    else:
+        texts = [_id_text(value, row) for row, value in enumerate(given)]
+    if texts and not (all(texts) and max(map(len, texts)) <= MAX_ID_LENGTH):
+        row = next(row for row, text in enumerate(texts) if not 0 < len(text) <= MAX_ID_LENGTH)
+        raise InputError(f"the id at row {row} must have 1 to {MAX_ID_LENGTH} characters")
+    try:
+        if b"\0" in "".join(texts).encode():
+            raise InputError("an id holds a NUL character")
+    except UnicodeEncodeError:
+        raise InputError("an id is not valid Unicode") from None
+    return texts, is_single
+
+
+def _id_text(value: Any, row: int) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < MAX_EXACT_FLOAT:
+        return str(int(value))
+    if isinstance(value, str | int | np.integer | uuid.UUID) and not isinstance(value, bool):
+        return str(value)
+    raise InputError(f"the id at row {row} is {value!r}; ids are strings, integers or UUIDs")
+
+
+def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
+    """Read one value or one vector for each id."""
+    if is_single and type(value) is str:
+        return Column(np.zeros(1, np.int64), [value])
+    if is_single and isinstance(value, float | int) and abs(value) < MAX_EXACT_FLOAT:
+        return Column(np.array([value]))
+    source = open_source(name, value)
+    if source.is_mapping:
+        raise InputError(f"{name} cannot be a mapping")
+    shape = source.shape
+    if is_single and len(shape) < 2:
+        shape = (1, *shape)
+    is_shared = not shape and (name == "time" or name.startswith("group"))
+    if not is_shared and (shape or (1,))[0] != size:
+        raise InputError(f"there are {size:,} ids, and {name} has the shape {source.shape}")
+    width = math.prod(shape[1:])
+    limit = MAX_WIDTH if name.startswith("y_") else 1
+    if len(shape) > 2 or not 1 <= width <= limit:
+        raise InputError(f"{name} has the shape {source.shape}; a row may have {limit:,} value(s)")
+    column = source.read(0, source.shape[0] if source.shape else 1)
+    if not size:
+        return column
+    if is_shared:
+        return repeated(column, size)
+    return column.rearranged(lambda values: values.reshape((size, width) if width > 1 else size))
+
+
+def repeated(column: Column, size: int) -> Column:
+    """Return a column of one row, `size` times over."""
+    return column if size == 1 else column.rearranged(lambda values: values.repeat(size, axis=0))
+
+
+def read_predictions(
+    settings: Settings, ids: Any, given: dict[str, Any], moment: Any, group: Any
+) -> Predictions | None:
+    """Read the arguments of `log_predictions`, or return None if there are no rows."""
+    texts, is_single = read_ids(ids)
+    selected = select_arguments({"y_true": 0, **given}, settings.needs)
+    del selected["y_true"]
+    columns = {}
+    for name, value in selected.items():
+        if value is None and not (is_single and settings.metric._options.missing == "skip"):
+            raise InputError(f"{name} is required")
+        if isinstance(value, Mapping):
+            value = _scores_in_order(settings, name, value)
+        columns[name] = read_column(name, value, len(texts), is_single)
+    if not texts:
+        return None
+    form: Form = {}
+    groups = None
+    if type(group) is str:
+        groups = Keys(np.zeros(len(texts), np.int64), [group])
+        form |= {"group": "strings", "group_width": "a single key"}
+    elif group is not None:
+        parts = split_group(group, is_single, form).items()
+        keys = {name: read_column(name, part, len(texts), is_single) for name, part in parts}
+        groups = group_keys(Batch(keys, form))
+    return Predictions(texts, columns, _read_times(moment, len(texts), is_single), groups, form)
+
+
+def _read_times(moment: Any, size: int, is_single: bool) -> Ints:
+    if moment is None:
+        return np.full(size, now())
+    column = read_column("time", moment, size, is_single)
+    if (missing := missing_values(column)).any():
+        raise InputError(f"time is missing at row {missing.argmax()}")
+    return times.event_times(Batch({"time": column}, {}))
+
+
+def _scores_in_order(settings: Settings, name: str, scores: Mapping[Any, Any]) -> Any:
+    """Give a {label: score} row the fixed width that a stored record has."""
+    classes, positive = settings.option("classes"), settings.option("pos_label")
+    if classes is None and (positive is not None or set(scores) <= {-1, 0, 1}):
+        return scores.get(1 if positive is None else positive, 0.0)
+    if strangers := [label for label in scores if label not in (classes or ())]:
+        raise InputError(f"{name} has a score for {strangers[0]!r}; list every class in classes=")
+    return [[scores.get(label, 0.0) for label in classes]]

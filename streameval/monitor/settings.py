@@ -1,0 +1,123 @@
+"""What a store is created with, and keeps for good."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from streameval.accumulator import Accumulator
+from streameval.compose.group_by import GroupBy
+from streameval.compose.suite import Suite
+from streameval.compose.windowed import Windowed
+from streameval.compose.wrapper import refuse_window, template_of
+from streameval.configuration import describe, difference, rebuild
+from streameval.errors import FormatError, InputError
+from streameval.inputs import parameters, times
+from streameval.inputs.needs import Need
+from streameval.metrics.base import Metric
+from streameval.metrics.means import SumMetric
+from streameval.metrics.with_interval import WithInterval
+from streameval.states.bundle import Layout
+
+DEFAULT_RETAIN = 1000
+
+
+class Settings:
+    """A metric and the lengths of time around it, in microseconds."""
+
+    def __init__(
+        self,
+        metric: Accumulator[Any],
+        window: Any = "1h",
+        every: Any = None,
+        label_wait: Any = "72h",
+        retain: int | None = None,
+    ) -> None:
+        self.metric = template_of(metric, "Monitor")
+        self.needs = self.metric._layout.needs
+        self._check_metric()
+        # Alerts and the dashboard need intervals, so the store keeps the few sums that they take.
+        self.members = {
+            name: WithInterval(member) if isinstance(member, SumMetric) else member
+            for name, member in members_of(self.metric)
+        }
+        self.kept = Suite(self.members)
+        self.label_wait = times.as_duration("label_wait", label_wait)
+        panes = Windowed(metric, window, every)
+        self.every, self.span = panes._spec.length, panes._span
+        if self.every < times.SECOND // 1000:  # a record holds its pane's number as a float
+            raise InputError("a monitor's panes are at least 1ms long")
+        if retain is None:
+            retain = max(DEFAULT_RETAIN, -(-self.label_wait // self.every) + self.span)
+        self.retain = max(parameters.integer("retain", retain, 1), self.span)
+        # In a pane, a group goes by its code. The store has its own limit on their number.
+        self.by_code = GroupBy(self.kept, max_groups=2**53)
+        self.layouts: dict[bool, Layout] = {
+            by_group: self.windowed(inner)._spec.inner
+            for by_group, inner in ((False, self.kept), (True, self.by_code))
+        }
+
+    def _check_metric(self) -> None:
+        refuse_window(self.metric, "Monitor")
+        options = self.metric._options
+        if Need.GROUP in self.needs:
+            raise InputError(
+                "a monitor keeps groups itself: give it the metric without GroupBy, "
+                "and pass group= to log_predictions"
+            )
+        if Need.FEATURES in self.needs:
+            raise InputError("a monitor joins predictions with labels, so it takes no metric on X")
+        if options.flatten or options.class_axis is not None:
+            raise InputError("in a monitor an id is one row, so flatten= and class_axis= cannot be")
+
+    def option(self, name: str) -> Any:
+        """Return the first value that any member has for a parameter, such as pos_label."""
+        plain = (m.metric if isinstance(m, WithInterval) else m for m in self.members.values())
+        values = (getattr(member, name, None) for member in plain)
+        return next((value for value in values if value is not None and value is not False), None)
+
+    def windowed(self, inner: Accumulator[Any]) -> Windowed[Any]:
+        """Return an empty accumulator with this monitor's windows."""
+        arguments = self.arguments()
+        return Windowed(inner, arguments["window"], arguments["every"], self.retain)
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the constructor's arguments in their canonical form."""
+        return {
+            "metric": self.metric,
+            "window": times.duration_text(self.every * self.span),
+            "every": times.duration_text(self.every),
+            "label_wait": times.duration_text(self.label_wait),
+            "retain": self.retain,
+        }
+
+    def disagreement(self, given: dict[str, Any]) -> str | None:
+        """Say how the arguments that someone gave differ from these settings."""
+        stored, given = self.arguments(), dict(given)
+        for name in given.keys() & {"window", "every", "label_wait"}:
+            given[name] = times.duration_text(times.as_duration(name, given[name]))
+        if "retain" in given:
+            given["retain"] = max(parameters.integer("retain", given["retain"], 1), self.span)
+        return difference({name: stored[name] for name in given}, given)
+
+    def dump(self) -> str:
+        """Return the JSON to store."""
+        return json.dumps(describe(self.arguments()))
+
+    @staticmethod
+    def load(text: str | None) -> "Settings":
+        """Invert `dump`."""
+        try:
+            return Settings(**rebuild(json.loads(text or ""), {}))
+        except FormatError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise FormatError(f"the store's settings are damaged: {error}") from None
+
+
+def members_of(metric: Any, name: str | None = None) -> Iterator[tuple[str, Metric[Any]]]:
+    """Yield each metric in an accumulator, under the name that `to_rows` gives it."""
+    if isinstance(metric, Suite):
+        for own_name, member in metric._members.items():
+            yield from members_of(member, f"{name}/{own_name}" if name else own_name)
+    else:
+        yield name or type(metric).__name__.lower(), metric

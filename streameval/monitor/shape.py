@@ -1,0 +1,212 @@
+"""Checking one half of a row before the other half is known.
+
+The first predictions leave an example of a whole row. From then on, each half is put to the
+metric beside the example's other half, so the monitor refuses exactly what the metric would.
+"""
+
+import dataclasses
+import json
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Ints
+from streameval.errors import InputError, MetricWarning
+from streameval.inputs import labels
+from streameval.inputs.batch import Batch, raw_numbers, width_of
+from streameval.inputs.column import MAX_EXACT_FLOAT, Column, Label
+from streameval.inputs.form import Form, check_agreement
+from streameval.inputs.needs import Need
+from streameval.inputs.screening import missing_values, screen
+from streameval.monitor.arguments import Columns, read_column, repeated
+from streameval.monitor.settings import Settings
+
+LEADING_VALUES = 3  # of a record: the pane, the group and the weight
+_MULTICLASS = 3  # a metric that takes this many labels takes any number
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the first predictions settled: an example row, the form, and the first few labels."""
+
+    example: dict[str, Any]
+    form: Form
+    labels: list[Label]
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The example as columns of one row, in the order in which records hold them."""
+        return {name: read_column(name, [value], 1, False) for name, value in self.example.items()}
+
+    @cached_property
+    def places(self) -> dict[str, int | slice]:
+        """Where each argument is in a matched record."""
+        places: dict[str, int | slice] = {}
+        start = LEADING_VALUES
+        for name, column in self.columns.items():
+            width = width_of(column.values)
+            places[name], start = (
+                (start if width == 1 else slice(start, start + width)),
+                start + width,
+            )
+        return places
+
+    @cached_property
+    def widths(self) -> tuple[int, int]:
+        """How many values a prediction's record has, and how many a label's."""
+        *predicted, true = (width_of(column.values) for column in self.columns.values())
+        return LEADING_VALUES + sum(predicted), true
+
+    def dump(self) -> str:
+        """Return the JSON to store."""
+        return json.dumps([self.example, self.form, self.labels])
+
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def load(text: str) -> "Shape":
+        """Invert `dump`."""
+        return Shape(*json.loads(text))
+
+
+def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
+    """Return the rows that count, leaving the columns as they are."""
+    own = {name: Column(each.values, each.names, each.absent) for name, each in columns.items()}
+    return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
+
+
+def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:
+    """Raise unless the metric takes these whole rows."""
+    batch = screened(settings, columns, form)
+    if batch.size:
+        settings.kept._layout.read(batch)
+    return batch
+
+
+def first_shape(settings: Settings, columns: Columns) -> Shape:
+    """Make the example from the first complete prediction and any truth that suits it."""
+    batch = screened(settings, columns, {})
+    if not batch.size:
+        raise InputError("the first predictions set the shape of all, so one must be complete")
+    example = {
+        name: np.nan_to_num(column.item(0)).tolist() if column.names is None else column.item(0)
+        for name, column in batch[:1].columns.items()
+        if name != "sample_weight"
+    }
+    errors = []
+    for truth in _possible_truths(settings, example):
+        row = {**example, "y_true": np.asarray(truth).tolist()}
+        try:
+            probe = settings.metric.fresh().update(**{name: [row[name]] for name in row})
+        except InputError as error:
+            errors.append(error)
+            continue
+        if probe.count:
+            return Shape(row, probe._snapshot().form, [])
+    raise errors[0]
+
+
+def _possible_truths(settings: Settings, example: dict[str, Any]) -> Iterator[Any]:
+    prediction = next(iter(example.values()))
+    if Need.TRUE_VALUES in settings.needs or settings.option("multilabel"):
+        yield np.ones(np.shape(prediction))
+    if (positive := settings.option("pos_label")) is not None:
+        yield positive
+    yield from (settings.option("classes") or ())[:2]
+    if isinstance(example.get("y_pred"), str):
+        yield from (example["y_pred"], "")
+    yield from (1, 0)
+
+
+def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label]:
+    """Raise unless the metric takes these predictions or labels. Return the labels now known."""
+    size = len(next(iter(columns.values())))
+    is_truth = "y_true" in columns
+    expected = ["y_true"] if is_truth else [name for name in shape.example if name != "y_true"]
+    if columns.keys() - {"sample_weight"} != set(expected):
+        raise InputError(f"the first predictions had {' and '.join(expected)}; all must")
+    for name in expected:
+        _check_like(name, columns[name], shape.columns[name])
+    others = {n: repeated(column, size) for n, column in shape.columns.items() if n not in columns}
+    batch = check_rows(settings, others | columns, shape.form)
+    name = "y_true" if is_truth else "y_pred"
+    if not batch.size or not _has_labels(settings, name, batch):
+        return shape.labels
+    found = labels.labels(batch, name)
+    codes = set(found.codes.tolist())
+    if max(map(abs, codes)) >= MAX_EXACT_FLOAT:
+        large = np.abs(found.codes.astype(np.float64)) >= MAX_EXACT_FLOAT
+        batch.refuse(name, large, "a monitor keeps integer labels below 2**53; use strings")
+    if len(shape.labels) >= _MULTICLASS or Need.PREDICTED_LABELS not in settings.needs:
+        return shape.labels
+    known = sorted({*shape.labels, *(found.names[c] if found.names else c for c in codes)})
+    if len(known) > max(1, len(shape.labels)):
+        _check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
+    return known[:_MULTICLASS]
+
+
+def _has_labels(settings: Settings, name: str, batch: Batch) -> bool:
+    need = Need.TRUE_LABELS if name == "y_true" else Need.PREDICTED_LABELS
+    return need in settings.needs and name in batch.columns and batch.columns[name].values.ndim == 1
+
+
+def _check_like(name: str, column: Column, example: Column) -> None:
+    if (width := width_of(column.values)) != (expected := width_of(example.values)):
+        raise InputError(f"{name} has {width} column(s), and this monitor's rows have {expected}")
+    if column.kind != example.kind and not missing_values(column).all():
+        raise InputError(f"{name} holds {column.kind}, and this monitor's rows have {example.kind}")
+
+
+def _check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
+    """A binary metric objects to a third label only in `result()`, which would be too late."""
+    rows = {name: [value] * len(known) for name, value in shape.example.items()}
+    rows["y_true"] = known
+    if not isinstance(rows.get("y_pred", [[]])[0], list):
+        rows["y_pred"] = known
+    try:
+        with warnings.catch_warnings(action="ignore", category=MetricWarning):
+            settings.metric.fresh().update(**rows).result()
+    except InputError as error:
+        raise InputError(f"{name} would make the labels {known}: {error}") from None
+
+
+def with_predictions(settings: Settings, shape: Shape, columns: Columns, group_form: Form) -> Shape:
+    """Check predictions, and return the shape with what they add to it.
+
+    Labels add nothing, so a wrong one cannot make the monitor refuse right ones.
+    """
+    known = check_half(settings, shape, columns)
+    check_agreement(shape.form, group_form)
+    if known == shape.labels and group_form.keys() <= shape.form.keys():
+        return shape
+    return dataclasses.replace(shape, form=shape.form | group_form, labels=known)
+
+
+def check_early_labels(settings: Settings, truth: Column) -> None:
+    """Check what can be checked of labels that come before any prediction."""
+    batch = screened(settings, {"y_true": truth}, {})
+    if not batch.size:
+        return
+    if Need.TRUE_VALUES in settings.needs:
+        raw_numbers(batch, "y_true")
+    elif settings.option("multilabel"):
+        labels.indicators(batch, "y_true")
+    elif labels.true_labels(batch).names and not settings.option("classes"):
+        if Need.SCORES not in settings.needs:
+            return
+        labels.is_positive(batch, settings.option("pos_label"))
+
+
+def refused_rows(rows: Ints, check: Callable[[Ints], object]) -> Iterator[tuple[int, InputError]]:
+    """Find the rows that `check` raises for, by halving."""
+    try:
+        check(rows)
+    except InputError as error:
+        if len(rows) == 1:
+            yield int(rows[0]), error
+        else:
+            for half in np.array_split(rows, 2):
+                yield from refused_rows(half, check)
