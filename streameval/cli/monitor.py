@@ -1,0 +1,262 @@
+"""`streameval monitor`."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streameval.cli import flags
+from streameval.cli.failures import BAD_INPUT, say
+from streameval.cli.flags import COLUMNS, METRICS, flag
+from streameval.cli.metric_options import parse_label, parse_suite
+from streameval.cli.output import number_text, print_json, print_table
+from streameval.cli.summary import strict
+from streameval.errors import InputError
+from streameval.extras import needs_extra
+from streameval.inputs.needs import Need
+from streameval.metrics.text import printable
+from streameval.monitor.drift import Drift
+from streameval.monitor.limits import Limit
+from streameval.monitor.monitor import Monitor
+from streameval.monitor.overview import Figures, Overview
+from streameval.monitor.settings import Settings
+from streameval.report.text import counted, label_text
+from streameval.sources import paths
+
+app = typer.Typer(help="Watch a live model whose labels come late.")
+
+WINDOWS, ALERTS = "Windows", "Alerts"
+_ALERT = re.compile(r"\s*(.+?)\s*([<>])\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*")
+_Store = Annotated[Path, typer.Argument(help="The monitor's SQLite file.")]
+_Text = str | None
+_Texts = list[str] | None
+
+
+class Half(StrEnum):
+    """What a source holds."""
+
+    PREDICTIONS = auto()
+    LABELS = auto()
+
+
+class Style(StrEnum):
+    """How the status is printed."""
+
+    TABLE = auto()
+    JSON = auto()
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage() + (f": {record.exc_info[1]}" if record.exc_info else ""))
+
+
+@contextmanager
+def _saying_alerts() -> Iterator[None]:
+    logger, handler = logging.getLogger("streameval.monitor"), _Say()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@app.command()
+def init(
+    store: _Store,
+    metrics: flags.Metrics = None,
+    pos_label: Annotated[
+        _Text, flag("--pos-label", METRICS, "LABEL", "The positive label, if it is not 1.")
+    ] = None,
+    threshold: Annotated[
+        float | None, flag("--threshold", METRICS, "X", "Predict positive where score >= X.")
+    ] = None,
+    classes: Annotated[
+        _Text, flag("--classes", METRICS, "LABEL,...", "The class of each score column.")
+    ] = None,
+    skip_missing: Annotated[
+        bool, flag("--skip-missing", METRICS, None, "Take incomplete rows, but do not score them.")
+    ] = False,
+    window: Annotated[_Text, flag("--window", WINDOWS, "LENGTH", "1h unless given.")] = None,
+    every: Annotated[_Text, flag("--every", WINDOWS, "LENGTH", "Slide by this much.")] = None,
+    label_wait: Annotated[
+        _Text, flag("--label-wait", WINDOWS, "LENGTH", "How late a label may be; 72h unless given.")
+    ] = None,
+    retain: Annotated[int | None, flag("--retain", WINDOWS, "N", "Panes to keep.", min=1)] = None,
+    alert: Annotated[
+        _Texts,
+        flag("--alert", ALERTS, "RULE", 'When to fire, such as "auc<0.78". Repeat for more.'),
+    ] = None,
+    min_rows: Annotated[int, flag("--min-rows", ALERTS, "N", "Labelled rows to judge by.")] = 100,
+    min_coverage: Annotated[
+        float, flag("--min-coverage", ALERTS, "SHARE", "Coverage to judge by.")
+    ] = 0.0,
+    per_group: Annotated[bool, flag("--per-group", ALERTS, None, "Judge each group.")] = False,
+    margin: Annotated[
+        float, flag("--margin", ALERTS, "X", "Standard errors to allow for noise.")
+    ] = 4.0,
+    drift: Annotated[bool, flag("--drift", ALERTS, None, "Fire when the loss rises.")] = False,
+) -> None:
+    """Create a store, or add alert rules to one that exists."""
+    if not metrics and not store.exists():
+        raise InputError("choose the metrics with --metric, such as -m f1 -m auc=rocauc")
+    shared: dict[str, Any] = {"missing": "skip"} if skip_missing else {}
+    if pos_label is not None:
+        shared["pos_label"] = parse_label(pos_label)
+    if threshold is not None:
+        shared["threshold"] = threshold
+    if classes is not None:
+        shared["classes"] = [parse_label(label) for label in classes.split(",")]
+    suite = parse_suite(metrics, shared) if metrics else None
+    sizes = {"min_rows": min_rows, "min_coverage": min_coverage, "margin": margin}
+    rules: list[dict[str, Any]] = [
+        _parse_alert(text) | sizes | {"per_group": per_group} for text in alert or ()
+    ]
+    if suite is not None:  # so that a bad rule leaves no store behind
+        for rule in rules:
+            Limit.checked(Settings(suite), **rule)
+        if drift:
+            Drift.checked(Settings(suite), None)
+    with (
+        _saying_alerts(),
+        Monitor(store, suite, window, every, label_wait=label_wait, retain=retain) as monitor,
+    ):
+        for rule in rules:
+            monitor.add_alert(**rule)
+        if drift:
+            monitor.add_drift_alert()
+        with monitor._reading() as view:
+            _print_settings(Overview.of(view))
+
+
+def _parse_alert(text: str) -> dict[str, Any]:
+    if not (match := _ALERT.fullmatch(text)):
+        raise InputError(f'--alert takes a rule in quotes, such as "auc<0.78", not {text!r}')
+    side = "below" if match[2] == "<" else "above"
+    return {"metric": match[1], "below": None, "above": None, side: float(match[3])}
+
+
+@app.command()
+def ingest(
+    store: _Store,
+    half: Annotated[Half, typer.Argument(help="What the rows are.")],
+    files: Annotated[
+        _Texts,
+        typer.Argument(help="Files, folders or patterns; else JSON Lines on standard input."),
+    ] = None,
+    ids: Annotated[str, flag("--id", COLUMNS, "NAME", "What joins the two halves.")] = "id",
+    true: Annotated[
+        _Texts, flag("--true", COLUMNS, "NAME", "The label; y_true if not given.")
+    ] = None,
+    pred: Annotated[
+        _Texts, flag("--pred", COLUMNS, "NAME", "The prediction; y_pred if not given.")
+    ] = None,
+    score: Annotated[
+        _Texts, flag("--score", COLUMNS, "NAME,...", "The score or scores; y_score if not given.")
+    ] = None,
+    weight: Annotated[_Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None,
+    time: Annotated[
+        _Text, flag("--time", COLUMNS, "NAME", "When it was predicted; now if not given.")
+    ] = None,
+    by: Annotated[_Texts, flag("--by", COLUMNS, "NAME,...", "The group.")] = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = ".",
+    skip_rows: flags.SkipRows = 0,
+    encoding: flags.Encoding = "utf-8",
+    text_labels: flags.TextLabels = False,
+) -> None:
+    """Log predictions or labels. Bad rows are reported and left out, and the status is then 2."""
+    from streameval.cli.monitor_ingest import Feed  # Arrow is slow to load
+
+    options = flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)
+    with _saying_alerts(), Monitor(store) as monitor:
+        needs = monitor._settings.needs
+        named = {"y_pred": pred, "y_score": score, "group": by}
+        named |= {"sample_weight": [weight] if weight else None, "time": [time] if time else None}
+        if true if half is Half.PREDICTIONS else any(named.values()):
+            raise InputError("labels take --id and --true; the other columns are for predictions")
+        if half is Half.LABELS:
+            named = {"y_true": true or ["y_true"]}
+        elif not (pred or score):
+            has_points = needs & {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES}
+            named["y_pred"] = ["y_pred"] if has_points else None
+            named["y_score"] = ["y_score"] if Need.SCORES in needs else None
+        columns = {"ids": [ids]}
+        for argument, given in named.items():
+            if names := flags.column_names(given):
+                columns[argument] = [names] if isinstance(names, str) else names
+        feed = Feed(monitor, columns)
+        try:
+            for name in paths.expand(files or [paths.STANDARD_INPUT]):
+                feed.read(name, options)
+        finally:
+            refused = f", refused {feed.refused:,}" if feed.refused else ""
+            print(f"logged {counted(feed.taken, half.removesuffix('s'))}{refused}")
+        monitor.check_alerts()
+    if feed.refused:
+        raise typer.Exit(BAD_INPUT)
+
+
+@app.command()
+def status(
+    store: _Store,
+    style: Annotated[Style, typer.Option("--format", help="How to print it.")] = Style.TABLE,
+) -> None:
+    """Show the newest window that has labels, its segments, the join's counts and the alerts."""
+    with Monitor(store, read_only=True) as monitor, monitor._reading() as view:
+        overview = Overview.of(view)
+    if style is Style.JSON:
+        print_json(strict(overview.as_tree()))
+        return
+    _print_settings(overview)
+    if window := overview.window:
+        print(f"\nwindow {window.start:%Y-%m-%d %H:%M:%S} to {window.end:%Y-%m-%d %H:%M:%S} UTC")
+        parts = [("(all)", window), *((label_text(k), v) for k, v in overview.segments.items())]
+        names = list(dict.fromkeys(name for _, part in parts for name in part.readings))
+        rows = [[group, *_cells(part, names)] for group, part in parts]
+        print_table(["group", "predictions", "rows", "coverage", *names], rows, 1)
+    print()
+    print_table(["join", "rows"], [[name, f"{n:,}"] for name, n in overview.health.items()], 1)
+    print(f"\n{counted(len(overview.firing), 'alert')} firing")
+    for firing in overview.firing:
+        print(f"since {firing.time:%Y-%m-%d %H:%M:%S}: {printable(firing.message)}")
+
+
+def _cells(figures: Figures, names: list[str]) -> list[str]:
+    found = figures.readings
+    values = [number_text(found[name].value if name in found else float("nan")) for name in names]
+    return [f"{figures.predictions:,}", f"{figures.count:,}", f"{figures.coverage:.1%}", *values]
+
+
+def _print_settings(overview: Overview) -> None:
+    print(printable(overview.settings["metric"]))
+    print(
+        "{window} windows every {every}; labels awaited for {label_wait}; "
+        "{retain:,} panes kept".format(**overview.settings)
+    )
+    for name in overview.rules:
+        print(f"rule: {printable(name)}")
+
+
+@app.command()
+def serve(
+    store: _Store,
+    host: Annotated[str, typer.Option(help="The address to listen on. There is no login.")] = (
+        "127.0.0.1"
+    ),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    max_series: Annotated[int, typer.Option(min=200, help="The most series in /metrics.")] = 10_000,
+) -> None:
+    """Serve the dashboard, /metrics and the JSON history. It never changes the store."""
+    with needs_extra("monitor"):
+        from streameval.cli import monitor_server
+
+    monitor_server.serve(store, host, port, max_series, lambda url: print(url, flush=True))
