@@ -38,6 +38,7 @@ def test_segments_come_worst_first_with_intervals_and_row_counts():
     ends = [segment[:, 0] for segment in ax.collections[0].get_segments()]
     assert_close(np.array(ends), np.array([wilson(1, 1), wilson(900, 300), wilson(9, 1)]))
     assert [text.get_text() for text in ax.texts] == ["2 rows", "1,200 rows", "10 rows"]
+    assert_close(ax.lines[-1].get_xdata()[0], 910 / 1212)
 
 
 def test_many_segments_show_the_largest_errors():
@@ -57,7 +58,7 @@ def test_a_second_model_keeps_to_the_rows_of_the_first():
     se.plot(accuracies(se.GroupBy(se.Accuracy()), "group", a=(4, 0), b=(2, 2)), ax, label="new")
     values, rows = series(ax)[1].get_data()
     assert (ticks(ax.yaxis), list(values), list(np.round(rows))) == (["a", "b"], [1, 0.5], [0, 1])
-    assert legend(ax) == ["old", "new"]
+    assert legend(ax) == ["old", "old, all groups: 0.5000", "new", "new, all groups: 0.7500"]
 
 
 def test_groups_of_curves_share_axes():

@@ -163,3 +163,18 @@ def test_a_missing_package_names_the_extra():
         pytest.raises(ModuleNotFoundError, se.write_report, se.MAE(), "-").match(r"streameval.plot")
     """
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
+def test_a_metric_that_refuses_its_rows_leaves_the_rest_of_the_page(tmp_path):
+    suite = se.Suite(f1=se.F1(), matrix=se.ConfusionMatrix(labels=["a"]), accuracy=se.Accuracy())
+    nest = se.Windowed(se.GroupBy(suite), "1h").update([0, 1, 2], [0, 1, 2], group="a", time=0)
+    html = written(nest, tmp_path)
+    assert re.findall(r'class="value">(.*?)<', html) == ["undefined", "1.000"]
+    assert html.count("needs at most two labels") == html.count("labels= has strings") == 1
+
+
+def test_headlines_have_their_intervals_under_the_metrics_own_name(tmp_path):
+    mae = se.WithInterval(se.MAE()).update(np.arange(1000) % 5, np.zeros(1000))
+    low, high = mae.interval()
+    text = " ".join(Parsed(written(mae, tmp_path)).text.split())
+    assert f" MAE 2.000 95% interval: {low:.3f} to {high:.3f}" in text

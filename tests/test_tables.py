@@ -55,10 +55,10 @@ def test_a_suite_has_a_row_for_each_number():
     suite = se.Suite(mae=se.MAE(), each=se.MSE(multioutput="raw_values"))
     assert tables(suite.update([[1, 2], [3, 4]], [[1, 4], [4, 4]])) == [
         [
-            ["metric", "value", "rows"],
-            ["mae", "0.7500", "2"],
-            ["each [0]", "0.5000", "2"],
-            ["each [1]", "2.000", "2"],
+            ["metric", "value"],
+            ["mae", "0.7500"],
+            ["each [0]", "0.5000"],
+            ["each [1]", "2.000"],
         ]
     ]
 
@@ -106,8 +106,16 @@ def test_long_tables_are_cut_and_say_so():
     grouped = Parsed(html_table(se.GroupBy(se.MAE()).update(labels, labels, group=labels)))
     assert len(grouped.tables[0]) == 61
     assert "first 60 of 500 groups" in grouped.text
-    matrix = se.ConfusionMatrix().update(labels, labels)
-    assert "first 30 of 500 labels" in html_table(matrix)
+
+
+def test_a_wide_matrix_lists_its_largest_confusions():
+    matrix = se.ConfusionMatrix().update(range(500), range(500)).update([7, 400, 400], [8, 3, 3])
+    assert tables(matrix)[0][1:] == [["400", "3", "2"], ["7", "8", "1"]]
+
+
+def test_members_that_hold_different_rows_say_how_many():
+    suite = se.Suite(all=se.MAE(), last=se.Rolling(se.MAE(), 1)).update([1, 3], [0, 0])
+    assert tables(suite)[0][1:] == [["all", "2.000", "2"], ["last", "3.000", "1"]]
 
 
 def test_labels_names_and_keys_stay_text():
@@ -173,8 +181,8 @@ def test_long_labels_that_differ_at_the_end_stay_apart():
 def test_intervals_and_bounds_have_columns_where_there_are_any():
     suite = se.Suite(accuracy=se.Accuracy(threshold=0.5), auc=se.ROCAUC())
     head, accuracy, auc = tables(suite.update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]))[0]
-    assert head == ["metric", "value", "95% interval", "bounds", "rows"]
-    assert accuracy == ["accuracy", "0.7500", "0.3006 to 0.9544", "", "4"]
+    assert head == ["metric", "value", "95% interval", "bounds"]
+    assert accuracy == ["accuracy", "0.7500", "0.3006 to 0.9544", ""]
     assert auc[3] == "exact"
 
 

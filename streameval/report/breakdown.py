@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
 from streameval.metrics.silhouette import Silhouette
-from streameval.report.outline import Split, metrics_of, slice_at, slices
+from streameval.report.outline import Named, Split, metrics_of, pooled, slice_at, slices
 from streameval.report.readings import Ranges, Values, direction, intervals_of, values_of
 
 
@@ -18,6 +18,12 @@ class Slice(NamedTuple):
     key: Any
     rows: int
     values: dict[str, Values]
+
+    @staticmethod
+    def of(key: Any, part: Accumulator[Any]) -> "Slice":
+        """Read the accumulator of a group or a window."""
+        values = {name: values_of(metric) for name, metric in metrics_of(part).items()}
+        return Slice(key, part.count, values)
 
     def level(self, name: str) -> float:
         """Return a metric's number, or the mean of those of its classes that are defined."""
@@ -40,10 +46,7 @@ class Breakdown:
         self.split = split
         self.is_timed = isinstance(split, Windowed)
         self.metrics = metrics_of(split.metric)
-        self.slices = [
-            Slice(key, part.count, {name: values_of(m) for name, m in metrics_of(part).items()})
-            for key, part in itertools.islice(slices(split), limit)
-        ]
+        self.slices = [Slice.of(*part) for part in itertools.islice(slices(split), limit)]
         empty = {name: values_of(metric) for name, metric in self.metrics.items()}
         found = [part.values for part in self.slices] or [empty]
         parts = {name: list({p: 0 for values in found for p in values[name]}) for name in empty}
@@ -76,6 +79,18 @@ class Breakdown:
         """Return the best of the slices in which a metric is defined."""
         defined = [part for part in self.worst_first(name) if not math.isnan(part.level(name))]
         return defined[-1] if defined else None
+
+    @cached_property
+    def pooled(self) -> Named:
+        """The members of what the split wraps, over all its rows."""
+        return pooled(self.split)
+
+    def overall(self, name: str) -> Values:
+        """Return a metric's numbers over all the rows."""
+        for path, member in self.pooled.items():
+            if name in (inside := metrics_of(member, path)):
+                return values_of(inside[name])
+        return {}
 
     @cached_property
     def sweep(self) -> str | None:

@@ -24,8 +24,13 @@ def members(accumulator: Accumulator[Any], name: str = "") -> Named:
         return {name: accumulator}
     found: Named = {}
     for own_name in accumulator:
-        found |= members(accumulator[own_name], f"{name}/{own_name}" if name else own_name)
+        found |= members(accumulator[own_name], path_of(name, own_name))
     return found
+
+
+def path_of(outer: str, inner: str) -> str:
+    """Name a member of a member. Either name may be empty."""
+    return f"{outer}/{inner}" if outer and inner else outer or inner
 
 
 def pooled(split: Split, name: str = "") -> Named:
@@ -58,7 +63,7 @@ def metrics_of(accumulator: Accumulator[Any], name: str = "") -> Named:
     return found
 
 
-def slices(split: Split) -> Iterator[tuple[Any, Accumulator[Any]]]:
+def slices(split: Split) -> Iterator[tuple[Any, Any]]:
     """Yield the groups by key, or the windows by their start, one at a time."""
     if isinstance(split, GroupBy):
         yield from ((key, split[key]) for key in split)

@@ -12,7 +12,7 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
 from streameval.report.breakdown import Breakdown
 from streameval.report.markup import Table
-from streameval.report.outline import Named, Split, members, pooled
+from streameval.report.outline import Named, Split, members, path_of
 from streameval.report.plots.catalogue import distinct, pictures_of, split_pictures
 from streameval.report.plots.curves import curve_kind
 from streameval.report.plots.figures import as_svg
@@ -23,6 +23,7 @@ from streameval.report.readings import (
     direction,
     gathered_notes,
     intervals_of,
+    refusal_as_warning,
     title_of,
     values_of,
 )
@@ -71,7 +72,7 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
         cards, by_part = _headlines(metrics, accumulator.count)
         tables = [numbers_table(by_part, MAX_TABLE_ROWS), *result_tables(metrics, MAX_TABLE_ROWS)]
         sections = [
-            Section("Plots", _images(distinct(pictures_of(metrics))), []),
+            Section("Plots", _images(distinct(_pictures(metrics))), []),
             Section("Details", [], [table for table in tables if table.rows]),
             *(_split_section(name, breakdown) for name, breakdown in splits),
         ]
@@ -100,7 +101,8 @@ def _take_apart(named: Named, metrics: Named, splits: list[tuple[str, Breakdown]
             splits.append((name, breakdown := Breakdown(member)))
             # A suite often has a metric both on its own and within a split.
             there = {(metric._signature(), metric.count) for metric in metrics.values()}
-            inner = pooled(member, name) if breakdown.sweep is None else _best_k(breakdown)
+            whole = breakdown.pooled if breakdown.sweep is None else _best_k(breakdown)
+            inner = {path_of(name, path): part for path, part in whole.items()}
             fresh = {n: m for n, m in inner.items() if (m._signature(), m.count) not in there}
             _take_apart(fresh, metrics, splits)
 
@@ -166,6 +168,12 @@ def _split_section(name: str, breakdown: Breakdown) -> Section:
         where = f" in the first {MAX_SEGMENTS} rows" * (total > MAX_SEGMENTS)
         intro += f" The small print{where} is the 95% interval."
     return Section(f"{title}: {label_text(name)}" if name else title, images, [table], intro)
+
+
+def _pictures(metrics: Named) -> Iterator[Picture]:
+    for name, metric in metrics.items():
+        with refusal_as_warning(metric):
+            yield from pictures_of({name: metric})
 
 
 def _images(pictures: Iterable[Picture]) -> list[Image]:

@@ -33,15 +33,22 @@ def direction(metric: Accumulator[Any]) -> bool | None:
     return getattr(metric, "higher_is_better", None)
 
 
+@contextmanager
+def refusal_as_warning(metric: Accumulator[Any]) -> Iterator[None]:
+    """Let the other metrics show when one refuses its rows, as binary F1 does three labels."""
+    try:
+        yield
+    except StreamEvalError as error:
+        warn(f"{type(metric).__name__}: {error}")
+
+
 def values_of(metric: Accumulator[Any]) -> Values:
     """Return a metric's numbers. One that refuses its rows is undefined, with a warning."""
     if isinstance(metric, TABULAR) or not isinstance(metric, Metric):
         return {}
-    try:
+    numbers: Mapping[Any, float] | float = math.nan
+    with refusal_as_warning(metric):
         numbers = metric._read(metric._numbers)
-    except StreamEvalError as error:
-        warn(f"{type(metric).__name__}: {error}")
-        return {None: math.nan}
     if isinstance(numbers, Mapping):
         return {part: float(value) for part, value in numbers.items()}
     return {None: float(numbers)}

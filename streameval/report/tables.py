@@ -1,12 +1,12 @@
 """Accumulators and their results as tables, for notebooks and for the page."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
-from streameval.errors import StreamEvalError, warn
 from streameval.metrics.matrix import Matrix
 from streameval.metrics.report import Report
 from streameval.report.breakdown import Breakdown, Slice
@@ -17,6 +17,7 @@ from streameval.report.readings import (
     bounds_of,
     gathered_notes,
     intervals_of,
+    refusal_as_warning,
     title_of,
     values_of,
 )
@@ -67,7 +68,7 @@ def cut_note(which: str, shown: int, total: int, noun: str) -> str:
 def numbers_table(named: Named, limit: int) -> Table:
     """Give a row to each number, with the columns that any of them fills."""
     rows: list[tuple[str, list[str]]] = []
-    note = ""
+    note, counts_differ = "", len({metric.count for metric in named.values()}) > 1
     for name, metric in named.items():
         values = values_of(metric)
         intervals, bounds = (intervals_of(metric), bounds_of(metric)) if values else ({}, {})
@@ -75,7 +76,7 @@ def numbers_table(named: Named, limit: int) -> Table:
         for part, value in list(values.items())[:limit]:
             interval = interval_text(*intervals[part]) if part in intervals else ""
             bound = bounds_text(*bounds[part]) if part in bounds else ""
-            texts = [number_text(value), interval, bound, f"{metric.count:,}"]
+            texts = [number_text(value), interval, bound, f"{metric.count:,}" * counts_differ]
             rows.append((title_of(name, metric, part), texts))
     head = ["value", "95% interval", "bounds", "rows"]
     filled = [place for place in range(len(head)) if any(texts[place] for _, texts in rows)]
@@ -90,10 +91,8 @@ def result_tables(named: Named, limit: int) -> Iterator[Table]:
     """Yield the table of each metric whose result is one."""
     for name, metric in named.items():
         if isinstance(metric, TABULAR):
-            try:
+            with refusal_as_warning(metric):
                 yield result_table(metric.result(), label_text(name) if name else "", limit)
-            except StreamEvalError as error:
-                warn(f"{type(metric).__name__}: {error}")
 
 
 def result_table(result: Matrix | Report, title: str, limit: int) -> Table:
@@ -106,16 +105,30 @@ def result_table(result: Matrix | Report, title: str, limit: int) -> Table:
             title,
             cut_note("first", limit, len(result._classes), "labels"),
         )
-    names = [label_text(label) for label in result.labels[:MAX_MATRIX_LABELS]]
-    counts = result._corner(len(names))
+    if len(result.labels) > MAX_MATRIX_LABELS:
+        return _confusions_table(result, title)
+    names, counts = [label_text(label) for label in result.labels], result.counts
     most = counts.max(initial=0) or 1
     rows = [[Cell(count_text(n), shade=n / most) for n in row] for row in counts.tolist()]
     return Table(
         ["true \\ predicted", *names],
         list(zip(names, rows, strict=True)),
         title,
-        cut_note("first", len(names), len(result.labels), "labels"),
     )
+
+
+def _confusions_table(matrix: Matrix, title: str) -> Table:
+    """List the largest cells off the diagonal, for a matrix that is too wide to read."""
+    wrong = [(cell, count) for cell, count in matrix.to_dict().items() if cell[0] != cell[1]]
+    largest = heapq.nlargest(MAX_MATRIX_LABELS, wrong, key=lambda confusion: confusion[1])
+    rows = [
+        (label_text(true), [Cell(label_text(predicted)), Cell(count_text(count))])
+        for (true, predicted), count in largest
+    ]
+    note = (
+        f"The largest {len(rows)} of {len(wrong):,} confusions among {len(matrix.labels):,} labels."
+    )
+    return Table(["true", "predicted", "value"], rows, title, note)
 
 
 def count_text(count: float) -> str:

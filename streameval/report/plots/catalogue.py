@@ -13,7 +13,7 @@ from streameval.metrics.matrix import ConfusionMatrix
 from streameval.metrics.sample import Sample
 from streameval.metrics.silhouette import Silhouette
 from streameval.report.breakdown import Breakdown
-from streameval.report.outline import Named
+from streameval.report.outline import Named, path_of
 from streameval.report.plots.clusters import silhouette_pictures, sweep_picture
 from streameval.report.plots.curves import CurveKind, curve_kind, curve_picture
 from streameval.report.plots.heat_map import matrix_picture
@@ -36,7 +36,7 @@ def pictures_of(named: Named, label: str = "", feature: int | None = None) -> It
     """Yield each member's pictures."""
     for name, member in named.items():
         for picture in _member_pictures(member, label, feature):
-            yield replace(picture, member="/".join(filter(None, [name, picture.member])))
+            yield replace(picture, member=path_of(name, picture.member))
 
 
 def distinct(pictures: Iterable[Picture]) -> list[Picture]:
@@ -70,12 +70,9 @@ def _member_pictures(
 
 def split_pictures(breakdown: Breakdown, label: str = "") -> Iterator[Picture]:
     """Yield a picture for each metric inside a `GroupBy` or a `Windowed`."""
-    split, inner = breakdown.split, breakdown.split.metric
-    if {type(split), type(inner)} == {GroupBy, Windowed}:
-        windowed = split if isinstance(split, Windowed) else inner
-        if lines := list(group_timeline_pictures(split, windowed, label)):
-            yield from lines
-            return
+    if {type(breakdown.split), type(breakdown.split.metric)} == {GroupBy, Windowed}:
+        yield from group_timeline_pictures(breakdown, label)
+        return
     for name in breakdown.ranked:
         yield replace(_split_picture(breakdown, name, label), member=name)
 

@@ -64,7 +64,7 @@ def _bars(ax: Axes, clusters: list[_Cluster], mean: float) -> None:
         return
     sizes = np.array([cluster.weights.sum() for cluster in clusters])
     # A small cluster keeps enough height to be seen and named.
-    heights = np.maximum(sizes / sizes.sum(), 0.025)
+    heights = np.maximum(sizes / sizes.sum(), 0.04)
     tops = np.cumsum(heights + 0.015) - heights
     for place, cluster in enumerate(clusters):
         edges = np.append(0, np.cumsum(cluster.weights)) / sizes[place]

@@ -37,7 +37,10 @@ def draw(
         raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
     pictures = list(pictures_of(members(accumulator), label, feature))
     if not pictures:
-        raise InputError(f"{accumulator._signature()} has no picture. These have one: {PICTURED}")
+        raise InputError(
+            f"{accumulator._signature()} has no picture. These have one: {PICTURED}. "
+            "For one group or window, plot grouped[key] or windowed.snapshot()"
+        )
     is_whole_suite = member is None and _holds_suite(accumulator)
     pictures = _having(pictures, "member", member)
     if kind is None and not is_whole_suite:

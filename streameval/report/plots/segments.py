@@ -20,11 +20,12 @@ from streameval.report.plots.style import (
     cut,
     frame,
     joined,
+    legend_label,
     say,
     series_on,
 )
 from streameval.report.readings import title_of
-from streameval.report.text import UNDEFINED, counted, label_text
+from streameval.report.text import UNDEFINED, counted, label_text, number_text
 
 MAX_SEGMENTS = 25
 _OFFSETS = (0, 0.17, -0.17, 0.34, -0.34, 0.085, -0.085)
@@ -42,7 +43,7 @@ def segments_picture(groups: Breakdown, name: str, label: str) -> Picture:
         cut(groups.low_end(name), shown, total, "groups"),
         cut("first", len(COLOURS), len(groups.parts[name]), "series"),
     )
-    height = 1.3 + max(shown, 4) * (0.2 if len(groups.parts[name]) == 1 else 0.3)
+    height = 1.6 + max(shown, 4) * (0.2 if len(groups.parts[name]) == 1 else 0.3)
     draw = partial(_draw, groups=groups, name=name, label=label)
     return Picture("segments", title, draw, (SIZE[0], height), note)
 
@@ -72,6 +73,10 @@ def _draw(ax: Axes, groups: Breakdown, name: str, label: str) -> None:
         if ranges:
             has_intervals = True
             ax.hlines(*zip(*ranges, strict=True), color=look.color, alpha=0.55, linewidth=1.7)
+        overall = groups.overall(name).get(None, math.nan) if part is None else math.nan
+        if len(shown) > 1 and math.isfinite(overall):
+            entry = legend_label(joined(label, f"all groups: {number_text(overall)}"))
+            ax.axvline(overall, color=look.color, linestyle=":", linewidth=1.2, label=entry)
     title = title_of(name, groups.metrics[name])
     frame(ax, title + ", with 95% intervals" * has_intervals, "", grid="both")
     ax.locator_params(axis="x", nbins=5)

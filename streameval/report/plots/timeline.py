@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -13,9 +12,9 @@ from matplotlib.axes import Axes
 
 from streameval.arrays import Floats
 from streameval.compose.windowed import Windowed
-from streameval.records import Record
-from streameval.report.breakdown import Breakdown
-from streameval.report.outline import Split
+from streameval.inputs.groups import sort_key
+from streameval.report.breakdown import Breakdown, Slice
+from streameval.report.outline import slices
 from streameval.report.plots.style import (
     COLOURS,
     LABEL_LENGTH,
@@ -35,6 +34,7 @@ from streameval.report.text import label_text
 MAX_INTERVALS = 200
 _MAX_MARKED = 40
 _SIZE = (SIZE[0], 3.4)
+_WITH_LEGEND = (SIZE[0], 4.6)
 
 
 class _Times:
@@ -94,47 +94,56 @@ def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
     _finish(ax, windowed, title + ", with 95% interval" * any(intervals), starts)
 
 
-def group_timeline_pictures(split: Split, windowed: Windowed[Any], label: str) -> Iterator[Picture]:
+def group_timeline_pictures(breakdown: Breakdown, label: str) -> Iterator[Picture]:
     """Draw a line for each of the largest groups, whichever of the two wrappers is outside."""
-    by_metric: dict[str, list[Record]] = defaultdict(list)
-    for record in split._read(lambda states: list(split._records(states, None))):
-        if record.window is not None:
-            by_metric[record.metric].append(record)
-    for metric, records in by_metric.items():
-        rows: Counter[Any] = Counter()
-        for record in records:
-            rows[record.group] += record.size
-        largest = {key for key, _ in rows.most_common(len(COLOURS))}
-        title = f"{label_text(metric)} over time, by group"
-        shown = [record for record in records if record.group in largest]
-        draw = partial(_draw_groups, windowed=windowed, records=shown, label=label)
-        note = cut("largest", len(largest), len(rows), "groups")
-        yield Picture("time", title, draw, note=note, member=metric)
+    split = breakdown.split
+    windowed: Any = split if breakdown.is_timed else split.metric
+    grouped: Any = breakdown.pooled[""] if breakdown.is_timed else split
+    largest = sorted(grouped, key=lambda key: -grouped[key].count)[: len(COLOURS)]
+    lines: dict[Any, list[Slice]] = {key: [] for key in sorted(largest, key=sort_key)}
+    if breakdown.is_timed:
+        for start, groups in slices(split):
+            for key in filter(groups.__contains__, lines):
+                lines[key].append(Slice.of(start, groups[key]))
+    else:
+        lines = {key: Breakdown(grouped[key]).slices for key in lines}
+    note = cut("largest", len(lines), len(grouped), "groups")
+    for name in breakdown.ranked:
+        for part in breakdown.parts[name][: len(COLOURS)]:
+            title = title_of(name, breakdown.metrics[name], part)
+            values = {
+                key: {window.key: window.values[name].get(part, math.nan) for window in windows}
+                for key, windows in lines.items()
+            }
+            draw = partial(_draw_groups, windowed=windowed, lines=values, y=title, label=label)
+            yield Picture("time", f"{title} over time, by group", draw, _WITH_LEGEND, note, name)
 
 
-def _draw_groups(ax: Axes, windowed: Windowed[Any], records: list[Record], label: str) -> None:
-    lines: dict[Any, dict[Any, float]] = defaultdict(dict)
-    for record in records:
-        lines[record.group][record.window] = record.value
+def _draw_groups(
+    ax: Axes,
+    windowed: Windowed[Any],
+    lines: dict[Any, dict[dt.datetime, float]],
+    y: str,
+    label: str,
+) -> None:
     for key, line in lines.items():
         name = joined(label, label_text(key, LABEL_LENGTH))
         _Times(list(line), windowed.every).line(ax, list(line.values()), name)
-    starts = list({start for line in lines.values() for start in line})
-    _finish(ax, windowed, label_text(records[0].metric), starts)
+    _finish(ax, windowed, y, [start for line in lines.values() for start in line])
 
 
 def _finish(ax: Axes, windowed: Windowed[Any], y: str, starts: Sequence[dt.datetime]) -> None:
     frame(ax, "", y)
     # On the left, because Matplotlib writes the date on the right.
     ax.set_xlabel(f"Start of the {windowed._config()['window']} window (UTC)", loc="left")
-    if not starts:
+    if not any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
         ax.set(xticks=[], yticks=[])
-        say(ax, "No rows")
+        say(ax, "Undefined in every window" if starts else "No rows")
         return
     ax.xaxis_date(dt.UTC)
     locator = dates.AutoDateLocator(dt.UTC, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, dt.UTC))  # type: ignore[no-untyped-call]
-    if ax.dataLim.width <= 0:  # Matplotlib would show four years around a single window
+    if starts and ax.dataLim.width <= 0:  # Matplotlib would show four years around a single window
         ax.set_xlim(starts[0] - windowed.window, starts[0] + windowed.window)  # type: ignore[arg-type]
     add_legend_below(ax)
