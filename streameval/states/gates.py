@@ -65,15 +65,20 @@ class ArrayGate:
         self._range: Range | None = None
         self._marks = np.zeros(0, bool)
 
-    def admitted(self, values: Array) -> Array | None:
+    @property
+    def dtype(self) -> type:
+        """The type of the admitted bytes."""
+        return np.int64 if self._range is None else np.float64
+
+    def admitted(self, values: Array) -> bytes | None:
         """Return a widened copy of values that may pass."""
         if self._range is not None:
-            values = values.astype(np.float64)
-            return None if count_outside(values, *self._range) else values
+            values = np.ascontiguousarray(values, np.float64)
+            return None if count_outside(values, *self._range) else values.tobytes()
         if values.dtype.kind not in "bi":
             return None
-        values = values.astype(np.int64)
-        return values if are_all_marked(values, self._marks, _FIRST_MARKED) else None
+        values = np.ascontiguousarray(values, np.int64)
+        return values.tobytes() if are_all_marked(values, self._marks, _FIRST_MARKED) else None
 
     def learn(self, values: Array, safe_range: Range | None) -> None:
         """Open up after the full checks have accepted `values`."""

@@ -20,7 +20,7 @@ from streameval.states.gates import SCALARS, ArrayGate, Gate
 PAIR = ("y_true", "y_pred")
 CAPACITY = 16_384  # values in a lane of single rows
 _SMALL_BATCH = 2048
-_WAITING_BATCHES = 32
+_WAITING_BYTES = 2**19
 _LABEL_NEEDS = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS, "group": Need.GROUP}
 
 
@@ -58,7 +58,7 @@ class RowLane:
 
 
 class BatchLane:
-    """Copies of small 1-D batches that came with the same arguments."""
+    """The bytes of small 1-D batches that came with the same arguments, in one flat list."""
 
     __slots__ = ("gates", "names", "waiting")
 
@@ -70,19 +70,20 @@ class BatchLane:
     def offer(self, arrays: list[Array]) -> bool:
         """Let a batch wait, if the gates admit it."""
         copies = list(map(ArrayGate.admitted, self.gates, arrays))
-        for copy in copies:
-            if copy is None:
-                return False
-        self.waiting.append(copies)
+        if None in copies:
+            return False
+        self.waiting += copies
         return True
 
     def is_full(self) -> bool:
-        """Tell whether it is time to flush."""
-        return len(self.waiting) >= _WAITING_BATCHES
+        """Tell whether it is time to flush, taking the newest batch as typical."""
+        newest = self.waiting[-1:] or [b""]
+        return len(self.waiting) * max(len(newest[0]), 1024) >= _WAITING_BYTES
 
     def columns(self, taken: list[Any]) -> Iterator[Any]:
         """Turn what waited into a column for each argument."""
-        return map(np.concatenate, zip(*taken, strict=True))
+        for position, gate in enumerate(self.gates):
+            yield np.frombuffer(b"".join(taken[position :: len(self.gates)]), gate.dtype)
 
 
 def _as_row(given: dict[str, Any]) -> list[Any] | None:
