@@ -144,6 +144,8 @@ def main(trials=TRIALS):
     show("100 rows, 5% positive, level 0.9999", coverage(rare, few, 3 * trials, 100, 0.9999), 99.9)
     many = coverage(multiclass(random, [1] * 100, skill=3.5), class_metrics()[:1], trials // 2)
     show("100 classes", many, 90)
+    long_tail = multiclass(random, (1 / np.arange(1, 41)).tolist(), skill=2.5)
+    show("40 classes, a long tail", coverage(long_tail, class_metrics()[::4], trials // 2), 90)
     time_groups(random)
 
 

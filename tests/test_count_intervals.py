@@ -92,9 +92,19 @@ def test_a_users_formula_by_label():
 
 
 def test_more_cells_than_sign_patterns():
-    table = np.random.default_rng(0).integers(0, 4, (40, 40)) + 100 * np.eye(40, dtype=int)
+    table = np.random.default_rng(0).integers(0, 2, (200, 200)) + 300 * np.eye(200, dtype=int)
     low, high = scipy_interval(int(table.sum() - table.trace()), int(table.sum()))
-    assert_close(of_table(ErrorRate(), table).interval(), (low, high), (high - low) / 20)
+    found = of_table(ErrorRate(), table).interval()
+    assert found == pytest.approx((low, high), abs=(high - low) / 15)
+
+
+def test_the_interval_allows_for_the_bias_of_many_small_classes():
+    random = np.random.default_rng(0)
+    truth, guess = random.integers(0, 3000, (2, 45_000))
+    metric = se.F1(average="macro", zero_division=0)
+    low, high = metric.update(truth, np.where(random.random(45_000) < 0.7, truth, guess)).interval()
+    assert metric.result() < 0.696
+    assert metric.result() - 0.006 < low < 0.7 < high < 0.71
 
 
 def test_kappa_agrees_with_the_large_sample_variance():

@@ -15,7 +15,7 @@ FAR_TAIL = 0.99
 _SEED = 0
 _MAX_PATTERNS = 256
 _MAX_PROBES = 64
-_MAX_BIAS = 10.0  # standard errors
+_MAX_DETOUR = 2.0  # standard errors of bias that a limit's table is moved by
 _MAX_TURNED = 16  # outputs, each of which costs four more rounds of resamples
 _BLOCK_VALUES = 2**17
 
@@ -97,6 +97,7 @@ class _Resampling:
         # sampling error of their own until there are more cells than patterns.
         seen = np.flatnonzero(counts)
         self.used = min(len(seen), _MAX_PATTERNS)
+        self.crowding = len(seen) / self.used
         random = np.random.default_rng(_SEED)
         self.pattern = np.zeros(len(counts), np.int64)
         self.pattern[seen] = random.permutation(len(seen)) % self.used
@@ -122,7 +123,14 @@ class _Resampling:
 
     def moved(self, errors: Floats) -> Floats:
         """Return the table after each pattern's cells move by so many standard errors."""
-        return _moved(self.counts, errors[..., self.pattern] * self.sign)
+        errors = errors[..., self.pattern] * self.sign
+        moved = _moved(self.counts, errors)
+        if self.crowding == 1:
+            return moved
+        # Cells that share a pattern move alike. Their steps cancel, but their skew would add up.
+        straight = self.counts + errors * np.sqrt(self.counts)
+        moved = straight + (moved - straight) / self.crowding
+        return np.asarray(np.maximum(moved, self.counts * 1e-9))
 
     def turned(self, direction: Floats, reach: float, output: int) -> Floats:
         """Correct a direction by the slopes where it leads, since a small cell soon runs out."""
@@ -149,12 +157,14 @@ class _Resampling:
         value = probed[0]
         probed = np.where(np.isnan(probed), value, probed)
 
+        # From here on, an array has an entry for each output's low limit, then for each high one.
         outputs = len(value)
         output, side = np.tile(np.arange(outputs), 2), np.repeat([-1.0, 1.0], outputs)
         directions = _unit(slopes)[output]
         # An average over many small classes is biased, and half-size steps show a quarter of it.
-        bias = np.where(error > 0, 4 * (mean - value) / error, 0.0)[output]
-        reach = z + np.fmin(np.fmax(-side * bias, 0.0), _MAX_BIAS)
+        bias = np.fmax(-side * 4 * (mean - value)[output], 0.0)
+        detour = np.where(error[output] > 0, np.fmin(bias / error[output], _MAX_DETOUR), 0.0)
+        reach = z + detour
         if level > FAR_TAIL:  # counts move in whole rows, so allow for half of the weightiest
             by_row = np.abs(directions[:, self.pattern] * self.sign) / np.sqrt(self.counts.clip(1))
             reach += by_row.max(axis=1) / 2
@@ -165,9 +175,8 @@ class _Resampling:
         moves = [directions * reach[:, None], directions * (reach * kept)[:, None]]
         unseen = [np.zeros(len(kept)), z * z * (1 - kept * kept)]
         if level > FAR_TAIL and self.used < _MAX_PATTERNS and outputs <= _MAX_TURNED:
-            moves.append(
-                np.array(list(map(self.turned, directions, reach, output))) * reach[:, None]
-            )
+            turned = np.array(list(map(self.turned, directions, reach, output)))
+            moves.append(turned * reach[:, None])
             unseen.append(unseen[0])
         errors, rows = np.concatenate(moves), np.concatenate(unseen)
 
@@ -177,6 +186,10 @@ class _Resampling:
             return tables
 
         reached = self.score(furthest, len(rows)).reshape(-1, outputs, outputs)
-        found = np.concatenate([probed, reached.diagonal(axis1=1, axis2=2)])
+        # Moving a crowded table further would bias it anew, so the rest of the bias is added.
+        is_cut_short = (detour == _MAX_DETOUR) & (self.crowding > 1)
+        rest = np.where(is_cut_short, bias - detour * error[output], 0.0)
+        ends = reached.diagonal(axis1=1, axis2=2).reshape(-1, 2 * outputs) + side * rest
+        found = np.concatenate([probed, ends.reshape(-1, outputs)])
         found[:, ~np.isfinite(value)] = np.nan
         return np.fmin.reduce(found), np.fmax.reduce(found)
