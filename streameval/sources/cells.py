@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -92,7 +93,14 @@ def _lists(cells: Arrow) -> Arrow:
 def times(cells: Arrow, decimal: str) -> Arrow:
     """Read epoch seconds, or ISO 8601 times. Those with no offset are in UTC."""
     with contextlib.suppress(BadCell):
-        return numbers(cells, decimal)
+        seconds = numbers(cells, decimal)
+        if pa.types.is_floating(seconds.type) and 30_000 < (pc.min(seconds).as_py() or 0) < 3e7:
+            warnings.warn(
+                "times that are numbers count seconds, so these fall in 1970; "
+                "write spreadsheet day numbers and dates such as 20250131 as 2025-01-31",
+                stacklevel=2,
+            )
+        return seconds
     text = _cleaned(cells)
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):

@@ -6,6 +6,7 @@ would reach the caller wrapped in the engine's own exception.
 
 import functools
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, Generic, cast
 
 from streameval import functions
@@ -18,6 +19,7 @@ from streameval.sources.columns import Selection
 from streameval.sources.pool import fold
 
 FAN_IN = 8
+_SPARK_OUTCOME = "state binary, error string"
 
 Outcome = bytes | str  # a state, or why there is none
 
@@ -31,21 +33,21 @@ class _Job(Generic[A]):
         self._classes: dict[str, type] = {}
         describe(metric, self._classes)
         self._selection = selection
-        self.empty: bytes = metric.fresh().to_bytes()
+        self._empty: bytes = metric.fresh().to_bytes()
 
     def fold(self, batches: Iterable[Any]) -> Outcome:
         parts = (frames.table_chunks(batch, self._selection, first_row=None) for batch in batches)
         try:
-            return fold(parts, self.finish(self.empty), self._selection).to_bytes()
+            return fold(parts, self.finish(self._empty), self._selection).to_bytes()
         except StreamEvalError as error:
             return str(error)
 
     def fold_one(self, frame: Any) -> Outcome:
         return self.fold([frame])
 
-    def merge(self, *outcomes: Outcome) -> Outcome:
+    def merge(self, outcomes: Iterable[Outcome]) -> Outcome:
         try:
-            return functions.merge(map(self.finish, outcomes)).to_bytes()
+            return functions.merge(map(self.finish, chain([self._empty], outcomes))).to_bytes()
         except StreamEvalError as error:
             return str(error)
 
@@ -66,28 +68,35 @@ def evaluate_dask(frame: Any, metric: A, selection: Selection) -> A:
     level = [dask.delayed(job.fold_one)(partition) for partition in partitions]
     while len(level) > 1:
         level = [
-            dask.delayed(job.merge)(*level[start : start + FAN_IN])
+            dask.delayed(job.merge)(level[start : start + FAN_IN])
             for start in range(0, len(level), FAN_IN)
         ]
     return job.finish(level[0].compute())
 
 
-def _fold_partition(job: _Job[Any], names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+def _as_batch(outcome: Outcome) -> Any:
     import pyarrow as pa
 
-    outcome = job.fold(batch.rename_columns(names) for batch in batches)
     state, error = (None, outcome) if isinstance(outcome, str) else (outcome, None)
-    yield pa.record_batch(
+    return pa.record_batch(
         {"state": pa.array([state], pa.binary()), "error": pa.array([error], pa.string())}
     )
 
 
-def _outcome(row: Any) -> Outcome:
-    return bytes(row.state) if row.error is None else str(row.error)
+def _outcomes(rows: Iterable[Any]) -> Iterator[Outcome]:
+    return (bytes(row["state"]) if row["error"] is None else row["error"] for row in rows)
+
+
+def _fold_partition(job: _Job[Any], names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+    yield _as_batch(job.fold(batch.rename_columns(names) for batch in batches))
+
+
+def _merge_partition(job: _Job[Any], batches: Iterator[Any]) -> Iterator[Any]:
+    yield _as_batch(job.merge(_outcomes(row for batch in batches for row in batch.to_pylist())))
 
 
 def evaluate_spark(frame: Any, metric: A, selection: Selection) -> A:
-    """Fold a Spark DataFrame on its executors. The driver sees states, never rows."""
+    """Fold a Spark DataFrame on its executors. The driver sees a few states, and never a row."""
     with needs_extra("spark"):
         import pyarrow  # noqa: F401
 
@@ -95,9 +104,19 @@ def evaluate_spark(frame: Any, metric: A, selection: Selection) -> A:
     names = frames.needed(selection, frame.columns)
     # Renamed by position, since Spark reads dots and backticks in a name as syntax.
     numbered = frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
-    states = numbered.select([f"c{frame.columns.index(name)}" for name in names]).mapInArrow(
-        functools.partial(_fold_partition, job, names), "state binary, error string"
+    wanted = [_spark_column(numbered, frame.columns.index(name)) for name in names]
+    states = (
+        numbered.select(wanted)
+        .mapInArrow(functools.partial(_fold_partition, job, names), _SPARK_OUTCOME)
+        .repartition(FAN_IN)
+        .mapInArrow(functools.partial(_merge_partition, job), _SPARK_OUTCOME)
     )
-    if type(frame).__module__.startswith("pyspark.sql.connect"):
-        raise InputError("Spark Connect has no tree reduction; use a classic Spark session")
-    return job.finish(states.rdd.map(_outcome).treeAggregate(job.empty, job.merge, job.merge))
+    return job.finish(job.merge(_outcomes(states.collect())))
+
+
+def _spark_column(frame: Any, place: int) -> Any:
+    if type(frame.schema[place].dataType).__name__ != "VectorUDT":
+        return frame[place]
+    from pyspark.ml.functions import vector_to_array  # MLlib's probabilities and features
+
+    return vector_to_array(frame[place])

@@ -94,14 +94,21 @@ class Files:
         self, file: paths.File, form: str, find: readers.Find, batch_rows: int
     ) -> Iterator[readers.Rows]:
         with contextlib.ExitStack() as stack:
-            if codecs.lookup(self._options.encoding).name not in ("utf-8", "utf-8-sig"):
-                file = file.unpacked(self._scratch, self._options.encoding)
-                stack.callback(file.path.unlink)
             database = stack.enter_context(self._database.cursor())
-            if form == "json":
-                yield from readers.json_rows(file, find, batch_rows, database)
-            else:
-                yield from readers.csv_rows(file, find, batch_rows, self._options, database)
+            reader = readers.json_rows if form == "json" else readers.csv_rows
+            done = 0
+            if codecs.lookup(self._options.encoding).name in ("utf-8", "utf-8-sig"):
+                with contextlib.suppress(readers.Untidy):
+                    for rows in reader(file, find, batch_rows, self._options, database):
+                        yield rows
+                        done += rows.size
+                    return
+            # What DuckDB cannot read as it is, it reads from a tidy copy.
+            copy = file.unpacked(self._scratch, self._options.encoding)
+            stack.callback(copy.path.unlink)
+            for rows in reader(copy, find, batch_rows, self._options, database):
+                if rows.start + rows.size > done:
+                    yield rows.without(max(0, done - rows.start))
 
     def _chunks(
         self, file: paths.File, form: str, batches: Iterator[readers.Rows], share: float
@@ -131,9 +138,8 @@ class Files:
                 values, field.role, decimal, as_text=field in self.words, is_json=form == "json"
             )
         except cells.BadCell as bad:
-            cell = (
-                f"column {field.name!r} is {quoted(bad.value)} at row {rows.start + bad.row + 1:,}"
-            )
+            value = bad.value.strip('"') if form == "json" else bad.value
+            cell = f"column {field.name!r} is {quoted(value)} at row {rows.start + bad.row + 1:,}"
             if not isinstance(bad, cells.NotNumbers):
                 raise located(file.name, f"{cell}: {bad.problem}") from None
             raise _HoldsWords(field, f"{cell} of {file.name}") from None

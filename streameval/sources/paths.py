@@ -71,7 +71,10 @@ class File:
         }
 
     def unpacked(self, scratch: Path, encoding: str | None = None) -> "File":
-        """Return an uncompressed copy, turned into UTF-8 if an encoding is given."""
+        """Return an uncompressed copy. Given its encoding, text is also tidied.
+
+        It becomes UTF-8, with one kind of line end and no line of spaces alone.
+        """
         with self.open() as source:
             return _copy(self.name, source, scratch, encoding)
 
@@ -81,9 +84,8 @@ def _copy(name: str, source: IO[bytes], scratch: Path, encoding: str | None = No
         if encoding is None:
             shutil.copyfileobj(source, copy)
         else:
-            text = io.TextIOWrapper(source, encoding, newline="")
-            while block := text.read(2**20):
-                copy.write(block.encode())
+            lines = io.TextIOWrapper(source, encoding)
+            copy.writelines(b"\n" if line.isspace() else line.encode() for line in lines)
     return File(name, Path(copy.name))
 
 

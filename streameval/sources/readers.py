@@ -28,6 +28,7 @@ MAX_TITLE_LINES = 100
 MAX_LINE_BYTES = 2_000_000  # DuckDB's own limit
 JSON_KEY_ROWS = 1000
 _DELIMITERS = ",;\t|"
+_OPEN_TITLE = "a quote above the header is not closed; close it, or remove that line"
 _ENCODING_HINT = "pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
 
 
@@ -38,6 +39,15 @@ class Rows(NamedTuple):
     size: int
     start: int
     share: float = 0.0  # of the file, where that is known
+
+    def without(self, first: int) -> "Rows":
+        """Leave out the first rows."""
+        columns = {name: column[first:] for name, column in self.columns.items()}
+        return Rows(columns, self.size - first, self.start + first)
+
+
+class Untidy(InputError):
+    """A CSV file may have mixed line ends or a line of spaces, which DuckDB refuses."""
 
 
 # Finds the wanted columns among a file's own, leaving out those that its folders supply.
@@ -66,6 +76,9 @@ def _summary(message: str) -> str:
     line = re.search(r"CSV Error on Line: (\d+)", message)
     if not line:
         reason = message.strip().partition("\n")[0]
+        if "invalid state" in reason:
+            return "a quoted cell is malformed; inside one, a quote is written twice"
+        reason = re.sub(r'^[\w ]+ Error: | in file ".*"', "", reason).strip()
         return f"it is cut short, damaged or in another format ({reason[:300]})"
     where = f"line {int(line[1]):,}"
     if "Invalid unicode" in message:
@@ -130,11 +143,11 @@ def _head(file: File, skip: int = 0) -> list[str]:
     with io.TextIOWrapper(file.open(), "utf-8-sig", newline="") as text:
         lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
         head = list(itertools.islice(lines, skip + MAX_TITLE_LINES + 1))
-    if any("\0" in line for line in head):
+    if head and "\0" in head[0]:
         raise InputError(f"it is not UTF-8 text, Parquet or gzip; if it is text, {_ENCODING_HINT}")
     if len(head) <= skip and any(map(str.strip, head)):
         raise InputError(f"it has only {len(head):,} lines, which skip_rows= would all skip")
-    return head[skip:]
+    return head
 
 
 def _batch_size(head: list[str], batch_rows: int) -> int:
@@ -150,16 +163,17 @@ def _source(file: File) -> dict[str, Any]:
 
 
 class _Header(NamedTuple):
-    line: int
+    rows_above: int  # as DuckDB counts them: a quoted cell may span lines
     delimiter: str
     names: list[str]
     places: dict[Hashable, int]
 
 
-def _header(head: list[str], find: Find, delimiter: str | None) -> _Header:
+def _header(head: list[str], find: Find, options: TextOptions) -> _Header:
     """Return the first line that names the wanted columns. What stands above it is a title."""
-    refusals = []
-    for number, line in enumerate(head):
+    delimiter = options.delimiter
+    refusals: list[tuple[bool, int, str, set[str]]] = []
+    for number, line in itertools.islice(enumerate(head), options.skip_rows, None):
         if not line.strip(_DELIMITERS + ' "\r\n'):
             continue
         mark = delimiter or ","
@@ -168,10 +182,21 @@ def _header(head: list[str], find: Find, delimiter: str | None) -> _Header:
             with contextlib.suppress(csv.Error):
                 mark = csv.Sniffer().sniff(line[:2000], _DELIMITERS).delimiter
         names = next(csv.reader(head[number:], delimiter=mark, skipinitialspace=mark != " "))
+        words = set(map(plain_name, names)) - {""}
         try:
-            return _Header(number, mark, names, find(names))
+            places = find(names)
         except NoSuchColumn as error:
-            refusals.append((len(set(map(plain_name, names)) - {""}) < 2, number, str(error)))
+            refusals.append((len(words) < 2, number, str(error), words))
+            continue
+        for _, above, reason, other_words in refusals:
+            if len(words & other_words) > 1:  # an older header, so rows and no title lie between
+                raise InputError(
+                    f"{reason} on line {above + 1}; to read from the second header only, "
+                    f"pass skip_rows={number}"
+                )
+        return _Header(
+            sum(1 for _ in csv.reader(head[:number], delimiter=mark)), mark, names, places
+        )
     reason = min(refusals)[2] if refusals else "it has no header"
     raise InputError(f"{reason} (if that is not the header, pass delimiter= or skip_rows=)")
 
@@ -183,14 +208,14 @@ def csv_rows(
     head = _head(file, options.skip_rows)
     if len(head) <= MAX_TITLE_LINES and not any(map(str.strip, head)):
         return
-    header = _header(head, find, options.delimiter)
+    header = _header(head, find, options)
     every = [f"c{place}" for place in range(len(header.names))]
     wanted = sorted({*header.places.values()}) or [0]
     table = database.read_csv(
         **_source(file),
         auto_detect=False,
         header=False,
-        skiprows=options.skip_rows + header.line,
+        skiprows=header.rows_above,
         sep=header.delimiter,
         quotechar='"',
         escapechar='"',
@@ -200,13 +225,27 @@ def csv_rows(
     table = table.filter(f"coalesce({', '.join(every)}) IS NOT NULL")
     table = table.project(", ".join(every[place] for place in wanted))
     start = -1  # the header is read as a row, so that a second one can be recognised
-    for batch in table.to_arrow_reader(_batch_size(head, batch_rows)):
+    for batch in _csv_batches(table, _batch_size(head, batch_rows)):
         if start < 0:
             titles, batch, start = batch.slice(0, 1), batch.slice(1), 0
+            read = [plain_name(title[0].as_py() or "").strip('"') for title in titles.columns]
+            if read != [plain_name(header.names[place]).strip('"') for place in wanted]:
+                raise InputError(_OPEN_TITLE)
         _refuse_second_header(batch, titles, start)
         columns = {name: batch.column(every[place]) for name, place in header.places.items()}
         yield Rows(columns, len(batch), start)
         start += len(batch)
+    if start < 0:
+        raise InputError(_OPEN_TITLE)
+
+
+def _csv_batches(table: Any, size: int) -> Iterator[Any]:
+    try:
+        yield from table.to_arrow_reader(size)
+    except (duckdb.Error, OSError) as error:
+        if re.search(r"invalid state|Original Line:\s*\nExpected", str(error)):
+            raise Untidy(_summary(str(error))) from None
+        raise
 
 
 def _refuse_second_header(batch: Any, titles: Any, start: int) -> None:
@@ -221,7 +260,9 @@ def _refuse_second_header(batch: Any, titles: Any, start: int) -> None:
         raise InputError(f"row {row:,} repeats the header; pass joined files one by one")
 
 
-def json_rows(file: File, find: Find, batch_rows: int, database: Any) -> Iterator[Rows]:
+def json_rows(
+    file: File, find: Find, batch_rows: int, _: TextOptions, database: Any
+) -> Iterator[Rows]:
     """Read each wanted key's values as JSON text. A key that a row lacks is a null."""
     head = _head(file)
     if len(head) <= MAX_TITLE_LINES and not any(map(str.strip, head)):
