@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from streameval.cli import monitor
 from streameval.cli.evaluate import evaluate
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
@@ -16,6 +17,7 @@ from streameval.cli.states import merge, show
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (evaluate, merge, show, metrics):
     app.command()(command)
+app.add_typer(monitor.app, name="monitor")
 
 
 def _print_version(wanted: bool) -> None:

@@ -11,8 +11,8 @@ from streameval.cli.failures import say
 from streameval.cli.flags import COLUMNS, METRICS, OUTPUT, flag
 from streameval.cli.gate import parse_conditions
 from streameval.cli.metric_options import parse_label, parse_suite, parse_value
-from streameval.cli.states import finish
-from streameval.cli.summary import summarise
+from streameval.cli.states import check_html, finish
+from streameval.cli.summary import Summary, summarise
 from streameval.cli.tasks import AVERAGED, Task, suite_options
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
@@ -20,6 +20,7 @@ from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
 from streameval.metrics.confusion import LabelMetric
 from streameval.sources import paths
+from streameval.sources.columns import listing
 from streameval.sources.evaluate import evaluate as evaluate_source
 
 SEGMENTS = "Groups and windows"
@@ -77,6 +78,7 @@ def evaluate(
     save: Annotated[
         Path | None, flag("--save", OUTPUT, "PATH", "Save the state, for merge and show.")
     ] = None,
+    html: flags.Html = None,
     require: flags.Require = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Threads; one a core unless given.")
@@ -115,10 +117,13 @@ def evaluate(
         grouped = GroupBy(suite, max_groups) if groups else suite
         return Windowed(grouped, window, every, retain=None) if window else grouped
 
-    suite = suite_of(None)
+    suite = suite_of(average)
     conditions = parse_conditions(require, suite)
     names = paths.expand(files)
     flags.check_output(save, names)
+    check_html(html, names)
+    if save and html and save.resolve() == html.resolve():
+        raise InputError("--save and --html name the same file")
     total = evaluate_source(
         names,
         wrapped(suite),
@@ -135,7 +140,9 @@ def evaluate(
     )
     summary = summarise(total)
     is_open = task is Task.CLASSIFICATION and not shared.keys() & {"average", "pos_label"}
-    if is_open and not _is_binary(summary) and (macro := suite_of("macro")) != suite:
+    labels = _labels(summary)
+    is_binary = {*labels} <= {0, 1} or {*labels} <= {-1, 1}
+    if is_open and not is_binary and (macro := suite_of("macro")) != suite:
         # An average belongs to the formula, so the same states serve.
         total = wrapped(macro)._holding(total._snapshot())
         summary = summarise(total)
@@ -145,13 +152,20 @@ def evaluate(
         )
     if save:
         total.save(save)
-    finish(total, summary, style, conditions)
+    try:
+        summary.records()
+    except InputError as error:  # such as a binary average of three labels
+        raise InputError(
+            f"{error} (the labels are {listing(labels)})" if labels else error
+        ) from None
+    if not summary.count:
+        say("warning: there are no rows to evaluate")
+    finish(total, summary, style, html, conditions)
 
 
-def _is_binary(summary: Any) -> bool:
-    """Tell whether the labels are those for which 1 goes without saying as the positive one."""
-    metric = summary.members.get("accuracy")
-    if not isinstance(metric, LabelMetric):
-        return True
-    labels = set(metric._table(summary.states).labels)
-    return labels <= {0, 1} or labels <= {-1, 1}
+def _labels(summary: Summary) -> list[Any]:
+    """Return every label that the metrics on labels have met."""
+    for metric in summary.members.values():
+        if isinstance(metric, LabelMetric) and summary.states is not None:
+            return list(metric._table(summary.states).labels)
+    return []

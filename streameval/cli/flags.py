@@ -40,6 +40,9 @@ TextLabels = Annotated[
     bool, flag("--text-labels", TEXT, None, "Keep labels as text even if they look like numbers.")
 ]
 OutputFormat = Annotated[Format, flag("--format", OUTPUT, None, "How to print the results.")]
+Html = Annotated[
+    Path | None, flag("--html", OUTPUT, "PATH", "Also write a report, as one page with plots.")
+]
 Require = Annotated[
     list[str] | None,
     flag("--require", OUTPUT, "CONDITION", 'Exit with 1 unless it holds, such as "f1>=0.8".'),

@@ -12,7 +12,9 @@ from streameval.cli.gate import Condition, parse_conditions, unmet
 from streameval.cli.output import print_results
 from streameval.cli.summary import Summary, summarise
 from streameval.errors import MergeError
+from streameval.extras import needs_extra
 from streameval.functions import load
+from streameval.report.public import write_report
 from streameval.sources.paths import refuse_repeats
 
 
@@ -38,19 +40,36 @@ def merge(
 def show(
     state: Annotated[Path, typer.Argument(help="A file from --save or from merge.")],
     style: flags.OutputFormat = flags.Format.TABLE,
+    html: flags.Html = None,
     require: flags.Require = None,
 ) -> None:
     """Print the results of a saved state."""
+    check_html(html, [str(state)])
     total = load(state)
     summary = summarise(total)
-    finish(total, summary, style, parse_conditions(require, summary.members))
+    finish(total, summary, style, html, parse_conditions(require, summary.members))
+
+
+def check_html(path: Path | None, inputs: list[str]) -> None:
+    """Refuse now, rather than after a long evaluation, a report that cannot be written."""
+    flags.check_output(path, inputs)
+    if path:
+        with needs_extra("plot"):
+            import jinja2  # noqa: F401
+            import matplotlib  # noqa: F401
 
 
 def finish(
-    total: Accumulator[Any], summary: Summary, style: flags.Format, conditions: list[Condition]
+    total: Accumulator[Any],
+    summary: Summary,
+    style: flags.Format,
+    html: Path | None,
+    conditions: list[Condition],
 ) -> None:
     """Print the results, and exit with 1 if a condition is not met."""
     failures = unmet(conditions, summary)
+    if html:
+        write_report(total, html)
     print_results(total, summary, style)
     for failure in failures:
         say(failure)

@@ -13,12 +13,11 @@ class Task(StrEnum):
     CLUSTERING = auto()
 
 
-REGRESSION = ["mae", "rmse", "r2"]
-ON_LABELS = ["accuracy", "mcc"]
+REGRESSION = ["mae", "mse", "rmse", "r2", "meanerror"]
 AVERAGED = ["precision", "recall", "f1"]
-ON_SCORES = ["rocauc"]
-AGAINST_TRUTH = ["adjustedrandindex"]
-ON_FEATURES = ["silhouette"]
+ON_SCORES = ["rocauc", "averageprecision"]
+AGAINST_TRUTH = ["adjustedrandindex", "normalizedmutualinfo", "homogeneity", "completeness"]
+ON_FEATURES = ["silhouette", "calinskiharabasz"]
 
 
 def suite_options(
@@ -37,7 +36,9 @@ def suite_options(
         options = REGRESSION
     elif task is Task.CLASSIFICATION:
         averaged = [f"{name}:average={average}" if average else name for name in AVERAGED]
-        options = [*ON_LABELS[:1], *averaged, *ON_LABELS[1:]] * labels + ON_SCORES * scores
+        # Ranking metrics have no binary or micro average.
+        ranking = [name + ":average=macro" * (average in ("binary", "micro")) for name in ON_SCORES]
+        options = ["accuracy", *averaged, "mcc"] * labels + ranking * scores
     elif task is Task.CLUSTERING:
         options = AGAINST_TRUTH * (truth or not features) + ON_FEATURES * features
     replaced = {plain(option.partition(":")[0]) for option in chosen}

@@ -1,0 +1,300 @@
+"""The `streameval` command."""
+
+import contextlib
+import csv
+import importlib.util
+import inspect
+import io
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import streameval as se
+from streameval.cli import main
+from streameval.cli.metric_options import catalogue, parse_metric, parse_suite
+from tests.source_rows import log
+from tests.support import ROOT, assert_close, require
+
+LOG = log().assign(y=lambda frame: (frame.label == "spam").astype(int))
+SPAM = "--task classification --true label --pred pred --score p --pos-label spam"
+ERRORS = "--metric mae --true y --pred p"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    LOG.to_csv("log.csv", index=False)
+
+    def command(line, status=0):
+        found = main(shlex.split(line))
+        out, err = capsys.readouterr()
+        assert found == status, err
+        is_json = "--format json" in line and out
+        tree = json.loads(out, parse_constant=pytest.fail) if is_json else None
+        return SimpleNamespace(out=out, err=err, json=tree)
+
+    return command
+
+
+def test_classification_by_group(run):
+    tree = run(f"evaluate log.csv {SPAM} --by country --weight w --format json").json
+    assert [group["group"] for group in tree["groups"]] == ["NA", "de", "fr"]
+    for part, rows in [(tree, LOG), (tree["groups"][1], LOG[LOG.country == "de"])]:
+        y, pred, weights = rows.y, rows.pred == "spam", {"sample_weight": rows.w}
+        expected = {
+            "accuracy": metrics.accuracy_score(y, pred, **weights),
+            "precision": metrics.precision_score(y, pred, **weights),
+            "recall": metrics.recall_score(y, pred, **weights),
+            "f1": metrics.f1_score(y, pred, **weights),
+            "mcc": metrics.matthews_corrcoef(y, pred, **weights),
+            "rocauc": metrics.roc_auc_score(y, rows.p, **weights),
+            "averageprecision": metrics.average_precision_score(y, rows.p, **weights),
+        }
+        assert part["count"] == len(rows)
+        assert_close(part["metrics"], expected)
+
+
+def test_the_columns_decide_the_tasks_metrics(run):
+    scored = "evaluate log.csv --task classification --true y --score p --format json"
+    assert list(run(scored).json["metrics"]) == ["rocauc", "averageprecision"]
+    found = run(f"{scored} --threshold 0.7 --average micro").json["metrics"]
+    assert_close(found["f1"], metrics.f1_score(LOG.y, LOG.p >= 0.7, average="micro"))
+    found = run("evaluate log.csv --task regression --true y --pred p --format json").json
+    assert_close(found["metrics"]["r2"], metrics.r2_score(LOG.y, LOG.p))
+    clusters = "evaluate log.csv --task clustering --pred tier --features p,w --format json"
+    silhouette = metrics.silhouette_score(LOG[["p", "w"]], LOG.tier)
+    assert_close(run(clusters).json["metrics"]["silhouette"], silhouette, 1e-9)
+    found = run(f"{clusters} --true label").json["metrics"]
+    assert_close(found["adjustedrandindex"], metrics.adjusted_rand_score(LOG.label, LOG.tier))
+
+
+def test_other_labels_than_0_and_1_get_macro_averages_and_say_so(run):
+    done = run("evaluate log.csv --task classification --true tier --pred w --save s --format json")
+    assert_close(done.json["metrics"]["f1"], metrics.f1_score(LOG.tier, LOG.w, average="macro"))
+    assert "macro averages" in done.err
+    assert se.load("s")["f1"].average == "macro"
+
+
+def test_every_window_is_kept(run):
+    tree = run(f"evaluate log.csv {ERRORS} --time at --window 1s --by tier --format json").json
+    assert len(tree["windows"]) == LOG["at"].nunique()
+    assert tree["windows"][0]["start"] == LOG["at"].min().isoformat() + "+00:00"
+    assert sum(group["count"] for w in tree["windows"] for group in w["groups"]) == len(LOG)
+    assert_close(tree["metrics"]["mae"], metrics.mean_absolute_error(LOG.y, LOG.p))
+    pd.DataFrame({"y": 0, "p": 1, "at": range(1500)}).to_csv("long.csv")
+    table = run(f"evaluate long.csv {ERRORS} --time at --window 1s").out
+    assert table.count("1970-01-01") == 1500
+
+
+def test_save_merge_and_show(run):
+    for day, rows in enumerate([LOG[:100], LOG[100:]]):
+        rows.to_parquet(f"{day}.parquet")
+        run(f"evaluate {day}.parquet {SPAM} --by country,tier --save {day}.state")
+    run("merge 0.state 1.state --output week.state")
+    for style in ("table", "json", "csv"):
+        whole = run(f"evaluate log.csv {SPAM} --by country --by tier --format {style}")
+        assert run(f"show week.state --format {style}").out == whole.out
+    assert "given twice" in run("merge 0.state ./0.state --output x.state", 2).err
+    run(f"evaluate log.csv {ERRORS} --save other.state")
+    assert "other.state does not merge" in run("merge 0.state other.state -o x.state", 2).err
+    assert not os.path.exists("x.state")  # noqa: PTH110
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments", "expected"),
+    [
+        (se.MAE(), {}, {"mae": 1.5}),
+        (se.Rolling(se.MAE(), 1), {}, {"mae": 2}),
+        (se.GroupBy(se.Rolling(se.MAE(), 1)), {"group": 1}, {}),
+        (se.GroupBy(se.Windowed(se.MAE(), "1h")), {"group": [1, None], "time": 0}, {"mae": 1.5}),
+        (se.Suite(a=se.MAE(), b=se.GroupBy(se.MAE())), {"group": [1, 2]}, {"a": 1.5}),
+    ],
+    ids=repr,
+)
+def test_show_takes_any_state(metric, arguments, expected, run):
+    metric.fresh().update([1, 2], [0, 0], **arguments).save("s")
+    assert expected.items() <= run("show s --format json").json["metrics"].items()
+    assert re.search(r" (2|1\.5000)$", run("show s").out, re.MULTILINE)
+    values = {row["value"] for row in csv.DictReader(io.StringIO(run("show s --format csv").out))}
+    assert values >= {str(row["value"]) for row in se.load("s").to_rows()}
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize("name", catalogue())
+def test_every_metric_prints_in_every_format(name, run):
+    settings = {"adjustedr2": ":n_features=1", "fbeta": ":beta=2", "errorquantile": ":q=0.9"}
+    option = name + settings.get(name, "")
+    needs = {str(need) for need in parse_metric(option)._layout.needs}
+    line = f"evaluate log.csv -m {option} --by tier --save s"
+    line += " --true y" * any(need.startswith("true") for need in needs)
+    line += " --pred y" * ("predicted_labels" in needs) + " --pred p" * (
+        "predicted_values" in needs
+    )
+    line += " --features p" * ("features" in needs)
+    line += (" --score p" + ",p" * (name == "topkaccuracy")) * ("scores" in needs)
+    is_numbers = name != "sample"  # rows to plot, which only JSON holds
+    assert (name in run(line).out) == is_numbers
+    assert run("show s --format json").json["metrics"][name] is not None
+    assert (name in run("show s --format csv").out) == is_numbers
+
+
+def test_the_listing_has_exactly_the_public_metrics(run):
+    public = [getattr(se, name) for name in se.__all__]
+    classes = [cls for cls in public if inspect.isclass(cls) and issubclass(cls, se.Metric)]
+    listed = run("metrics --format json").json
+    assert set(listed) == {cls.__name__.lower() for cls in classes if not inspect.isabstract(cls)}
+    assert re.search(r"^mae +lower +Mean absolute error", run("metrics").out, re.MULTILINE)
+    assert re.search(r"^average +binary", run("metrics F1").out, re.MULTILINE)
+
+
+def test_help_names_every_command(run):
+    assert {"evaluate", "merge", "show", "metrics", "monitor"} <= set(run("").out.split())
+
+
+def test_metric_options():
+    assert parse_metric("ROC_AUC:max_bins=none") == se.ROCAUC(max_bins=None)
+    assert parse_metric("f1:labels=[a,b],average=macro") == se.F1(
+        labels=["a", "b"], average="macro"
+    )
+    assert parse_metric("f1:pos_label=007") == se.F1(pos_label="007")
+    assert parse_metric("f1:pos_label='1'") == se.F1(pos_label="1")
+    assert parse_metric("f1:threshold=0.2", {"threshold": 0.5}) == se.F1(threshold=0.2)
+    suite = parse_suite(["f1", "f1:average=macro", "best=mcc", "f1"])
+    assert list(suite) == ["f1", "f1:average=macro", "best"]
+
+
+def test_the_gate(run):
+    f1 = metrics.f1_score(LOG.label, LOG.pred, pos_label="spam")
+    run(f"evaluate log.csv {SPAM} --require 'f1>={f1 - 1e-9}' --require 'ROC_AUC<1' --save s")
+    failed = run(f"show s --require 'f1 > {f1 + 1e-9}' --format json", 1)
+    assert failed.err.startswith("streameval: not met: f1 > ")
+    assert_close(failed.json["metrics"]["f1"], f1)
+    by_class = "evaluate log.csv --true label --pred pred -m recall:average=none --require"
+    run(f"{by_class} 'recall[spam]>0.5'")
+    assert "undefined" in run(f"{by_class} 'recall[eggs]>=0'", 1).err
+    assert "recall[ham]" in run(f"{by_class} 'recall>0.5'", 2).err
+
+
+@pytest.mark.parametrize("condition", ["mae<1", "mae>=0"])
+def test_no_rows_are_null_and_fail_the_gate(condition, run):
+    LOG.assign(p=np.nan).to_csv("log.csv")
+    done = run(f"evaluate log.csv {ERRORS} --skip-missing --require '{condition}' --format json", 1)
+    assert done.json == {"count": 0, "skipped": len(LOG), "metrics": {"mae": None}}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("evaluate", "Missing argument"),
+        ("frobnicate", "No such command"),
+        (f"evaluate log.csv {ERRORS} --format xml", "'xml' is not one of"),
+        ("evaluate log.csv --true y --pred p", "--task or --metric"),
+        ("evaluate log.csv -m mae --true y", "need --pred to name"),
+        ("evaluate log.csv -m rocauc --true y", "need --score to name"),
+        ("evaluate log.csv -m mea", "did you mean .*mae"),
+        ("evaluate log.csv -m f1:avg=macro", "no parameter 'avg'; it has .*average"),
+        ("evaluate log.csv -m f1:macro", "name=value"),
+        ("evaluate log.csv -m f1:average=mean", "f1:average=mean: "),
+        (f"evaluate none.csv {ERRORS}", "none.csv: no such file"),
+        (f"evaluate log.csv {ERRORS} --score p", "nothing here reads --score"),
+        (f"evaluate log.csv {ERRORS} --threshold 0.5", "none of these metrics takes --threshold$"),
+        (f"evaluate log.csv {ERRORS} --time at", "both --time and --window"),
+        (f"evaluate log.csv {ERRORS} --time at --window soon", "'soon'"),
+        (f"evaluate log.csv {ERRORS} --by 'time= x'", "no column 'time= x'.* --delimiter or"),
+        (f"evaluate log.csv {ERRORS} --by p --max-groups 5", "groups"),
+        (f"evaluate log.csv {ERRORS} --encoding klingon", "--encoding takes"),
+        (f"evaluate log.csv {ERRORS} --require mae=1", "such as"),
+        (f"evaluate log.csv {ERRORS} --require 'f1>1'", "the metrics are 'mae'"),
+        (f"evaluate log.csv {ERRORS} --save none/s", "no folder"),
+        (f"evaluate . {ERRORS} --save log.csv", "would destroy"),
+        ("evaluate log.csv -m f1 --true tier --pred w", "the labels are 0, 1, 2, 3"),
+        ("evaluate log.csv -m rocauc --true label --score p", "column 'label' .* --pos-label"),
+        ("show log.csv", "log.csv: "),
+        ("show none.state", "none.state: No such file"),
+    ],
+)
+def test_bad_usage_is_one_line(line, message, run):
+    done = run(line, 2)
+    assert (done.out, done.err.count("\n")) == ("", 1)
+    assert re.search(message, done.err)
+
+
+def test_labels_stay_text(run):
+    keys = ["=1+1", "@a", "-2+3", "\t=a", "a;=b", "[bold]a[/bold]", "\x1b[2J\n", "a\r=b"]
+    pd.DataFrame({"y": 1, "p": 3, "g": keys}).to_parquet("g.parquet")
+    table = run(f"evaluate g.parquet {ERRORS} --by g").out
+    assert "[bold]a[/bold]" in table
+    assert "\\x1b[2J\\n" in table
+    text = run(f"evaluate g.parquet {ERRORS} -m meanerror --by g --format csv").out
+    groups = {row["group"] for row in csv.DictReader(io.StringIO(text, newline=""))}
+    assert groups == {"", *("'" + key for key in keys[:4]), *keys[4:]}
+    assert '"a;=b"' in text
+
+
+def test_html(run, tmp_path):
+    require("matplotlib")
+    run(f"evaluate log.csv {ERRORS} --save s --html a.html")
+    run("show s --html b.html")
+    se.write_report(se.load("s"), "expected.html")
+    pages = {(tmp_path / f"{name}.html").read_text("utf-8") for name in ("a", "b", "expected")}
+    assert len(pages) == 1
+
+
+def in_a_process(*arguments, **options):
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "TERM": "xterm"}
+    return subprocess.run([sys.executable, *arguments], env=environment, timeout=90, **options)
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+def test_standard_input_with_a_bar_on_the_terminal():
+    screen, terminal = os.openpty()
+    line = f"-m streameval evaluate - {ERRORS} --delimiter tab --format json".split()
+    drawn = bytearray()
+
+    def watch():  # a terminal that nobody reads fills up, and blocks the command
+        with contextlib.suppress(OSError):
+            while text := os.read(screen, 4096):
+                drawn.extend(text)
+
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    done = in_a_process(*line, input=b"y\tp\n1\t4\n", stdout=subprocess.PIPE, stderr=terminal)
+    os.close(terminal)
+    watcher.join(10)
+    os.close(screen)
+    assert json.loads(done.stdout) == {"count": 1, "skipped": 0, "metrics": {"mae": 3.0}}
+    assert b" rows" in drawn
+
+
+def test_without_the_extra():
+    code = "import sys; sys.modules['typer'] = None; from streameval.cli import main; exit(main())"
+    done = in_a_process("-c", code, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "streameval[cli]" in done.stderr
+
+
+def test_the_manuals_commands_print_what_it_shows(run, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    page = (ROOT / "docs/command-line.md").read_text("utf-8").replace("\\\n", "")
+    shown = re.findall(r"^\$ streameval (.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
+    assert len(shown) > 3
+    for line, printed in shown:
+        done = run(line, int("not met" in printed))
+        assert done.out + done.err == printed
+
+
+def test_the_sample_is_what_its_script_makes(tmp_path):
+    spec = importlib.util.spec_from_file_location("script", ROOT / "examples/make_sample.py")
+    spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
+    script.main(tmp_path / "sample.csv")
+    kept, made = map(pd.read_csv, [ROOT / "examples/breast_cancer.csv", tmp_path / "sample.csv"])
+    pd.testing.assert_frame_equal(kept, made, atol=1e-3)
