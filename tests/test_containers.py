@@ -89,7 +89,7 @@ def test_several_columns(container):
     assert (errors.result().tolist(), errors.skipped) == ([2, 5], 1)
 
 
-@pytest.mark.parametrize("container", [pa.array, pl.Series, pd.Series])
+@pytest.mark.parametrize("container", [list, pa.array, pl.Series, pd.Series])
 def test_list_columns_with_null_and_ragged_rows(container):
     assert se.Accuracy(missing="skip").update([1, 0], container([[0.1, 0.9], None])).result() == 1
     with pytest.raises(se.InputError, match="different lengths"):

@@ -1,4 +1,5 @@
 import datetime as dt
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,15 @@ def test_one_key_serves_a_whole_batch():
 
 @pytest.mark.parametrize(
     "frame",
-    [dict, pd.DataFrame, pl.DataFrame, pa.table, lambda c: list(zip(*c.values(), strict=True))],
+    [
+        dict,
+        pd.DataFrame,
+        pl.DataFrame,
+        pa.table,
+        lambda c: list(zip(*c.values(), strict=True)),
+        lambda c: tuple(zip(*c.values(), strict=True)),
+        lambda c: pd.MultiIndex.from_frame(pd.DataFrame(c)),
+    ],
 )
 def test_several_columns_give_tuple_keys(frame):
     grouped = (
@@ -117,3 +126,56 @@ def test_data_frames_take_the_records(frame):
             "value": 1.0,
             "count": count,
         } in records
+
+
+@pytest.mark.parametrize("wrap", [lambda metric: metric, lambda metric: se.Windowed(metric, "1h")])
+def test_a_flood_of_keys_is_refused_before_it_has_states(wrap):
+    metric, keys = wrap(se.GroupBy(se.MAE(), max_groups=10)), np.arange(50_000)
+    time = {"time": 0} if isinstance(metric, se.Windowed) else {}
+    metric.update(keys[:10], keys[:10], group=keys[:10], **time)
+    tracemalloc.start()
+    try:
+        with pytest.raises(se.InputError, match="50,000 groups"):
+            metric.update(keys, keys, group=keys, **time)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 300 * len(keys)
+    assert metric.count == 10
+
+
+def test_rolling_bounds_its_groups_by_its_size_alone():
+    recent = se.Rolling(se.GroupBy(se.MAE(), max_groups=2), 3).update(*ERRORS, group=[1, 2, 3])
+    assert se.from_bytes(recent.to_bytes()).update(0, 8, group=4).result() == {2: 2, 3: 4, 4: 8}
+
+
+@pytest.mark.parametrize(
+    "keys", [[2**60 + 1, 2**60 + 2, np.nan], [2**63 + 1, 2**63 + 2, 1], [2**63 + 1, 2**63, None]]
+)
+def test_large_keys_stay_apart(keys):
+    whole, by_row = se.GroupBy(se.MAE()).update(*ERRORS, group=keys), se.GroupBy(se.MAE())
+    for truth, predicted, key in zip(*ERRORS, keys, strict=True):
+        by_row.update(truth, predicted, group=key)
+    assert (whole[keys[0]].result(), whole[keys[1]].result()) == (1, 2)
+    assert by_row == se.from_bytes(whole.to_bytes())
+
+
+@pytest.mark.parametrize(
+    "keys", [[1, 2**64 + 1, 2**64 + 2], pd.Series([None, 2**60 + 1, 2**60 + 2]), [1, np.inf, 1]]
+)
+def test_keys_that_may_have_been_rounded_are_refused(keys):
+    with pytest.raises(se.InputError, match=r"at row 1.*rounded"):
+        se.GroupBy(se.MAE()).update(*ERRORS, group=keys)
+
+
+def test_rolling_refuses_keys_that_it_could_not_save():
+    with pytest.raises(se.InputError, match="row 2: Rolling keeps keys in 64 signed bits"):
+        se.Rolling(se.GroupBy(se.MAE()), 5).update(*ERRORS, group=np.array([1, 2, 2**63], "u8"))
+
+
+def test_masked_days_and_months_are_dates():
+    months = np.array(["2020-01", "2020-01", "2020-02"], "M8[M]")
+    grouped = se.GroupBy(se.MAE()).update(*ERRORS, group=months)
+    grouped.update(*ERRORS, group=np.ma.array(months, mask=[1, 1, 0]))
+    assert list(grouped) == [dt.date(2020, 1, 1), dt.date(2020, 2, 1), None]
+    assert grouped[months[2]].count == 2

@@ -25,7 +25,8 @@ BOTH = se.Suite([se.F1(), se.ROCAUC()])
         (se.MAE(), (["1.5"], [1]), {}, "expected numbers, not strings"),
         (se.MAE(), ([1j], [1]), {}, "complex"),
         (se.MAE(), ([[1, 2], [3]], [1, 2]), {}, "different lengths"),
-        (se.MAE(), (iter([1]), [1]), {}, "shape|iterator"),
+        (se.MAE(), (iter([1]), [1]), {}, "y_true is a list_iterator; pass a list"),
+        (se.MAE(), ([1, 2], {1, 2}), {}, "y_pred is a set; pass a list"),
         (se.MAE(), ([10**400], [1]), {}, "too large"),
         (
             se.MAE(),
@@ -46,6 +47,7 @@ BOTH = se.Suite([se.F1(), se.ROCAUC()])
         (se.F1(), ([1, "a"], [1, 1]), {}, "mixes numbers and strings"),
         (se.F1(), ([b"a"], [b"a"]), {}, "expected numbers or strings"),
         (se.F1(), ([2.0**60], [1]), {}, "rounded"),
+        (se.F1(missing="skip"), ([2.0**60, None], [1, 1]), {}, "rounded"),
         (se.F1(), ([2**63], [1]), {}, "64 signed bits"),
         (se.F1(), ([0], [[0.2, math.inf]]), {}, "finite"),
         (se.F1(classes=["a", "b"]), (["a"], [[1, 2, 3]]), {}, "3 column.*names 2"),
@@ -124,6 +126,12 @@ def test_left_out_rows_are_counted():
     assert se.ROCAUC(ignore_label="?", pos_label="y").update(["?"], [math.nan]).skipped == 1
 
 
+@pytest.mark.parametrize("absent", [None, math.nan, [math.nan], np.array([math.nan])])
+def test_a_missing_truth_alone_has_no_kind(absent):
+    accuracy = se.Accuracy(missing="skip", ignore_label="?").update(absent, "a")
+    assert accuracy.update("a", "a") == accuracy.fresh().update([math.nan, "a"], ["a", "a"])
+
+
 def test_equal_numbers_are_one_label():
     matrix = se.ConfusionMatrix().update([True, 1.0, 1, -0.0], [1, True, 1.0, False]).result()
     assert [type(label) for label in matrix.labels] == [int, int]
@@ -133,7 +141,8 @@ def test_equal_numbers_are_one_label():
 def test_labels_at_the_ends_of_int64_stay_apart():
     labels = [-(2**63), 2**63 - 2, 2**63 - 1]
     assert se.Recall(average=None).update(labels, labels).result() == dict.fromkeys(labels, 1.0)
-    assert se.Accuracy(missing="skip").update([labels[1], None], [labels[2], 1]).result() == 0
+    for absent in (None, math.nan):
+        assert se.Accuracy(missing="skip").update([labels[1], absent], [labels[2], 1]).result() == 0
 
 
 def test_argmax_takes_the_first_of_ties_and_allows_minus_infinity():

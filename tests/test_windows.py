@@ -140,3 +140,15 @@ def test_rolling_saves_rows_given_as_mappings():
         se.Rolling(se.ROCAUC(), 3).update(1, {1: 0.2}).update(0, {}).update(1, {0: 0.4, 1: 0.6})
     )
     assert se.from_bytes(recent.to_bytes()).update(0, {1: 0.7}).result() == 0.5
+
+
+def test_a_snapshot_counts_no_rows_left_out_of_other_windows():
+    metric, rows = se.MAE(missing="skip"), ([None, 0], [1, 1])
+    expected = metric.fresh().update(0, 1)
+    assert se.Rolling(metric, 1).update(*rows).snapshot() == expected
+    assert se.Windowed(metric, "1m").update(*rows, time=[0, 60]).snapshot() == expected
+
+
+def test_a_missing_moment_is_no_window():
+    with pytest.raises(se.InputError, match="at must be a time, not NaT"):
+        se.Windowed(se.MAE(), "1h").result(at=pd.NaT)

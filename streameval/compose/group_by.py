@@ -3,19 +3,26 @@
 import datetime as dt
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from streameval.compose.keyed import KeyedBundles
 from streameval.compose.wrapper import A, Wrapper, WrapperSpec, template_of
-from streameval.errors import FormatError, MergeError, StreamEvalError
+from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import from_array
 from streameval.inputs.form import Form
-from streameval.inputs.groups import Key, KeyPart, canonical_part, group_keys, sort_key
+from streameval.inputs.groups import (
+    Key,
+    KeyPart,
+    as_key_dates,
+    canonical_part,
+    group_keys,
+    sort_key,
+)
 from streameval.inputs.needs import Need
 from streameval.records import Record
 from streameval.states.base import Rows
@@ -37,14 +44,25 @@ class Groups(KeyedBundles):
         """Return the groups sorted by key, with None last."""
         return sorted(self.bundles.items(), key=lambda group: sort_key(group[0]))
 
+    def add(self, rows: Rows) -> None:
+        """Refuse a flood of keys before each has states. Limited rows only ever go to a draft."""
+        codes, choices = rows[0].codes, rows[0].choices
+        if min(len(codes), len(choices)) > self.max_groups:
+            used = np.flatnonzero(np.bincount(codes)).tolist()
+            self._check_room(len({choices[code] for code in used}), InputError)
+        super().add(rows)
+
     def check_merge(self, other: Self, error: type[StreamEvalError]) -> None:
-        groups = len(self.bundles) + sum(key not in self.bundles for key in other.bundles)
+        new = sum(key not in self.bundles for key in other.bundles)
+        self._check_room(len(self.bundles) + new, error)
+        super().check_merge(other, error)
+
+    def _check_room(self, groups: int, error: type[StreamEvalError]) -> None:
         if groups > self.max_groups:
             raise error(
                 f"that would make {groups:,} groups or more, and max_groups is "
                 f"{self.max_groups:,}; raise it, or group by something coarser"
             )
-        super().check_merge(other, error)
 
     def dump(self) -> Tree:
         return {
@@ -91,6 +109,7 @@ class ByGroup(WrapperSpec[Groups]):
 
     kind = "groups"
     max_groups: int
+    is_enforced: bool = field(default=True, compare=False)
 
     @property
     def needs(self) -> frozenset[Need]:
@@ -104,7 +123,7 @@ class ByGroup(WrapperSpec[Groups]):
         return group_keys(batch), self.inner.read(batch)
 
     def empty(self) -> Groups:
-        return Groups(self.inner, self.max_groups)
+        return Groups(self.inner, self.max_groups if self.is_enforced else fields.MAX_COUNT)
 
     def load(self, tree: Tree, form: Form) -> Groups:
         state = self.empty()
@@ -114,6 +133,14 @@ class ByGroup(WrapperSpec[Groups]):
             fields.require(key not in state.bundles, "a group is repeated")
             state.bundles[key] = bundle
         return state
+
+
+def without_group_limits(layout: Layout) -> Layout:
+    """Return an equal layout whose states take any number of groups."""
+    return Layout.of(
+        replace(spec, is_enforced=False) if isinstance(spec, ByGroup) else spec
+        for spec in layout.specs
+    )
 
 
 class GroupBy(Wrapper[A, dict[Any, Any]]):
@@ -202,5 +229,5 @@ def _canonical(key: Any) -> Any:
         return tuple(map(_canonical, key))
     if isinstance(key, dt.datetime | np.datetime64):
         moment = from_array("key", np.array([key], object)).values
-        return (moment if moment.dtype == "M8[D]" else moment.astype("M8[us]")).item()
+        return as_key_dates(moment).item() if moment.dtype.kind == "M" else None
     return key

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, as_label
+from streameval.inputs.groups import as_key_dates
 from streameval.inputs.screening import missing_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -31,11 +32,7 @@ def _owned(column: Column) -> Column:
     """Copy a column, keeping only the names that it uses."""
     absent = None if column.absent is None else column.absent.copy()
     if column.names is None:
-        values = column.values.copy()
-        if values.dtype.kind == "M":
-            values = values.astype(
-                "M8[D]" if np.datetime_data(values.dtype)[0] in "YMWD" else "M8[us]"
-            )
+        values = as_key_dates(column.values) if column.kind == "dates" else column.values.copy()
         return Column(values, None, absent, column.keys)
     used, codes = np.unique(column.values, return_inverse=True)
     return Column(codes, [column.names[code] for code in used.tolist()], absent)

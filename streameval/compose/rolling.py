@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
+from streameval.compose.group_by import without_group_limits
 from streameval.compose.recent_rows import Columns, RecentRows, load_column
 from streameval.compose.wrapper import A, Wrapper, WrapperSpec, refuse_window, template_of
 from streameval.inputs import parameters
@@ -11,7 +14,7 @@ from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need, RowOptions
-from streameval.inputs.screening import screen
+from streameval.inputs.screening import missing_values, screen
 from streameval.records import Record
 from streameval.states.base import Rows, State, take
 from streameval.states.bundle import Bundle, Layout
@@ -120,7 +123,14 @@ class OverLastRows(WrapperSpec[LastRows]):
         return dict(sorted(used.items(), key=lambda item: (len(item[0]), item[0])))
 
     def read(self, batch: Batch) -> Rows:
-        return Batch(self._used(batch.columns), {}), self.inner.read(batch)
+        columns = self._used(batch.columns)
+        for name, column in columns.items():
+            # Saving would round such keys, and so join their groups.
+            if name.startswith("group") and column.values.dtype == np.uint64:
+                large = (column.values >= 2**63) & ~missing_values(column)
+                if large.any():
+                    batch.refuse(name, large, "Rolling keeps keys in 64 signed bits; pass strings")
+        return Batch(columns, {}), self.inner.read(batch)
 
     def empty(self) -> LastRows:
         return LastRows(self.inner, self.size)
@@ -183,7 +193,7 @@ class Rolling(Wrapper[A, Any]):
         self._inner = template_of(metric, "Rolling")
         refuse_window(self._inner, "Rolling")
         self._spec = OverLastRows(
-            self._inner._layout, parameters.integer("size", size, 1, MAX_SIZE)
+            without_group_limits(self._inner._layout), parameters.integer("size", size, 1, MAX_SIZE)
         )
         self._declare([self._spec], self._inner._options)
 
@@ -195,9 +205,7 @@ class Rolling(Wrapper[A, Any]):
     def snapshot(self) -> A:
         """Return the wrapped accumulator, filled with the window's rows and free to merge."""
         layout = self._inner._layout
-        return self._read(
-            lambda states: self._detach(self._inner, layout.copy(states[self._spec].states()))
-        )
+        return self._read(lambda states: self._filled(layout.copy(states[self._spec].states())))
 
     def _compute(self, states: Bundle) -> Any:
         return self._inner._compute(states[self._spec].states())

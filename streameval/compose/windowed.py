@@ -107,9 +107,7 @@ class Windowed(Wrapper[A, Any]):
     def snapshot(self, at: Any = None) -> A:
         """Return the wrapped accumulator, filled with the rows of the window of `result(at)`."""
         layout = self._inner._layout
-        return self._read(
-            lambda states: self._detach(self._inner, self._window_at(states, at).select(layout))
-        )
+        return self._read(lambda states: self._filled(self._window_at(states, at).select(layout)))
 
     def history(self) -> list[Window]:
         """List, oldest first, the windows that end with an occupied pane and have lost no row."""

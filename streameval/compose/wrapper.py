@@ -9,7 +9,8 @@ from streameval.configuration import MAX_DEPTH
 from streameval.errors import InputError
 from streameval.inputs.needs import Need
 from streameval.states.base import S, Spec
-from streameval.states.bundle import Layout
+from streameval.states.bundle import Bundle, Layout
+from streameval.states.store import Contents
 
 A = TypeVar("A", bound=Accumulator[Any])
 R_co = TypeVar("R_co", covariant=True)
@@ -62,6 +63,13 @@ class Wrapper(Accumulator[R_co], Generic[A, R_co]):
     def higher_is_better(self) -> bool | None:
         """That of the wrapped metric."""
         return getattr(self._inner, "higher_is_better", None)
+
+    def _filled(self, states: Bundle) -> A:
+        """Return the wrapped accumulator with one window's states. Hold the lock.
+
+        Rows are left out before they have a window, so it counts none as skipped.
+        """
+        return self._inner._holding(Contents(states, self._store.contents().form))
 
     def _signature(self) -> str:
         settings = [

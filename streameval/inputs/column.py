@@ -72,8 +72,8 @@ def from_array(name: str, array: Array) -> Column:
         if np.ma.is_masked(array):
             hidden = np.ma.getmaskarray(array)
             data = np.ma.getdata(array)
-            if data.dtype.kind not in "biuf":
-                return from_array(name, np.where(hidden, None, _as_objects(data)))  # type: ignore[call-overload]
+            if data.dtype.kind not in "biufM":
+                return from_array(name, np.where(hidden, None, data.astype(object)))  # type: ignore[call-overload]
             return Column(np.asarray(data), absent=hidden)
         array = np.asarray(array)
     kind = array.dtype.kind
@@ -86,10 +86,6 @@ def from_array(name: str, array: Array) -> Column:
         with np.errstate(over="ignore"):
             return Column(array.astype(np.float64))
     raise InputError(f"{name} holds {array.dtype} values; expected numbers or strings")
-
-
-def _as_objects(array: Array) -> Array:
-    return (array.astype("M8[us]") if array.dtype.kind == "M" else array).astype(object)
 
 
 def _from_objects(name: str, array: Array) -> Column:
@@ -138,11 +134,21 @@ def _kind_of_value(name: str, value: Any) -> str | None:
 
 def _as_numbers(name: str, values: Sequence[Any]) -> Array:
     try:
-        if all(abs(value) < 2**63 and value == int(value) for value in map(_unboxed, values)):
-            return np.array([int(value) for value in values], np.int64)
+        if all(map(_is_exact_integer, map(_unboxed, values))):
+            integers = [int(value) for value in values]
+            if max(integers, default=0) < 2**63:
+                return np.array(integers, np.int64)
+            if min(integers) >= 0:
+                return np.array(integers, np.uint64)
         return np.array([float(value) for value in values])
     except OverflowError:
         raise InputError(f"{name} holds a number too large for a float") from None
+
+
+def _is_exact_integer(value: Any) -> bool:
+    if isinstance(value, float):
+        return abs(value) <= MAX_EXACT_FLOAT and value.is_integer()
+    return bool(-(2**63) <= value < 2**64 and value == int(value))
 
 
 def _unboxed(value: Any) -> Any:

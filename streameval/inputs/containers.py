@@ -5,7 +5,7 @@ No library is imported here unless the value in hand already comes from it.
 
 import functools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from streameval.arrays import Array
 from streameval.errors import InputError
 from streameval.inputs import frames
-from streameval.inputs.column import Column, as_label, from_array
+from streameval.inputs.column import MAX_EXACT_FLOAT, Column, as_label, from_array
 
 _LIBRARIES = {"torch", "pandas", "polars", "pyarrow"}
 
@@ -50,27 +50,48 @@ def open_source(name: str, value: Any) -> Source:
 
 
 def _open_array(name: str, array: Any) -> Source:
-    if array.dtype == object and array.ndim == 1 and len(array):
-        first = next((row for row in array if row is not None), None)
-        if isinstance(first, list | tuple | np.ndarray):
-            blank = [None] * len(first)
-            array = _as_array(name, [blank if row is None else row for row in array])
+    if array.dtype == object and array.ndim == 1 and _has_rows(array):
+        array = _as_array(name, list(array))
     rows = array if array.ndim else array.reshape(1)
     return Source(array.shape, lambda start, stop: from_array(name, rows[start:stop]))
 
 
+def _first_present(items: Iterable[Any]) -> Any:
+    return next((item for item in items if item is not None), None)
+
+
+def _has_rows(items: Iterable[Any]) -> bool:
+    first = _first_present(items)
+    return isinstance(first, list | tuple) or (isinstance(first, np.ndarray) and first.ndim > 0)
+
+
 def _as_array(name: str, value: Any) -> Any:
-    if isinstance(value, list | tuple) and value:
+    is_list = isinstance(value, list | tuple)
+    if is_list and value:
         if isinstance(value[0], str):
             return np.fromiter(value, object, len(value))
         if library_of(type(value[0])) == "torch":  # type: ignore[arg-type]
             value = [row.tolist() if hasattr(row, "tolist") else row for row in value]
+        if _has_rows(value):
+            blank = [None] * len(_first_present(value))
+            value = [blank if row is None else row for row in value]
     try:
         array = np.asarray(value)
-        # NumPy would turn the numbers in a mixed list into text.
-        return np.array(value, object) if array.dtype.kind == "U" else array
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} has rows of different lengths, or is no array") from error
+    if array.dtype == object and not array.ndim and isinstance(value, Iterable):
+        raise InputError(f"{name} is a {type(value).__name__}; pass a list or an array")
+    # In a mixed list, NumPy would turn numbers into text, and round large integers.
+    if array.dtype.kind == "U" or (is_list and _has_rounded(array, value)):
+        return np.array(value, object)
+    return array
+
+
+def _has_rounded(array: Array, items: Sequence[Any]) -> bool:
+    if array.dtype != np.float64 or array.ndim != 1:
+        return False
+    large = np.flatnonzero(np.abs(array) >= MAX_EXACT_FLOAT).tolist()
+    return any(isinstance(items[place], int | np.integer) for place in large)
 
 
 def _open_mapping(name: str, scores: Mapping[Any, Any]) -> Source:

@@ -21,6 +21,8 @@ def columns_of(value: Any) -> list[tuple[Any, Any]] | None:
         return list(zip(value.column_names, value.columns, strict=True))
     if hasattr(cls, "get_columns"):
         return [(column.name, column) for column in value.get_columns()]
+    if hasattr(cls, "remove_unused_levels"):  # a MultiIndex
+        return [(name, value.get_level_values(place)) for place, name in enumerate(value.names)]
     return list(value.items()) if hasattr(cls, "iterrows") else None
 
 

@@ -10,13 +10,15 @@ import numpy as np
 from streameval.arrays import Array, Ints, Selection
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, shared
-from streameval.inputs.column import Column
+from streameval.inputs.column import MAX_EXACT_FLOAT, Column
 from streameval.inputs.form import Form
 from streameval.inputs.frames import columns_of
 from streameval.inputs.screening import missing_values
 
 KeyPart: TypeAlias = int | float | str | dt.date | None
 Key: TypeAlias = KeyPart | tuple[KeyPart, ...]
+
+_INEXACT_KEY = "a key must be finite, and one this large may have been rounded; pass it as a string"
 
 
 @dataclass(slots=True)
@@ -38,7 +40,7 @@ def split_group(group: Any, single_row: bool, form: Form) -> dict[str, Any]:
         parts = [part for _, part in named]
     elif isinstance(group, tuple) and single_row:
         parts = list(group)
-    elif isinstance(group, list) and group and isinstance(group[0], tuple):
+    elif isinstance(group, list | tuple) and group and isinstance(group[0], tuple):
         if any(not isinstance(key, tuple) or len(key) != len(group[0]) for key in group):
             raise InputError("group has keys of different lengths")
         parts = [list(part) for part in zip(*group, strict=True)]
@@ -67,6 +69,11 @@ def canonical_part(value: Any) -> KeyPart:
     return int(value) if isinstance(value, int) else value
 
 
+def as_key_dates(values: Array) -> Array:
+    """Return datetime64 values as days or, if their unit is finer, as microseconds."""
+    return values.astype("M8[D]" if np.datetime_data(values.dtype)[0] in "YMWD" else "M8[us]")
+
+
 def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
     missing = missing_values(column)
     if missing.all():
@@ -78,10 +85,13 @@ def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
     if column.names is not None:
         codes, choices = np.ascontiguousarray(values, np.int64), list(column.names)
     else:
-        if kind == "dates" and np.datetime_data(values.dtype)[0] not in "YMWD":
-            values, kind = values.astype("M8[us]"), "datetimes"
-        elif values.dtype.kind == "f" and np.isinf(values).any():
-            batch.refuse(name, np.isinf(values), "values must be finite")
+        if kind == "dates":
+            values = as_key_dates(values)
+            kind = "dates" if values.dtype == "M8[D]" else "datetimes"
+        elif values.dtype.kind == "f":
+            inexact = (np.abs(values) > np.float64(MAX_EXACT_FLOAT)) & ~missing
+            if inexact.any():
+                batch.refuse(name, inexact, _INEXACT_KEY)
         codes, distinct = factorize(values)
         choices = distinct.tolist()
         if values.dtype.kind == "f":

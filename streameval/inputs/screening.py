@@ -73,9 +73,10 @@ def _ignored(batch: Batch, label: Label | None) -> Mask | None:
     truth = batch.columns["y_true"]
     if truth.values.ndim > 1:
         raise InputError("ignore_label= needs one truth a row; y_true has several columns")
-    if truth.absent is None:
+    if _is_clean(truth):
         return matches(truth, label, "ignore_label")
-    return None if truth.absent.all() else matches(truth, label, "ignore_label") & ~truth.absent
+    missing = missing_values(truth)  # a lone NaN says nothing of the labels' kind
+    return None if missing.all() else matches(truth, label, "ignore_label") & ~missing
 
 
 def _refuse_infinities(batch: Batch, name: str, needs: Set[Need]) -> None:

@@ -11,8 +11,7 @@ from streameval.arrays import Ints
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, numbers, shared
 from streameval.inputs.containers import open_source
-from streameval.inputs.needs import RowOptions
-from streameval.inputs.screening import screen
+from streameval.inputs.screening import missing_values
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -89,5 +88,7 @@ def as_moment(name: str, value: Any) -> int:
     source = open_source(name, value)
     if source.shape:
         raise InputError(f"{name} must be a single time")
-    batch = screen(Batch({name: source.read(0, 1)}, {}), RowOptions(), frozenset())
-    return int(_moments(batch, name, LATEST)[0])
+    column = source.read(0, 1)
+    if missing_values(column).any():
+        raise InputError(f"{name} must be a time, not {value!r}")
+    return int(_moments(Batch({name: column}, {}), name, LATEST)[0])
