@@ -53,8 +53,12 @@ class EpochMetrics(Callback):
                 "accumulator; make a second one with fresh()"
             )
 
-    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        _reset(self._train)
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        # Resumed from an epoch's last step, Lightning starts the next without on_train_epoch_start.
+        if batch_idx == 0:
+            _reset(self._train)
 
     def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         _reset(self._val)
@@ -125,7 +129,8 @@ def _reset(metrics: _ByPrefix) -> None:
 def _warn_of_padding(loaders: Any) -> None:
     """Lightning gives a plain loader a `DistributedSampler`, which may repeat rows."""
     for loader in CombinedLoader(loaders).flattened:
-        sampler: Any = getattr(loader, "sampler", None)
+        batches = getattr(loader, "batch_sampler", None)
+        sampler: Any = getattr(loader if batches is None else batches, "sampler", None)
         if hasattr(sampler, "total_size") and sampler.total_size > len(sampler.dataset):
             warn(
                 f"the sampler pads {len(sampler.dataset):,} rows to {sampler.total_size:,}, so "

@@ -66,6 +66,17 @@ def test_resuming_in_mid_epoch_keeps_the_rows_so_far(tmp_path):
         assert resumed(changed) == 60
 
 
+@pytest.mark.parametrize(
+    "when", [{}, {"every_n_train_steps": 10}, {"save_on_train_epoch_end": False}]
+)
+def test_resuming_after_an_epoch_leaves_its_rows_behind(when, tmp_path):
+    saver, model = ModelCheckpoint(**when), Replay()
+    trainer(tmp_path, max_epochs=1, callbacks=[saver]).fit(Replay(), loader(100), loader())
+    again = trainer(tmp_path, max_epochs=2, enable_checkpointing=False)
+    again.fit(model, loader(100), loader(), ckpt_path=saver.best_model_path)
+    assert (again.global_step, model.train_metrics.count) == (20, 100)
+
+
 def test_names_of_loaders_classes_and_groups(tmp_path):
     metrics = {"all": se.Recall(average=None, labels=[0]), "by": se.GroupBy(se.Accuracy())}
 
@@ -91,9 +102,13 @@ def test_names_of_loaders_classes_and_groups(tmp_path):
     )
 
 
-def test_a_sampler_that_repeats_rows_is_pointed_out(tmp_path):
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_a_sampler_that_repeats_rows_is_pointed_out(in_batches, tmp_path):
     def padded(rows):
-        return loader(sampler=torch.utils.data.DistributedSampler(range(rows), 2, 0, shuffle=False))
+        sampler = torch.utils.data.DistributedSampler(range(rows), 2, 0, shuffle=False)
+        if in_batches:
+            return loader(size=1, batch_sampler=torch.utils.data.BatchSampler(sampler, 10, False))
+        return loader(sampler=sampler)
 
     trainer(tmp_path).validate(Replay(), padded(100), verbose=False)
     with pytest.warns(se.MetricWarning, match="pads 101 rows to 102"):
