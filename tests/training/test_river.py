@@ -162,6 +162,17 @@ def test_model_selection_chooses_as_with_rivers_metric(name, in_suite):
     assert found[0] == found[1]
 
 
+def test_a_burn_in_lets_ucb_rank_models_that_start_without_a_prediction():
+    models, policy = (
+        [naive_bayes.GaussianNB(), classifier(0.0)],
+        bandit.UCB(0.1, burn_in=20, seed=1),
+    )
+    search = model_selection.BanditClassifier(models, as_river(se.ROCAUC()), policy)
+    for x, y in TASKS["binary"][0]:
+        search.learn_one(x, y)
+    assert search.best_model is models[0]
+
+
 def test_no_prediction_is_no_row_and_nan_ranks_last():
     empty, filled = as_river(se.ROCAUC()), as_river(se.ROCAUC())
     empty.update(y_true=True, y_pred={})
