@@ -13,7 +13,7 @@ from streameval.errors import FormatError, InputError, MergeError, StreamEvalErr
 from streameval.extras import needs_extra
 
 with needs_extra("torch"):
-    from torch import distributed
+    from torch import distributed, inference_mode
     from torch.utils.data import DistributedSampler, IterableDataset, Sampler
 
 __all__ = ["all_merge", "restore", "shard_sampler"]
@@ -53,7 +53,8 @@ def all_merge(metric: A, group: "distributed.ProcessGroup | None" = None) -> A:
         own = _Failure(InputError if isinstance(error, InputError) else MergeError, str(error))
     shards: list[Any] = [own] * size
     if size > 1:
-        distributed.all_gather_object(shards, own, group)
+        with inference_mode(False):  # in older releases, Gloo cannot write to inference tensors
+            distributed.all_gather_object(shards, own, group)
     failures = {rank: shard for rank, shard in enumerate(shards) if isinstance(shard, _Failure)}
     if failures:
         messages = (f"on rank {rank}, {failure.message}" for rank, failure in failures.items())

@@ -50,7 +50,7 @@ def scenes(rank, folder, early_sampler):
     local = evaluated(early_sampler)
     yield "sampled", list(early_sampler)
     yield "merged", all_merge(local)
-    yield "merged again", all_merge(local)
+    yield "merged again", torch.inference_mode()(all_merge)(local)
     yield "local", local
     yield "padded", all_merge(evaluated(DistributedSampler(range(ROWS), shuffle=False)))
     yield "empty rank", all_merge(suite().update(truth, logits) if rank else suite())
