@@ -75,6 +75,8 @@ def test_every_accumulator_takes_staged_tensors(device):
 
 class OnlyOnTheDevice(TorchDispatchMode):
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        # With deterministic algorithms on, these check their indices on the host in some releases.
+        assert not re.search(r"scatter_add|scatter_reduce|index_add|index_put", str(operator))
         result = operator(*args, **(kwargs or {}))
         for output in result if isinstance(result, tuple | list) else [result]:
             assert not torch.is_tensor(output) or output.is_cuda, f"{operator} left the device"
@@ -96,6 +98,39 @@ def test_an_update_reads_no_value(workload):
         with pytest.raises(RuntimeError, match="local_scalar_dense"):
             given["y_true"].max().item()
     assert waiting_bytes(metric) > 0
+
+
+class Watched(TorchDispatchMode):
+    """Notes each new tensor's device and size in bytes."""
+
+    def __init__(self):
+        super().__init__()
+        self.made = []
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **(kwargs or {}))
+        if (
+            torch.is_tensor(result)
+            and not operator.is_view
+            and result is not next(iter(args), None)
+        ):
+            self.made.append((result.device.type, result.nbytes))
+        return result
+
+
+def test_the_truth_is_not_fetched_to_scores_on_the_host():
+    with FakeTensorMode():
+        truth, scores = torch.empty(40, dtype=torch.long, device="cuda"), torch.empty(40, K)
+        with Watched() as watched:
+            se.TopKAccuracy().update(truth, scores)
+    assert watched.made == [("cuda", truth.nbytes), ("cpu", scores.nbytes)]
+
+
+def test_the_loss_of_narrow_logits_takes_one_wide_copy(device):
+    given = moved(logits(width=1000), device)
+    with Watched() as watched:
+        se.LogLoss(from_logits=True).update(**given)
+    assert 4 <= sum(size for _, size in watched.made) / given["y_pred"].numel() < 4.1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -181,6 +216,20 @@ def test_the_tolerance_holds_for_a_large_vocabulary(margin, device):
     metric, given = WORKLOADS["loss of logits"].metric, {"y_true": truth, "y_pred": scores}
     staged = metric.fresh().update(**moved(given, device))
     assert_same(staged, metric.fresh().update(**as_numpy(given)), is_exact=False)
+
+
+def test_a_tiny_loss_keeps_its_digits(device):
+    scores = torch.tensor([[20.0, 0.0, 1.0]], device=device)
+    loss = se.LogLoss(from_logits=True).update(torch.tensor([0], device=device), scores)
+    assert loss.result() == pytest.approx(np.log1p(np.exp(-20) + np.exp(-19)), TOLERANCE, 0)
+
+
+def test_masks_of_sixteen_bits(device):
+    workload = WORKLOADS["pixels"]
+    given = workload.arguments()
+    staged = workload.metric.fresh()
+    staged.update(given["y_true"].to(device, torch.uint16), given["y_pred"].to(device))
+    assert_same(staged, workload.metric.fresh().update(**as_numpy(given)))
 
 
 def test_rows_of_impossible_classes(device):

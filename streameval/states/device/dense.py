@@ -56,8 +56,9 @@ class Counted(Plan):
             for name, values in self._by_row.measure(given).items()
         }
         truth, scores = columns["y_true"], columns[self._by_row.name]
-        # Widened, since torch would wrap ignore_label=-100 around to compare it with uint8.
-        truth = truth.double() if truth.is_floating_point() else truth.long()
+        # Widened, since torch would wrap ignore_label=-100 around to compare it with uint8,
+        # and has few kernels for uint16.
+        truth = columns["y_true"] = truth.double() if truth.is_floating_point() else truth.long()
         if self._by_row.axis is None:
             cells = (scores.double() >= self._spec.threshold).long().add_(truth == 1, alpha=2)
             sound = scores.isfinite() & (truth == truth.sign())
@@ -101,12 +102,13 @@ def _histogram(cells: Tensor, size: int) -> Tensor:
     """Count values below `size`. `torch.bincount` would read their maximum on the host.
 
     Neighbouring pixels mostly share a cell, and atomic additions to one address take turns.
-    So consecutive rows go to separate tables, which are summed afterwards.
+    So consecutive rows go to separate tables, which are summed afterwards. With deterministic
+    algorithms on, CUDA's `scatter_add_` sorts and may wait; adding a scalar does neither.
     """
     tables = max(1, min(_MAX_TABLES, _MAX_COUNTERS // size))
-    counts, one = cells.new_zeros((size, tables)), cells.new_ones(())
+    counts = cells.new_zeros((size, tables))
     whole = len(cells) - len(cells) % tables
     head, tail = cells.tensor_split([whole])
     for part in head.view(-1, tables), tail.unsqueeze(0):
-        counts.scatter_add_(0, part, one.expand(part.shape))
+        counts.scatter_(0, part, 1, reduce="add")
     return counts.sum(1)

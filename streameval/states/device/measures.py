@@ -17,6 +17,7 @@ class Measures:
         self._scores = scores.detach() if scores.requires_grad else scores
         self._truth = truth
         self._axis = axis
+        self._wide = torch.promote_types(scores.dtype, torch.float32)
         # The highest score, which is NaN if any is, and the first column that has it.
         self.peak, self.best = self._scores.max(axis, keepdim=True)
 
@@ -25,18 +26,14 @@ class Measures:
         """The true class's column. Any will do for a row that the host ignores or refuses."""
         scores = self._scores
         column = self._truth.long().clamp(0, scores.shape[self._axis] - 1).reshape(self.peak.shape)
-        if column.device == scores.device:
-            return column
-        return column.to(scores.device, non_blocking=scores.is_cuda)
-
-    @cached_property
-    def _widened(self) -> Tensor:
-        return self._scores.to(torch.promote_types(self._scores.dtype, torch.float32))
+        return column.to(scores.device, non_blocking=True)
 
     @cached_property
     def _ratios(self) -> Tensor:
-        """Each class's odds against the best, for logits."""
-        return (self._widened - self.peak).exp_()
+        """Each other class's odds against the best, whose own 1 would swamp them in a sum."""
+        # The subtraction widens as it goes, so there is no second copy of the scores.
+        ratios = (self._scores - self.peak.to(self._wide)).exp_()
+        return ratios.scatter_(self._axis, self.best, 0)
 
     @cached_property
     def own(self) -> Tensor:
@@ -60,19 +57,19 @@ class Measures:
     @cached_property
     def total(self) -> Tensor:
         """The sum of the scores."""
-        return self._widened.sum(self._axis)
+        return self._scores.sum(self._axis, dtype=self._wide)
 
     @cached_property
     def squares(self) -> Tensor:
         """The sum of the squared scores."""
-        return self._widened.square().sum(self._axis)
+        return self._scores.to(self._wide, copy=True).square_().sum(self._axis)
 
     @cached_property
     def ratio_total(self) -> Tensor:
-        """The softmax's denominator, with the highest logit moved to 0."""
+        """The sum of the other classes' odds against the best, for logits."""
         return self._ratios.sum(self._axis)
 
     @cached_property
     def ratio_squares(self) -> Tensor:
-        """The sum of the squares of that denominator's terms."""
+        """The sum of the squares of those odds."""
         return self._ratios.square().sum(self._axis)

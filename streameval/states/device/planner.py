@@ -61,6 +61,8 @@ def _reduced(given: dict[str, Any], rows: int, store: "Store") -> Plan | None:
     others_are_narrow = all(used[other].numel() <= rows for other in used.keys() - {name})
     if scores.dtype not in _SCORE_TYPES or not others_are_narrow:
         return None
+    if scores.is_cpu and not used["y_true"].is_cpu:
+        return None  # bringing the truth to the scores would wait
     width = scores.numel() // rows
     if width == 1:
         return counted(Reduced(used, name, None, [as_it_is(spec) for spec in layout.specs]), store)

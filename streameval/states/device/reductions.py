@@ -117,7 +117,7 @@ def _surprise(batch: Batch) -> Any:
 
 
 def _surprise_of_logits(batch: Batch) -> Floats:
-    losses = _peak(batch) - numbers(batch, "own") + np.log(numbers(batch, "ratio_total"))
+    losses = _peak(batch) - numbers(batch, "own") + np.log1p(numbers(batch, "ratio_total"))
     return np.where(np.isfinite(losses), losses, forecasts.CLIPPED_LOSS)
 
 
@@ -126,9 +126,9 @@ def _distance(batch: Batch) -> Any:
 
 
 def _distance_of_logits(batch: Batch) -> Any:
-    total = numbers(batch, "ratio_total")
+    total = 1 + numbers(batch, "ratio_total")
     own = np.exp(numbers(batch, "own") - _peak(batch)) / total
-    return np.maximum(numbers(batch, "ratio_squares") / total**2 - 2 * own + 1, 0.0)
+    return np.maximum((1 + numbers(batch, "ratio_squares")) / total**2 - 2 * own + 1, 0.0)
 
 
 def _is_multiclass(batch: Batch) -> Floats:
