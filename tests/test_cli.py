@@ -85,6 +85,12 @@ def test_other_labels_than_0_and_1_get_macro_averages_and_say_so(run):
     assert se.load("s")["f1"].average == "macro"
 
 
+def test_labels_that_differ_only_in_case_draw_a_warning(run):
+    LOG.assign(pred=LOG.pred.str.title()).to_csv("log.csv")
+    done = run("evaluate log.csv -m accuracy --true label --pred pred")
+    assert "'Ham', 'ham' count as different labels" in done.err
+
+
 def test_every_window_is_kept(run):
     tree = run(f"evaluate log.csv {ERRORS} --time at --window 1s --by tier --format json").json
     assert len(tree["windows"]) == LOG["at"].nunique()

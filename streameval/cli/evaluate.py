@@ -20,7 +20,7 @@ from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
 from streameval.metrics.confusion import LabelMetric
 from streameval.sources import paths
-from streameval.sources.columns import listing
+from streameval.sources.columns import listing, plain_name
 from streameval.sources.evaluate import evaluate as evaluate_source
 
 SEGMENTS = "Groups and windows"
@@ -141,6 +141,7 @@ def evaluate(
     summary = summarise(total)
     is_open = task is Task.CLASSIFICATION and not shared.keys() & {"average", "pos_label"}
     labels = _labels(summary)
+    _point_out_near_twins(labels)
     is_binary = {*labels} <= {0, 1} or {*labels} <= {-1, 1}
     if is_open and not is_binary and (macro := suite_of("macro")) != suite:
         # An average belongs to the formula, so the same states serve.
@@ -161,6 +162,15 @@ def evaluate(
     if not summary.count:
         say("warning: there are no rows to evaluate")
     finish(total, summary, style, html, conditions)
+
+
+def _point_out_near_twins(labels: list[Any]) -> None:
+    """Spam and spam are two labels, which is seldom what whoever typed them meant."""
+    seen: dict[str, Any] = {}
+    for label in labels:
+        if (twin := seen.setdefault(plain_name(label), label)) != label:
+            say(f"warning: {listing([twin, label])} count as different labels")
+            return
 
 
 def _labels(summary: Summary) -> list[Any]:
