@@ -157,6 +157,7 @@ def test_every_metric_prints_in_every_format(name, run):
 def test_the_listing_has_exactly_the_public_metrics(run):
     public = [getattr(se, name) for name in se.__all__]
     classes = [cls for cls in public if inspect.isclass(cls) and issubclass(cls, se.Metric)]
+    classes.remove(se.WithInterval)
     listed = run("metrics --format json").json
     assert set(listed) == {cls.__name__.lower() for cls in classes if not inspect.isabstract(cls)}
     assert re.search(r"^mae +lower +Mean absolute error", run("metrics").out, re.MULTILINE)

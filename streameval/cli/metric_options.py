@@ -25,6 +25,7 @@ def catalogue() -> dict[str, type[Metric[Any]]]:
         for kind, cls in KINDS.items()
         if issubclass(cls, Metric) and cls.__module__.startswith("streameval.")
         if not inspect.isabstract(cls) and not kind.endswith("Metric")  # as bases are named
+        if not isinstance(cls.higher_is_better, property)  # it wraps a metric, and takes that one's
     }
     return dict(sorted(found.items()))
 
