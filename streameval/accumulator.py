@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
-from streameval.inputs.arguments import Keywords
+from streameval.inputs.arguments import Keywords, add_keywords
 from streameval.inputs.form import part_of
 from streameval.inputs.needs import RowOptions
 from streameval.notebook import ShownAsTable
@@ -23,7 +23,6 @@ A = TypeVar("A", bound="Accumulator[Any]")
 T = TypeVar("T")
 
 _CLOSED_LANE = RowLane(PAIR)
-_KEYWORDS = frozenset(Keywords.__annotations__)
 
 
 class Accumulator(Configured, ShownAsTable, Generic[R_co]):
@@ -70,8 +69,10 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
             Scores, for when `y_pred` holds labels.
         sample_weight : scalar or array-like, optional
             One non-negative weight a row.
-        X, group, time : optional
-            For metrics on features, for `GroupBy` and for `Windowed`.
+        X, labels : array-like, optional
+            For metrics on features: the features, and each row's cluster in place of `y_pred`.
+        group, time : optional
+            For `GroupBy` and for `Windowed`.
 
         Raises
         ------
@@ -102,11 +103,8 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
         given = {} if y_true is None else {"y_true": y_true}
         if y_pred is not None:
             given["y_pred"] = y_pred
-        for name, value in keywords.items():
-            if name not in _KEYWORDS:
-                raise InputError(f"update() has no argument {name}=")
-            if value is not None:
-                given[name] = value
+        if keywords:
+            add_keywords(given, keywords, self._layout.needs)
         self._own_store().update(given)
         return self
 

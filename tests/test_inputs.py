@@ -40,6 +40,10 @@ BOTH = se.Suite([se.F1(), se.ROCAUC()])
         (se.MAE(), (1, 1), {"group": "a"}, "nothing here reads group="),
         (se.MAE(), (1, 1), {"time": 0}, "nothing here reads time="),
         (se.MAE(), (1, 1), {"X": [[1]]}, "nothing here reads X="),
+        (se.GroupBy(se.MAE()), ([1], [1]), {}, "group= is required"),
+        (se.Windowed(se.MAE(missing="skip"), "1h"), (1, 1), {}, "time= is required"),
+        (se.F1(), (1,), {"labels": 1}, "no argument labels="),
+        (se.GroupBy(se.Silhouette(ignore_label=-1)), ([1], [0]), {"group": 1}, "filter the rows"),
         (se.MAE(), (1, 1), {"weights": 1}, "no argument weights="),
         (se.F1(), ([1], [1]), {"y_score": [0.9]}, "nothing here reads y_score"),
         (se.F1(), ([1],), {"y_score": [0.9]}, "threshold="),
@@ -203,3 +207,15 @@ def test_weights_and_groups_repeat_over_flattened_elements():
 def test_a_bad_parameter_is_named(metric, options):
     with pytest.raises(se.InputError, match=next(iter(options))):
         metric(**options)
+
+
+def test_the_short_path_refuses_a_duration():
+    with pytest.raises(se.InputError, match="timedelta64"):
+        se.MAE().update(1, 1).update(np.timedelta64(5, "ns"), 1)
+
+
+def test_wrappers_take_cluster_labels_by_name():
+    grouped = se.GroupBy(se.CalinskiHarabasz()).update(
+        X=[0, 2, 10, 12], labels=list("aabb"), group=2
+    )
+    assert grouped.result() == {2: 50}

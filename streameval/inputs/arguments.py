@@ -36,6 +36,23 @@ class Keywords(TypedDict, total=False):
     X: Any
     group: Any
     time: Any
+    labels: Any
+
+
+def add_keywords(given: dict[str, Any], keywords: Keywords, needs: Set[Need]) -> None:
+    """Add the arguments that came by name. None means not given, or a missing key or time."""
+    for name, value in keywords.items():
+        if name not in Keywords.__optional_keys__ or (
+            name == "labels" and Need.FEATURES not in needs
+        ):
+            raise InputError(f"update() has no argument {name}=")
+        if value is None:
+            if name in ("group", "time") and Need(name) in needs:
+                given[name] = math.nan
+        elif name != "labels":
+            given[name] = value
+        elif given.setdefault("y_pred", value) is not value:
+            raise InputError("the labels are given twice")
 
 
 def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
@@ -60,6 +77,8 @@ def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
         if name == "X" and name not in given and Need.OPTIONAL_FEATURES in needs:
             continue
         if need in needs:
+            if name not in given:
+                raise InputError(f"{name}= is required, for {consumer}")
             wanted.append(name)
         elif name in given:
             raise InputError(f"nothing here reads {name}=; it is for {consumer}")
@@ -79,15 +98,13 @@ class Arguments:
         self.form: Form = {}
         self._options = options
         lead = "y_true" if "y_true" in selected else "X"
-        if lead == "X" and selected["X"] is None:
-            raise InputError("X is required")
         sources = {lead: open_source(lead, selected[lead])}
         shape = sources[lead].shape
         self._length = shape[0] if shape else 1
         flattens = lead == "y_true" and (options.flatten or options.class_axis is not None)
         self._inner = shape[1:] if flattens else ()  # the axes of one example
         for name, value in selected.items():
-            if value is None and shape and name != "group":
+            if value is None and shape:
                 raise InputError(f"{name} is required")
             if name == "group":
                 for part, keys in split_group(value, not shape, self.form).items():

@@ -80,7 +80,7 @@ def _as_array(name: str, value: Any) -> Any:
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} has rows of different lengths, or is no array") from error
     if array.dtype == object and not array.ndim and isinstance(value, Iterable):
-        raise InputError(f"{name} is a {type(value).__name__}; pass a list or an array")
+        raise InputError(f"{name} is a {type(value).__name__}; pass a list or a dense array")
     # In a mixed list, NumPy would turn numbers into text, and round large integers.
     if array.dtype.kind == "U" or (is_list and _has_rounded(array, value)):
         return np.array(value, object)

@@ -68,8 +68,12 @@ def matches(column: Column, label: Label, parameter: str) -> Mask:
 
 
 def _ignored(batch: Batch, label: Label | None) -> Mask | None:
-    if label is None or "y_true" not in batch.columns:
+    if label is None:
         return None
+    if "y_true" not in batch.columns:
+        raise InputError(
+            "ignore_label= looks at the truth, and nothing here reads one; filter the rows first"
+        )
     truth = batch.columns["y_true"]
     if truth.values.ndim > 1:
         raise InputError("ignore_label= needs one truth a row; y_true has several columns")

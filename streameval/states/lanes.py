@@ -89,8 +89,10 @@ class BatchLane:
 def _as_row(given: dict[str, Any]) -> list[Any] | None:
     row = list(given.values())
     if not SCALARS.issuperset(map(type, row)):
-        boxed = (np.number, np.bool_, np.str_)
-        row = [value.item() if isinstance(value, boxed) else value for value in row]
+        row = [
+            value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else value
+            for value in row
+        ]
     return row if SCALARS.issuperset(map(type, row)) else None
 
 
