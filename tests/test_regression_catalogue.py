@@ -183,6 +183,14 @@ def test_equal_fractional_weights_give_the_plain_median():
     assert median.result() == 14.5
 
 
+@pytest.mark.parametrize("weight", [1e14, 5e15, 1e17, 1e100])
+def test_quantiles_of_more_rows_than_floats_can_count(weight):
+    median = se.MedianAbsoluteError().update([1, 2], [0, 0], sample_weight=[weight] * 2)
+    assert (median.result(), median.interval()) == (1.5, (1, 2))
+    median.update(3, 0, sample_weight=weight)
+    assert (median.result(), median.interval()) == (2, (2, 2))
+
+
 def test_quantile_interval_is_the_distribution_free_one(random):
     errors = random.exponential(size=200)
     expected = stats.quantile_test(errors, p=0.8).confidence_interval(0.9)

@@ -19,6 +19,7 @@ from streameval.states.tally import ROWS
 
 DEFAULT_BINS = 65_536
 _TIE = 1e-15  # totals of fractional weights that differ by this share count as equal
+_MOST_ROWS = 1e15  # soon after, floats skip ranks, and SciPy's binomial quantile never returns
 
 
 class MaxError(OutputMetric):
@@ -66,6 +67,8 @@ class RankedErrors:
 
     def interpolated(self, q: float) -> Estimate:
         """Return NumPy's default quantile of the rows, repeated by their weights."""
+        if self.total > _MOST_ROWS:
+            return self.by_weight(q)
         below, share = divmod(q * (self.total - 1), 1)
         return _between(self.at_rank(int(below) + 1), self.at_rank(int(below) + 2), share)
 
@@ -85,11 +88,12 @@ class RankedErrors:
         """
         from scipy.stats import binom
 
-        size, tail = self.total, (1 - level) / 2
+        size, tail = min(self.total, _MOST_ROWS), (1 - level) / 2
         first, last = binom.ppf(tail, size, q), size + 1 - binom.ppf(tail, size, 1 - q)
+        scale = self.total / size
         return (
-            self.at_rank(int(first)).low if first >= 1 else 0.0,
-            self.at_rank(int(last)).high if last <= size else math.inf,
+            self.at_rank(int(first * scale)).low if first >= 1 else 0.0,
+            self.at_rank(int(last * scale)).high if last <= size else math.inf,
         )
 
 
