@@ -1,11 +1,15 @@
 """Silhouette: speed beside scikit-learn, error of the estimate, and coverage of its interval.
 
-python -m benchmarks.silhouette [data sets for each coverage figure]
+python -m benchmarks.silhouette [--all]
+
+It measures two kinds of data, or with --all, every kind in docs/clustering.md.
 """
 
 import sys
 import time
+from unittest import mock
 
+import numba
 import numpy as np
 from sklearn.metrics import silhouette_score
 
@@ -73,6 +77,7 @@ def exact(points, labels):
     return se.Silhouette(max_samples=len(labels)).update(points, labels).result()
 
 
+@mock.patch.object(numba.config, "NUMBA_NUM_THREADS", 1)  # as for scikit-learn's products
 def speed():
     points, labels = mixture(np.random.default_rng(0), 30_000, [1] * 8, features=16)
     answers = []
@@ -82,11 +87,11 @@ def speed():
         seconds=0,
     )
     assert np.ptp(answers) < 1e-12
-    faster("Exact silhouette, 30,000 × 16", ours, "scikit-learn", theirs, 3)
+    faster("Exact silhouette, 30,000 × 16, one thread", ours, "scikit-learn", theirs, 3)
 
 
-def error():
-    for data in DATA:
+def error(kinds):
+    for data in kinds:
         points, labels = data(np.random.default_rng(1), 100_000)
         start = time.perf_counter()
         estimate = se.Silhouette().update(points, labels).result()
@@ -95,7 +100,7 @@ def error():
         report(f"Silhouette error, 100,000 rows, {name_of(data)}", off, "<=", 0.01, "", detail)
 
 
-def coverage(data, trials, n=5_000, max_samples=500):
+def coverage(data, trials=200, n=5_000, max_samples=500):
     """A tenth of the rows is kept, as by default of 100,000, on sets small enough to repeat."""
     covered, errors, widths = [], [], []
     for seed in range(trials):
@@ -110,12 +115,12 @@ def coverage(data, trials, n=5_000, max_samples=500):
     report(work, 100 * np.mean(covered), ">=", 93, "%", detail)
 
 
-def main(trials=200):
+def main(kinds=(five_blobs, one_rare_cluster)):
     speed()
-    error()
-    for data in DATA:
-        coverage(data, trials)
+    error(kinds)
+    for data in kinds:
+        coverage(data)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(DATA) if "--all" in sys.argv else main()
