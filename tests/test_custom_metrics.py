@@ -44,7 +44,7 @@ def test_a_users_term_reads_labels_and_scores():
 
 def test_a_users_bad_term_is_refused_at_once():
     root = Power(exponent=0.5).update(4.0, 0.0).update(4.0, 0.0)
-    with pytest.raises(se.InputError, match="undefined at row 0"):
+    with pytest.raises(se.InputError, match=r"Power\.term .* undefined at row 0"):
         root.update(0.0, 4.0)
     assert (root.count, root.result()) == (2, 2)
 
@@ -54,6 +54,21 @@ def test_a_users_bad_term_is_refused_at_once():
 
     with pytest.raises(se.InputError, match="a number for each of the 2 row"):
         Reduced().update([1, 2], [3, 4])
+
+
+def test_a_masked_term_is_not_read_as_the_number_beneath():
+    class Ratio(se.MeanMetric):
+        def term(self, y_true, y_pred):
+            return np.ma.divide(y_pred, y_true)
+
+    assert Ratio().update([2, 4], [1, 1]).result() == 0.375
+    with pytest.raises(se.InputError, match="undefined at row 1"):
+        Ratio().update([2, 0], [1, 7])
+
+
+def test_a_parameter_that_could_change_is_refused():
+    with pytest.raises(se.InputError, match="cannot be a set"):
+        Power(exponent={1, 2})
 
 
 def test_a_users_term_cannot_change_the_callers_array():

@@ -105,6 +105,11 @@ def test_degenerate_rows():
         assert np.isnan(interval(metric, [1, 1, 1], [1, 2, 3])).all()
 
 
+def test_limits_stay_within_what_the_metric_can_be():
+    assert interval(se.BrierScore(), [0, 1, 1], [0.1, 0.9, 0.01]) == (0, 1)
+    assert interval(se.SMAPE(), [0, 1, 1], [0.1, 0, 0.9])[1] == 2
+
+
 def test_several_outputs(rows):
     y, p = np.column_stack([rows[0], 3 * rows[1]]), np.column_stack([rows[1], rows[0]])
     assert_close(interval(se.MAE(), y, p), hall(abs(y - p).mean(1)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import ClassVar
 
 from streameval.errors import InputError
 from streameval.inputs import parameters
@@ -40,6 +41,8 @@ class SMAPE(LinearMetric):
     >>> SMAPE().update([0, 1], [0, 3]).result()
     0.5
     """
+
+    _highest_term: ClassVar[float] = 2
 
     def _sums(self) -> Sequence[Sum]:
         return [Sum((loss_terms.SymmetricRelativeError(),))]

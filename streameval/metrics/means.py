@@ -24,6 +24,7 @@ class SumMetric(Metric[Any]):
     """A formula over weighted means of per-row terms."""
 
     _fewest_rows: ClassVar[int] = 1
+    _highest_term: ClassVar[float] = math.inf
 
     @abstractmethod
     def _sums(self) -> Sequence[Sum]:
@@ -43,7 +44,10 @@ class SumMetric(Metric[Any]):
 
     def _limits(self, moments: Moments) -> Limits:
         """Return the two ends of one output's confidence interval, in either order."""
-        low, high = moments.mean_limits(self._moments()[0].terms[0])
+        first = self._moments()[0]
+        low, high = moments.mean_limits(first.terms[0])
+        if moments.means[first] <= self._highest_term < high:
+            high = Fraction(self._highest_term)
         return self._formula(low), self._formula(high)
 
     def _interval(self, states: Bundle, level: float) -> Any:
@@ -145,4 +149,8 @@ class MeanMetric(SumMetric):
 def _hashable(value: Any) -> Hashable:
     if isinstance(value, Mapping):
         return frozenset((key, _hashable(item)) for key, item in value.items())
+    if not isinstance(value, Hashable):
+        raise InputError(
+            f"a parameter cannot be a {type(value).__name__}; pass a list, an array or a dict"
+        )
     return tuple(map(_hashable, value)) if isinstance(value, tuple) else value

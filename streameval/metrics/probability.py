@@ -106,6 +106,8 @@ class BrierScore(ProbabilityMetric, SumMetric):
     0.15625
     """
 
+    _highest_term: ClassVar[float] = 2  # where the probabilities sum to 1
+
     scale_by_half: bool | Literal["auto"] = "auto"
 
     def _check_parameters(self) -> None:

@@ -32,6 +32,10 @@ class CustomTerm(Term):
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.TRUE_LABELS, Need.SCORES}) if self.reads_scores else super().needs
 
+    @property
+    def name(self) -> str:
+        return self.function.__qualname__
+
     def width(self, form: Form) -> int:
         return 1
 
@@ -40,18 +44,20 @@ class CustomTerm(Term):
             truth, prediction = self._labels_and_scores(batch)
         else:
             truth, prediction = outputs(batch, "y_true"), outputs(batch, "y_pred")
-        terms = np.asarray(self.function(_read_only(truth), _read_only(prediction)))
+        terms = np.asanyarray(self.function(_read_only(truth), _read_only(prediction)))
         if terms.dtype.kind not in "biuf" or terms.shape not in ((batch.size,), prediction.shape):
             raise InputError(
-                f"{self.function.__qualname__} must return a number for each of the "
+                f"{self.name} must return a number for each of the "
                 f"{batch.size:,} row(s), not {terms.dtype} values of shape {terms.shape}"
             )
-        return row_means(np.ascontiguousarray(terms, np.float64))
+        # The functions of numpy.ma mask what is undefined, and leave any number beneath.
+        terms = np.ma.filled(terms.astype(np.float64, copy=False), np.nan)
+        return row_means(np.ascontiguousarray(terms))
 
     def _labels_and_scores(self, batch: Batch) -> tuple[Array, Floats]:
         name, truth = score_name(batch), true_labels(batch)
         if batch.columns[name].keys is not None:
-            raise InputError(f"{self.function.__qualname__} takes {name} as numbers, not a mapping")
+            raise InputError(f"{self.name} takes {name} as numbers, not a mapping")
         scores = numbers(batch, name)
         batch.settle("scores", width_of(scores))
         return truth.codes if truth.names is None else np.array(truth.names)[truth.codes], scores

@@ -31,6 +31,11 @@ class Term(ABC):
         return frozenset({Need.TRUE_VALUES, Need.PREDICTED_VALUES})
 
     @property
+    def name(self) -> str:
+        """What an error message calls the term."""
+        return "the metric's term"
+
+    @property
     def is_signed(self) -> bool:
         """Whether the term can be negative."""
         return True
@@ -76,7 +81,7 @@ def term_values(batch: Batch, term: Term) -> Floats:
     finite = np.isfinite(values)
     if not finite.all():
         row = batch.origin[int(finite.reshape(batch.size, -1).all(axis=1).argmin())]
-        raise InputError(f"the metric's term overflows or is undefined at row {row}")
+        raise InputError(f"{term.name} overflows or is undefined at row {row}")
     return values
 
 
