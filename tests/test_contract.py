@@ -216,3 +216,10 @@ def test_a_result_after_every_row_has_the_bits_of_a_batch(metric):
         kept.append(row)
         assert running.result() == metric.fresh().update(*np.array(kept, float).T).result()
     assert np.isnan(running.reset().result())
+
+
+def test_notebooks_find_a_table():
+    suite = se.Suite([se.ConfusionMatrix(), se.ClassificationReport()]).update("<b>", "<b>")
+    for shown in (suite, *suite.result().values()):
+        assert "<table" in shown._repr_html_()
+        assert "&lt;b&gt;" in shown._repr_html_()

@@ -22,7 +22,9 @@ from streameval.metrics.confusion import (
 )
 from streameval.metrics.count_intervals import as_pair, wilson
 from streameval.metrics.outcomes import Counts, MultilabelMetric, Outcomes
+from streameval.metrics.running import RunningMean
 from streameval.states.bundle import Bundle
+from streameval.states.tally import ROWS
 
 
 class Precision(AveragedScore):
@@ -155,7 +157,7 @@ def _share(part: float, rest: float) -> float:
     return part / (part + rest) if part + rest else math.nan
 
 
-class Accuracy(MultilabelMetric):
+class Accuracy(MultilabelMetric, RunningMean):
     """The share of rows whose prediction is the truth.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -204,6 +206,21 @@ class Accuracy(MultilabelMetric):
             return _share(*_right_and_wrong(self, states))
         labels, right, wrong = self._each_label(states)
         return dict(zip(labels, map(_share, right.tolist(), wrong.tolist()), strict=True))
+
+    @staticmethod
+    def _row_term(y_true: Any, y_pred: Any) -> float:
+        return 1.0 if y_true == y_pred else 0.0
+
+    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
+        if (
+            self.per_class
+            or self.multilabel
+            or self.threshold is not None
+            or states[ROWS].fractional
+        ):
+            return None
+        right, wrong = _right_and_wrong(self, states)
+        return (Fraction(right), Fraction(right + wrong)) if right + wrong < 2**52 else None
 
     def _interval(self, states: Bundle, level: float) -> Any:
         if not self.per_class:

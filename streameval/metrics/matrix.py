@@ -12,6 +12,7 @@ from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.confusion import ConfusionTable, LabelMetric, restricted
 from streameval.metrics.text import printable
+from streameval.notebook import ShownAsTable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
@@ -19,7 +20,7 @@ MAX_DENSE_LABELS = 2**14  # 2 GiB of counts
 _MAX_PRINTED_LABELS = 30
 
 
-class Matrix:
+class Matrix(ShownAsTable):
     """The result of `ConfusionMatrix`: true labels in rows, predicted labels in columns.
 
     `np.asarray` gives `counts`, and printing gives a labelled table.

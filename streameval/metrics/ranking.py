@@ -14,6 +14,7 @@ from streameval.inputs.batch import Batch, numbers
 from streameval.inputs.containers import open_source
 from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
+from streameval.kernels.areas import weigh_pairs
 from streameval.metrics.scored import UNDEFINED, BoundedScore, Estimate, ScoreMetric, SmoothScore
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins
@@ -37,21 +38,19 @@ def from_the_top(bins: Bins) -> tuple[Floats, Floats]:
     )
 
 
-def _near_one(weights: Floats) -> Floats:
-    """Scale exactly, so that products of tiny weights do not underflow."""
-    return np.ldexp(weights, -math.frexp(weights.max(initial=0))[1])
+def _scale_of(weights: Floats) -> float:
+    """Return a power of two that brings weights near 1, so that products do not underflow."""
+    return math.ldexp(1.0, min(1000, -math.frexp(weights.max(initial=0))[1]))
 
 
 def roc_area(bins: Bins) -> Estimate:
     """Return the share of positive-negative pairs that are in order, a tie counting half."""
-    negatives, positives = _near_one(bins.negatives), _near_one(bins.positives)
-    pairs = float(negatives.sum() * positives.sum())
+    pairs, ordered, unresolved = weigh_pairs(
+        bins.table, _scale_of(bins.negatives), _scale_of(bins.positives)
+    )
     if not pairs:
         return UNDEFINED
-    together = negatives * positives
-    ordered = (positives[1:] * running_total(negatives)[:-1]).sum() + together.sum() / 2
-    area = min(1.0, float(ordered) / pairs)
-    doubt = float(together[bins.low != bins.high].sum()) / 2 / pairs
+    area, doubt = min(1.0, ordered / pairs), unresolved / 2 / pairs
     return (
         Estimate.within(area, area - doubt, area + doubt) if doubt else Estimate(area, area, area)
     )

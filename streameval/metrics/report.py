@@ -14,6 +14,7 @@ from streameval.metrics.arithmetic import average
 from streameval.metrics.confusion import LabelMetric
 from streameval.metrics.outcomes import Outcomes, ZeroDivision, checked_zero_division, divide
 from streameval.metrics.text import printable
+from streameval.notebook import ShownAsTable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
@@ -26,7 +27,7 @@ class _Line(NamedTuple):
     support: float
 
 
-class Report:
+class Report(ShownAsTable):
     """The result of `ClassificationReport`. Print it, or call `to_dict()`."""
 
     def __init__(
