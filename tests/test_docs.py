@@ -55,3 +55,20 @@ def test_page(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_table_of_metrics_is_complete():
+    listed = re.findall(
+        r"^\| `(\w+)`", (ROOT / "docs" / "metrics.md").read_text("utf-8"), re.MULTILINE
+    )
+    metrics = {
+        name
+        for name, cls in PUBLIC.items()
+        if isinstance(cls, type) and issubclass(cls, se.Metric) and not cls.__abstractmethods__
+    }
+    assert sorted(listed) == sorted(metrics - {"WithInterval"})
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

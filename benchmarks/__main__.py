@@ -1,0 +1,21 @@
+"""Print every speed and memory target. Each part has a process of its own."""
+
+import subprocess
+import sys
+
+PARTS = [
+    "batch",
+    "single_rows",
+    "training",
+    "wrappers",
+    "process",
+    "ranking",
+    "silhouette",
+    "files",
+    "report",
+    "monitor",
+]
+
+print("| Work | Measured | Target | | Detail |\n|---|---|---|---|---|", flush=True)
+for part in sys.argv[1:] or PARTS:
+    subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)

@@ -1,5 +1,0 @@
-"""Public names."""
-
-from streameval.sources.evaluate import evaluate
-
-__all__ = ["evaluate"]
