@@ -58,7 +58,7 @@ def accuracy():
     report(work, 100 * caught.mean(), ">=", 95, "%", f"{RUNS:,} runs")
 
 
-def through_the_store(runs=100):
+def through_the_store(runs=300):
     """The same fall with nothing left out: rows, ids, a store and a stored rule."""
     logging.getLogger("streameval.monitor").setLevel(logging.ERROR)
     caught = 0
@@ -99,7 +99,7 @@ def other_metrics(runs=10):
     ]
     for metric, limit, draw in cases:
         fired = sum(limit.test(metric.fresh().update(*draw()))[1] for _ in range(runs * WINDOWS))
-        print(f"{type(metric).__name__} at its limit: {fired} of {runs * WINDOWS:,} windows fired")
+        print(f"{metric._signature()}: {fired} of {runs * WINDOWS:,} windows fired")
 
 
 def main():

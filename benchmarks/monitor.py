@@ -102,11 +102,11 @@ def growth(folder):
         within(work, taken[1_000_000], "100,000 pending", taken[100_000], 2)
 
 
-def scrape(folder):
+def scrape(folder, panes=288, size=2000):
     random = np.random.default_rng(0)
     with create(folder, "scrape") as monitor:
-        for batch in batches(288, size=2000, seconds_each=300):
-            join(monitor, [batch], group=random.choice(GROUPS, 2000))
+        for batch in batches(panes, size=size, seconds_each=300):
+            join(monitor, [batch], group=random.choice(GROUPS, size))
         taken = []
         for _ in range(7):
             registry = CollectorRegistry()
@@ -115,8 +115,13 @@ def scrape(folder):
             text = generate_latest(registry).decode()
             taken.append(time.perf_counter() - start)
         assert text.count("\nstreameval_group_metric_value") == 200
-    work = "A scrape of 100 groups, with 288 panes of 2,000 rows"
+    work = f"A scrape of 100 groups, with {panes} panes of {size:,} rows"
     report(work, statistics.median(taken) * 1e3, "<=", 200, " ms")
+
+
+def busy_scrape(folder):
+    """Only the newest window is read, so one window's panes stand for the day."""
+    scrape(folder, panes=12, size=50_000)
 
 
 def write(path, worker):
@@ -132,7 +137,7 @@ def writers(folder):
 
 
 def main():
-    for part in (throughput, latency, growth, scrape, writers):
+    for part in (throughput, latency, growth, scrape, busy_scrape, writers):
         with tempfile.TemporaryDirectory() as folder:
             part(folder)
 

@@ -102,7 +102,7 @@ def init(
     per_group: Annotated[bool, flag("--per-group", ALERTS, None, "Judge each group.")] = False,
     margin: Annotated[
         float, flag("--margin", ALERTS, "X", "Standard errors to allow for noise.")
-    ] = 4.0,
+    ] = 4.25,
     drift: Annotated[bool, flag("--drift", ALERTS, None, "Fire when the loss rises.")] = False,
 ) -> None:
     """Create a store, or add alert rules to one that exists."""
@@ -115,6 +115,8 @@ def init(
         shared["threshold"] = threshold
     if classes is not None:
         shared["classes"] = [parse_label(label) for label in classes.split(",")]
+    if shared and not metrics:
+        raise InputError("the options for metrics need the --metric flags that they apply to")
     suite = parse_suite(metrics, shared) if metrics else None
     sizes = {"min_rows": min_rows, "min_coverage": min_coverage, "margin": margin}
     rules: list[dict[str, Any]] = [

@@ -11,7 +11,7 @@ from streameval.inputs import times
 from streameval.inputs.groups import Key
 from streameval.monitor import events
 from streameval.monitor.arguments import now
-from streameval.monitor.database import Database
+from streameval.monitor.database import Database, decoding
 from streameval.monitor.drift import Drift, Watcher
 from streameval.monitor.events import Alert, Change
 from streameval.monitor.limits import Limit
@@ -21,6 +21,7 @@ from streameval.monitor.store import Slice, Store
 MAX_RULES = 100
 _KINDS = {"limit": Limit, "drift": Drift}
 _PATIENCE = 10 * times.SECOND
+_LAST_RESORT = 60 * times.SECOND
 _LOSSES_A_CHECK = 100
 _CHANGED = "matched > judged"
 # Each look costs time and a chance of a false alarm, so writers wait for a pane to grow.
@@ -33,10 +34,11 @@ _GROWN = (
 def rules_of(store: Store) -> dict[str, tuple[Any, dict[str, Any]]]:
     """Return each rule with its progress, by name."""
     rows = store.connection.execute("SELECT name, kind, rule, progress FROM rules ORDER BY rowid")
-    return {
-        name: (_KINDS[kind](**json.loads(rule)), json.loads(progress))
-        for name, kind, rule, progress in rows
-    }
+    with decoding("rules"):
+        return {
+            name: (_KINDS[kind](**json.loads(rule)), json.loads(progress))
+            for name, kind, rule, progress in rows
+        }
 
 
 def add_rule(store: Store, name: Any, rule: Limit | Drift) -> None:
@@ -94,7 +96,8 @@ def due(store: Store, has_matched: bool) -> str | None:
     ledger = store.ledger
     if not ledger.has_rules:
         return None
-    if not 0 <= now() - ledger.judged_at < _PATIENCE:
+    # A call that matched nothing may be serving a request, so it steps in only as a last resort.
+    if now() >= ledger.judge_after + (0 if has_matched else _LAST_RESORT):
         return _CHANGED
     if has_matched and (
         (ledger.losses or 0) - ledger.losses_seen >= _LOSSES_A_CHECK
@@ -119,6 +122,7 @@ class Checker:
     def check(self, condition: str = _CHANGED) -> list[Alert]:
         """Judge the windows of the panes that meet a condition, and return the new alerts."""
         while True:
+            start = now()
             with self._database.reading() as connection:
                 seen = self._view(connection)
                 query = f"SELECT matched, pane FROM panes WHERE {condition} ORDER BY pane"
@@ -138,7 +142,7 @@ class Checker:
                 store.ledger.revision += 1
                 store.ledger.losses_seen = losses or 0
                 if condition == _CHANGED:
-                    store.ledger.judged_at = now()
+                    store.ledger.judge_after = now() + max(_PATIENCE, 10 * (now() - start))
                 store.ledger.write(connection)
             self.announce(alerts)
             return alerts

@@ -25,6 +25,7 @@ MAX_ROWS = 1_000_000  # a call holds the write lock from its first row to its la
 MAX_ID_LENGTH = 512
 MAX_WIDTH = 4096
 
+Ids: TypeAlias = list[str] | list[int]
 Columns: TypeAlias = dict[str, Column]
 
 
@@ -32,7 +33,7 @@ Columns: TypeAlias = dict[str, Column]
 class Predictions:
     """The rows of one call of `log_predictions`, not yet checked against the metric."""
 
-    ids: list[str]
+    ids: Ids
     columns: Columns
     times: Ints
     groups: Keys | None
@@ -44,8 +45,8 @@ def now() -> int:
     return int(time.time() * times.SECOND)
 
 
-def read_ids(ids: Any) -> tuple[list[str], bool]:
-    """Return the ids as text, so that 7 and "7" are one id, and whether this is a single row."""
+def read_ids(ids: Any) -> tuple[Ids, bool]:
+    """Return ids of one type, and whether this is a single row. The store makes them all text."""
     library = library_of(type(ids))  # type: ignore[arg-type]
     if library == "pyarrow":
         ids = ids.to_pylist() if hasattr(ids, "to_pylist") else ids.as_py()
@@ -56,6 +57,8 @@ def read_ids(ids: Any) -> tuple[list[str], bool]:
     if len(given) > MAX_ROWS:
         raise InputError(f"one call takes at most {MAX_ROWS:,} rows; log them in batches")
     kinds = set(map(type, given))
+    if kinds == {int} and min(given) > -(2**63) and max(given) < 2**63:
+        return list(given), is_single
     if kinds <= {str, int}:
         texts = list(map(str, given)) if int in kinds else list(given)
     else:

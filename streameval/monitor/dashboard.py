@@ -109,7 +109,11 @@ def _chart(name: str, overview: Overview, trend: Sequence[Figures], step: float)
         caption = _caption(each, f"{number_text(value)} on ")
         is_partial = each.coverage < _PARTIAL * usual
         points.append(Point(each.end.timestamp(), value, interval, is_partial, caption))
-    rules = {n: r for n, r in overview.rules.items() if isinstance(r, Limit) and r.metric == name}
+    rules = {
+        title: rule
+        for title, rule in overview.rules.items()
+        if isinstance(rule, Limit) and (rule.metric, rule.per_group) == (name, False)
+    }
     alarms = [a.time.timestamp() for a in overview.recent if a.firing and a.rule in rules]
     return chart(points, step, [rule.limit for rule in rules.values()], alarms)
 

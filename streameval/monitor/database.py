@@ -187,6 +187,17 @@ def _code(error: sqlite3.DatabaseError) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
+@contextmanager
+def decoding(part: str) -> Iterator[None]:
+    """Turn a failure to rebuild something stored into a FormatError."""
+    try:
+        yield
+    except FormatError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise FormatError(f"the store is damaged in its {part}: {error}") from None
+
+
 def get_document(connection: sqlite3.Connection, name: str) -> str | None:
     """Return a document's JSON text, if there is one."""
     row = connection.execute("SELECT body FROM documents WHERE name = ?", (name,)).fetchone()

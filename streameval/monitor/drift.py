@@ -80,13 +80,14 @@ class Drift:
     def judge(self, store: Store, progress: dict[str, Any], watcher: Watcher) -> Iterator[Change]:
         """Update the progress with the losses that it has not seen, and yield what changed."""
         seen = progress["seen"]
-        start, losses = _read(store, max(progress["first"], seen - MEMORY))
+        start, kept = _read(store, max(progress["first"], seen - MEMORY))
+        panes, losses = kept.T
         stop = progress["seen"] = start + len(losses)
         changes = self._detect(watcher, start, losses, seen)
-        moment = (store.current() + 1) * store.settings.every
         steps = range(max(seen, start) // _STEP * _STEP + _STEP, stop + 1, _STEP)
         for position in sorted({*changes, *steps}):
             first = max(progress["since"], position - MEMORY, start)
+            moment = (int(panes[position - start - 1]) + 1) * store.settings.every
             recent = losses[first - start : position - start]
             if progress["rise"]:
                 before, after, needed = progress["rise"]
@@ -134,11 +135,11 @@ def _likeliest_change(losses: Floats) -> int:
 
 
 def _read(store: Store, start: int) -> tuple[int, Floats]:
-    """Return the losses from a position on, and that position, which is later if some are gone."""
+    """Return (pane, loss) rows from a position on, and that position: later, if some are gone."""
     pieces = store.connection.execute(
         "SELECT losses FROM losses WHERE stop > ? ORDER BY stop", (start,)
     )
-    losses = np.frombuffer(b"".join(piece for (piece,) in pieces), "<f8")
+    losses = np.frombuffer(b"".join(piece for (piece,) in pieces), "<f8").reshape(-1, 2)
     first = (store.ledger.losses or 0) - len(losses)
     return max(first, start), losses[max(0, start - first) :]
 
@@ -153,9 +154,8 @@ def keep_losses(store: Store, rows: Floats) -> None:
     if batch.size:
         ledger.losses += batch.size
         losses = _losses(store.settings, batch).reshape(batch.size, -1).mean(axis=1)
-        store.connection.execute(
-            "INSERT INTO losses VALUES (?, ?)", (ledger.losses, losses.astype("<f8").tobytes())
-        )
+        piece = np.column_stack([rows[batch.origin, records.PANE], losses]).astype("<f8").tobytes()
+        store.connection.execute("INSERT INTO losses VALUES (?, ?)", (ledger.losses, piece))
         forgotten = max(ledger.losses_seen, ledger.losses - MAX_BACKLOG) - MEMORY
         store.connection.execute("DELETE FROM losses WHERE stop <= ?", (forgotten,))
 

@@ -10,7 +10,7 @@ from streameval.errors import InputError
 from streameval.inputs.column import Column
 from streameval.inputs.screening import missing_values
 from streameval.monitor import panes, records, waiting
-from streameval.monitor.arguments import Predictions, read_column
+from streameval.monitor.arguments import Ids, Predictions, read_column
 from streameval.monitor.database import put_document
 from streameval.monitor.shape import (
     Shape,
@@ -49,7 +49,7 @@ def add_predictions(store: Store, predictions: Predictions) -> Floats | None:
     return _score(store, shape, ids, new, np.hstack([halves[new.paired], new.partners]))
 
 
-def add_labels(store: Store, ids: list[str], truth: Column) -> Floats | None:
+def add_labels(store: Store, ids: Ids, truth: Column) -> Floats | None:
     """Join labels, and return the rows that they complete."""
     shape = store.shape
     if shape is None:
@@ -67,27 +67,28 @@ def add_labels(store: Store, ids: list[str], truth: Column) -> Floats | None:
     return _score(store, shape, ids, new, np.hstack([new.partners, halves[new.paired]]))
 
 
-def _score(
-    store: Store, shape: Shape, ids: list[str], new: waiting.Arrivals, rows: Floats
-) -> Floats:
+def _score(store: Store, shape: Shape, ids: Ids, new: waiting.Arrivals, rows: Floats) -> Floats:
     """Add pairs to their panes. Halves that are fine alone can still be refused together."""
 
     def check(some: Ints) -> None:
         columns = records.as_columns(store.connection, shape, rows[some])
         check_rows(store.settings, columns, shape.form)
 
+    # A file of labels may be sorted by label, which a change detector must not see.
+    order = np.lexsort((new.positions, rows[:, records.PANE]))
     if refused := dict(refused_rows(np.arange(len(rows)), check)):
         for row, error in refused.items():
             _reject(store, ids[new.paired[row]], error)
             waiting.put_back(store, int(new.positions[row]))
         store.ledger.pending += len(refused)
-        rows = np.delete(rows, list(refused), axis=0)
+        order = order[~np.isin(order, list(refused))]
+    rows = rows[order]
     store.ledger.matched += len(rows)
     panes.add_matches(store, rows)
     return rows
 
 
-def _reject(store: Store, key: str, error: InputError) -> None:
+def _reject(store: Store, key: str | int, error: InputError) -> None:
     store.ledger.rejected += 1
     logger.warning("dropped the label of id %r, which does not suit the model: %s", key, error)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from streameval.arrays import Ints
 from streameval.inputs.times import DAY
-from streameval.monitor.database import get_document, put_document
+from streameval.monitor.database import decoding, get_document, put_document
 
 _LEAP = 365 * DAY
 
@@ -49,7 +49,7 @@ class Ledger:
     horizon: int | None = None  # the newest pane that was let go
     evicted: int = 0  # matched rows in the panes that were let go
     revision: int = 0  # rises whenever the rules or their progress change
-    judged_at: int = 0
+    judge_after: int = 0  # when writers next judge every pane that has changed
     has_rules: bool = False
     losses: int | None = None  # how many have been kept, or None if no rule reads them
     losses_seen: int = 0
@@ -57,7 +57,8 @@ class Ledger:
     @staticmethod
     def read(connection: sqlite3.Connection) -> "Ledger":
         """Load the ledger."""
-        return Ledger(**json.loads(get_document(connection, "ledger") or "{}"))
+        with decoding("counts"):
+            return Ledger(**json.loads(get_document(connection, "ledger") or "{}"))
 
     def write(self, connection: sqlite3.Connection) -> None:
         """Store the ledger."""

@@ -176,7 +176,7 @@ class Monitor:
         min_rows: int = 100,
         min_coverage: float = 0.0,
         per_group: bool = False,
-        margin: float = 4.0,
+        margin: float = 4.25,
         name: str | None = None,
     ) -> str:
         """Store a rule that fires when a metric passes a limit, and return the rule's name.

@@ -17,6 +17,7 @@ from streameval.inputs.column import Column
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Key, Keys, factorize
 from streameval.monitor.arguments import Columns, Predictions
+from streameval.monitor.database import decoding
 from streameval.monitor.shape import Shape
 
 PANE, GROUP, WEIGHT = range(3)
@@ -99,7 +100,8 @@ def label_records(connection: sqlite3.Connection, truth: Column) -> Floats:
 
 def from_bytes(pieces: Iterable[bytes], shape: Shape) -> Floats:
     """Return the matched rows in these pieces."""
-    return np.frombuffer(b"".join(pieces), "<f8").reshape(-1, sum(shape.widths))
+    with decoding("rows"):
+        return np.frombuffer(b"".join(pieces), "<f8").reshape(-1, sum(shape.widths))
 
 
 def as_columns(connection: sqlite3.Connection, shape: Shape, records: Floats) -> Columns:

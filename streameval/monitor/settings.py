@@ -1,5 +1,6 @@
 """What a store is created with, and keeps for good."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -10,12 +11,13 @@ from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.compose.wrapper import refuse_window, template_of
 from streameval.configuration import describe, difference, rebuild
-from streameval.errors import FormatError, InputError
+from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
 from streameval.metrics.base import Metric
 from streameval.metrics.means import SumMetric
 from streameval.metrics.with_interval import WithInterval
+from streameval.monitor.database import decoding
 from streameval.states.bundle import Layout
 
 DEFAULT_RETAIN = 1000
@@ -41,6 +43,7 @@ class Settings:
             for name, member in members_of(self.metric)
         }
         self.kept = Suite(self.members)
+        self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
         self.label_wait = times.as_duration("label_wait", label_wait)
         panes = Windowed(metric, window, every)
         self.every, self.span = panes._spec.length, panes._span
@@ -106,12 +109,8 @@ class Settings:
     @staticmethod
     def load(text: str | None) -> "Settings":
         """Invert `dump`."""
-        try:
+        with decoding("settings"):
             return Settings(**rebuild(json.loads(text or ""), {}))
-        except FormatError:
-            raise
-        except (TypeError, ValueError) as error:
-            raise FormatError(f"the store's settings are damaged: {error}") from None
 
 
 def members_of(metric: Any, name: str | None = None) -> Iterator[tuple[str, Metric[Any]]]:

@@ -23,9 +23,11 @@ from streameval.inputs.form import Form, check_agreement
 from streameval.inputs.needs import Need
 from streameval.inputs.screening import missing_values, screen
 from streameval.monitor.arguments import Columns, read_column, repeated
+from streameval.monitor.database import decoding
 from streameval.monitor.settings import Settings
 
 LEADING_VALUES = 3  # of a record: the pane, the group and the weight
+_TRIALS = 1000  # rows before the accumulator that tries them is emptied
 _MULTICLASS = 3  # a metric that takes this many labels takes any number
 
 
@@ -69,7 +71,8 @@ class Shape:
     @lru_cache(maxsize=64)
     def load(text: str) -> "Shape":
         """Invert `dump`."""
-        return Shape(*json.loads(text))
+        with decoding("example row"):
+            return Shape(*json.loads(text))
 
 
 def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
@@ -130,6 +133,8 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
         raise InputError(f"the first predictions had {' and '.join(expected)}; all must")
     for name in expected:
         _check_like(name, columns[name], shape.columns[name])
+    if size == 1 and _is_routine(settings, shape, columns):
+        return shape.labels
     others = {n: repeated(column, size) for n, column in shape.columns.items() if n not in columns}
     batch = check_rows(settings, others | columns, shape.form)
     name = "y_true" if is_truth else "y_pred"
@@ -146,6 +151,27 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
     if len(known) > max(1, len(shape.labels)):
         _check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
     return known[:_MULTICLASS]
+
+
+def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
+    """Put a single prediction to an accumulator, whose short path for rows is far quicker."""
+    if "y_true" in columns or any(
+        c.values.ndim > 1 or c.absent is not None for c in columns.values()
+    ):
+        return False
+    row = {name: column.item(0) for name, column in columns.items()}
+    label = row.get("y_pred")
+    if Need.PREDICTED_LABELS in settings.needs and label not in shape.labels:
+        is_small = isinstance(label, str) or abs(label or 0) < MAX_EXACT_FLOAT
+        if len(shape.labels) < _MULTICLASS or not is_small:
+            return False
+    if next(settings.trials) % _TRIALS == 0:
+        settings.trial.reset()
+    try:
+        settings.trial.update(shape.example["y_true"], **row)
+    except InputError:
+        return False
+    return True
 
 
 def _has_labels(settings: Settings, name: str, batch: Batch) -> bool:

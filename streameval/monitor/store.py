@@ -91,7 +91,8 @@ class Store:
     def health(self) -> dict[str, int]:
         """Return the counts as of now, which a store that nobody writes to has not noted."""
         self.ledger.tick(now())
-        self.ledger.count_expired(self.connection, self.settings.label_wait)
+        if self.ledger.clock - self.settings.label_wait > self.ledger.oldest:
+            self.ledger.count_expired(self.connection, self.settings.label_wait)
         return self.ledger.health()
 
     def is_whole(self, last: int) -> bool:

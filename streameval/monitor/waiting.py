@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from streameval.arrays import Floats, Ints
-from streameval.monitor.arguments import now
+from streameval.monitor.arguments import Ids, now
 from streameval.monitor.store import Store
 
 Side = Literal["prediction", "label"]
@@ -19,7 +19,7 @@ _LOOK_UP = """
     SELECT group_concat(given.key), group_concat(position),
         group_concat(CASE WHEN touched < ?2 THEN 0 WHEN {own} IS NULL THEN 1 ELSE 2 END, ''),
         group_concat(CASE WHEN touched >= ?2 THEN hex(coalesce({own}, {other})) END, '')
-    FROM json_each(?1) AS given CROSS JOIN joins ON joins.id = given.value"""
+    FROM json_each(?1) AS given CROSS JOIN joins ON joins.id = CAST(given.value AS TEXT)"""
 _FORGOTTEN, _WAITING, _REPEATED = b"012"
 _RECORD = "substr(:records, given.key * :size + 1, :size)"
 _NONE: Ints = np.empty(0, np.int64)
@@ -34,7 +34,7 @@ class Arrivals(NamedTuple):
     partners: Floats
 
 
-def take_in(store: Store, side: Side, ids: list[str], halves: Floats, other_width: int) -> Arrivals:
+def take_in(store: Store, side: Side, ids: Ids, halves: Floats, other_width: int) -> Arrivals:
     """Store each half that is the first of its side for its id, and count the others."""
     ledger, size = store.ledger, len(ids)
     listed = json.dumps(ids, ensure_ascii=False)
@@ -73,7 +73,7 @@ def _bound(store: Store, listed: str, halves: Floats) -> dict[str, object]:
 def _sort_out(
     store: Store,
     side: Side,
-    ids: list[str],
+    ids: Ids,
     halves: Floats,
     other_width: int,
     found: tuple[str | None, ...],
@@ -94,7 +94,7 @@ def _sort_out(
 
     is_new, standing = np.ones(size, bool), halves
     if len(set(ids)) < size:
-        first: dict[str, int] = {}
+        first: dict[object, int] = {}
         firsts = np.array([first.setdefault(key, row) for row, key in enumerate(ids)])
         is_new, standing = firsts == np.arange(size), halves[firsts]
     if not is_waiting.all():
@@ -128,7 +128,9 @@ def expire(store: Store, size: int, moments: Ints | None = None) -> None:
     """Move the clock, and delete forgotten rows faster than a call of this size adds rows."""
     connection, ledger, wait = store.connection, store.ledger, store.settings.label_wait
     ledger.tick(now(), moments)
-    if ledger.clock - wait <= ledger.oldest:
+    # The count often moves on although nothing has expired, which leaves readers little to pass.
+    is_routine = size == 1 and ledger.next_position % 1024
+    if is_routine and ledger.clock - wait <= ledger.oldest:
         return
     ledger.count_expired(connection, wait)
     # A matched row is remembered from its second half on, and holds back those behind it.

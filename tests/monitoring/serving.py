@@ -8,6 +8,7 @@ import urllib.request
 
 from tests.support import ROOT
 
+_MAIN = "import sys; from streameval.cli import main; sys.exit(main())"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -21,7 +22,7 @@ def running(command, **options):
 
 
 def started(*arguments, **options):
-    command = [sys.executable, "-m", "tests.monitoring.command", "monitor", *arguments]
+    command = [sys.executable, "-c", _MAIN, "monitor", *arguments]
     return running(command, stdout=subprocess.PIPE, **options)
 
 

@@ -64,7 +64,8 @@ def test_writers_catch_up_with_the_last_few_labels(monitor, wait):
     monitor.add_alert("accuracy", below=0.9, min_rows=1000)
     score(monitor, 0, 0.5, rows=999)
     score(monitor, 0, 0.5, rows=1)
-    wait(11)
+    assert story(monitor) == []
+    wait(600)
     predict(monitor, 1, 1.0)
     assert story(monitor) == [(True, 0)]
 
@@ -236,6 +237,15 @@ def test_drift_on_each_kind_of_loss(path, metric, detector, truth, good, bad):
         monitor.log_predictions(range(start, start + 1000), [prediction] * 1000)
         monitor.log_labels(range(start, start + 1000), [truth] * 1000)
     assert [alert.firing for alert in monitor.alerts()] == [True]
+
+
+def test_labels_sorted_by_value_are_no_drift(path):
+    require("river")
+    monitor, truth = se.Monitor(path, se.Accuracy()), np.arange(5000) % 5 == 0
+    monitor.add_drift_alert()
+    monitor.log_predictions(range(5000), np.zeros(5000))
+    monitor.log_labels(np.argsort(truth), np.sort(truth))
+    assert monitor.check_alerts() == monitor.alerts() == []
 
 
 def test_detectors_that_cannot_serve(path):

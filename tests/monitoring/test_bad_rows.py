@@ -58,6 +58,19 @@ def test_bad_labels(monitor, ids, truth):
         monitor.log_labels(ids, truth)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{"y_pred": 2}, {"y_pred": 0.5}, {"y_pred": "1"}, {"y_score": math.nan}, {"sample_weight": -1}],
+)
+def test_a_bad_single_row_after_good_ones(path, change):
+    monitor, good = se.Monitor(path, suite()), {"y_pred": 1, "y_score": 0.7, "sample_weight": 2}
+    for key in range(4):
+        monitor.log_predictions(key, **good | {"y_pred": key % 2})
+    with pytest.raises(se.InputError, match=next(iter(change))):
+        monitor.log_predictions(4, **good | change)
+    assert counts(monitor) == {"pending": 4}
+
+
 def test_limits_of_size(monitor, monkeypatch):
     monkeypatch.setattr(panes, "MAX_GROUPS", 2)
     with pytest.raises(se.InputError, match="3 groups in one pane"):

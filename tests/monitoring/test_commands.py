@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from tests.monitoring.command import main
+from streameval.cli import main
 from tests.monitoring.rows import HOUR, START, batch, counts, offline, suite
 from tests.monitoring.serving import eventually, started
 

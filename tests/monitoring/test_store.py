@@ -25,7 +25,7 @@ def start_writer(path, *steps):
 
 
 def sql(path, statement):
-    with contextlib.closing(sqlite3.connect(path)) as connection:
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
         return connection.execute(statement).fetchall()
 
 
@@ -58,6 +58,23 @@ def test_other_files_are_refused_and_left_alone(tmp_path, path):
         with pytest.raises(se.FormatError, match=message):
             se.Monitor(tmp_path / name, se.F1())
         assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(f"documents SET body = '[' WHERE name = '{n}'" for n in ("settings", "ledger", "shape")),
+        "states SET state = substr(state, 1, 200)",
+        "loose SET records = substr(records, 2)",
+        "rules SET kind = 'os.system'",
+    ],
+)
+def test_damage_is_a_format_error(path, damage):
+    shutil.copy(make_fixture.FOLDER / f"store-{database.SCHEMA_VERSION}.db", path)
+    sql(path, f"UPDATE {damage}")
+    with pytest.raises(se.FormatError), se.Monitor(path) as monitor:  # noqa: PT012
+        monitor.history()
+        monitor.remove_alert("low")
 
 
 def test_a_path_is_no_uri(tmp_path):
