@@ -1,6 +1,7 @@
 """Reading back what a plot holds."""
 
 import io
+import itertools
 from xml.etree import ElementTree
 
 import matplotlib
@@ -37,3 +38,9 @@ def rendered_texts(figure):
         figure.savefig(image, format="svg")
     texts = ElementTree.fromstring(image.getvalue()).iterfind(".//{*}text")
     return [(text.text or "").strip() for text in texts]
+
+
+def ticks_overlap(ax):
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.get_xticklabels()]
+    return any(left.x1 > right.x0 for left, right in itertools.pairwise(boxes))

@@ -11,7 +11,7 @@ from sklearn import calibration, metrics
 from sklearn.datasets import make_blobs
 
 import streameval as se
-from tests.pictures import headless, legend, rendered_texts, series, ticks  # noqa: F401
+from tests.pictures import headless, legend, rendered_texts, series, ticks, ticks_overlap  # noqa: F401
 from tests.registry import all_cases, rows
 from tests.support import assert_close, in_shards
 
@@ -198,3 +198,10 @@ def test_every_accumulator_is_drawn_or_refused_empty_and_filled(case):
         except se.InputError as error:
             outcomes.append("has no picture" in str(error))
     assert outcomes == [True, True]
+
+
+@pytest.mark.parametrize("kind", ["predicted", "residuals", "feature"])
+def test_house_prices_do_not_run_into_each_other(kind):
+    prices = np.linspace(120_000, 880_000, 50)
+    sample = se.Sample().update(prices, prices[::-1], X=prices)
+    assert not ticks_overlap(se.plot(sample, kind=kind))

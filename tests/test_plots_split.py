@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 import streameval as se
-from tests.pictures import headless, legend, series, ticks  # noqa: F401
+from tests.pictures import headless, legend, series, ticks, ticks_overlap  # noqa: F401
 from tests.support import assert_close
 from tests.test_report_page import picture_texts, written
 from tests.test_tables import Parsed
@@ -140,3 +140,21 @@ def test_groups_over_time_have_a_line_each(nest):
 def test_rolling_draws_its_last_rows():
     recent = se.Rolling(se.ConfusionMatrix(), 2).update(list("abc"), list("abc"))
     assert ticks(se.plot(recent).yaxis) == ["b", "c"]
+
+
+def test_long_names_leave_room_for_the_ticks_and_the_legend():
+    names = ["The regional sales office of the north", "The regional sales office of the south"]
+    assert not ticks_overlap(se.plot(se.GroupBy(se.MAE()).update([1e5, 5e5], [0, 0], group=names)))
+    labels = list(range(7)) * 2
+    ax = se.plot(se.GroupBy(se.Recall(average=None)).update(labels, labels, group=names * 7))
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().x1 < ax.figure.bbox.x1
+
+
+def test_many_groups_give_one_warning_that_points_at_the_caller():
+    grouped = se.GroupBy(se.Precision()).update([1] * 9, [1] + [0] * 8, group=np.arange(9))
+    with pytest.warns(se.MetricWarning) as caught:
+        se.plot(grouped)
+    assert [(str(w.message)[:21], w.filename) for w in caught] == [
+        ("In at least one group", __file__)
+    ]

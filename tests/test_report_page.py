@@ -4,8 +4,11 @@ import base64
 import re
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -178,3 +181,36 @@ def test_headlines_have_their_intervals_under_the_metrics_own_name(tmp_path):
     low, high = mae.interval()
     text = " ".join(Parsed(written(mae, tmp_path)).text.split())
     assert f" MAE 2.000 95% interval: {low:.3f} to {high:.3f}" in text
+
+
+def test_notes_tell_the_groups_from_the_headline(tmp_path):
+    def notes(accumulator):
+        return re.findall(r"<li>(.*?)[,;]", written(accumulator, tmp_path))
+
+    precision = se.GroupBy(se.Precision()).update([1, 1], [1, 0], group=["a", "b"])
+    assert notes(precision) == ["In at least one group: Precision is undefined and counts as 0"]
+
+    truth, scores, group = scored(6000, 30)
+    areas = se.GroupBy(se.ROCAUC(max_bins=8)).update(truth, scores, group=group)
+    with pytest.warns(se.MetricWarning) as caught:
+        areas.total().result()
+    found = notes(areas)
+    assert str(caught[0].message).partition(",")[0] in found
+    assert len(found) <= 2
+
+
+def test_windows_of_equally_many_rows_each_have_a_headline_that_names_its_metric(tmp_path):
+    suite = se.Suite(last=se.Rolling(se.MAE(), 2), each=se.GroupBy(se.Rolling(se.MAE(), 1)))
+    html = written(suite.update([9, 1, 1], [0, 0, 0], group=list("abb")), tmp_path)
+    cards = re.findall(r'<dt>(.*?)</dt>\s*<dd class="value">(.*?)<', html)
+    assert cards == [("last", "1.000"), ("each/MAE", "5.000")]
+
+
+def test_threads_write_the_same_page_and_leave_the_process_settings_alone(tmp_path):
+    area = se.ROCAUC().update(*scored(100, 1)[:2])
+    expected, paths = written(area, tmp_path), [tmp_path / f"{n}.html" for n in range(8)]
+    filters = list(warnings.filters)
+    with matplotlib.rc_context({"font.size": 7}), ThreadPoolExecutor(4) as pool:
+        list(pool.map(se.write_report, [area] * len(paths), paths))
+        assert (matplotlib.rcParams["font.size"], warnings.filters) == (7, filters)
+    assert {path.read_text("utf-8") for path in paths} == {expected}

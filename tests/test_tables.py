@@ -10,7 +10,7 @@ import pytest
 
 import streameval as se
 from streameval.report.tables import html_table
-from streameval.report.text import bounds_text, label_text, number_text
+from streameval.report.text import bounds_text, interval_text, label_text, number_text
 from tests.registry import all_cases
 from tests.support import ROOT
 
@@ -192,3 +192,16 @@ def test_every_accumulator_shows_empty_and_filled(case):
     assert ": 0 rows" in html_table(accumulator)
     accumulator.update(**case.rows(np.random.default_rng(0), 20))
     assert f": {accumulator.count} row" in html_table(accumulator)
+
+
+def test_the_ends_of_a_narrow_interval_stay_apart():
+    assert interval_text(0.7999893, 0.8000107) == "0.79999 to 0.80001"
+    assert interval_text(15785.21, 15785.38) == "15,785.2 to 15,785.4"
+    assert interval_text(0.5, 0.5) == "0.5000 to 0.5000"
+
+
+@pytest.mark.parametrize(("labels", "order"), [(None, [1, 2, 10]), ([10, 1, 2], [10, 1, 2])])
+def test_classes_keep_their_order_when_groups_lack_some(labels, order):
+    grouped = se.GroupBy(se.Recall(average=None, labels=labels, zero_division=0))
+    grouped.update([10, 1, 2], [10, 1, 2], group=list("abb"))
+    assert tables(grouped)[0][0][2:] == [f"Recall [{label}]" for label in order]

@@ -7,9 +7,18 @@ from typing import Any, NamedTuple
 
 from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
+from streameval.errors import warn
+from streameval.inputs.groups import sort_key
 from streameval.metrics.silhouette import Silhouette
 from streameval.report.outline import Named, Split, metrics_of, pooled, slice_at, slices
-from streameval.report.readings import Ranges, Values, direction, intervals_of, values_of
+from streameval.report.readings import (
+    Ranges,
+    Values,
+    direction,
+    gathered_notes,
+    intervals_of,
+    values_of,
+)
 
 
 class Slice(NamedTuple):
@@ -31,6 +40,12 @@ class Slice(NamedTuple):
         return sum(defined) / len(defined) if defined else math.nan
 
 
+def _all_parts(found: list[Values]) -> list[Any]:
+    """Keep the metric's own order of classes, or sort them if no slice has them all."""
+    fullest, every = max(found, key=len), {part for values in found for part in values}
+    return list(fullest) if len(fullest) == len(every) else sorted(every, key=sort_key)
+
+
 class Breakdown:
     """A `GroupBy` or a `Windowed` as a table. Intervals cost more, so they are read on demand.
 
@@ -46,10 +61,13 @@ class Breakdown:
         self.split = split
         self.is_timed = isinstance(split, Windowed)
         self.metrics = metrics_of(split.metric)
-        self.slices = [Slice.of(*part) for part in itertools.islice(slices(split), limit)]
+        with gathered_notes(by_wording=True) as notes:
+            self.slices = [Slice.of(*part) for part in itertools.islice(slices(split), limit)]
+        for note in notes:
+            warn(f"In at least one {'window' if self.is_timed else 'group'}: {note}")
         empty = {name: values_of(metric) for name, metric in self.metrics.items()}
         found = [part.values for part in self.slices] or [empty]
-        parts = {name: list({p: 0 for values in found for p in values[name]}) for name in empty}
+        parts = {name: _all_parts([values[name] for values in found]) for name in empty}
         self.parts = {name: parts[name] for name in parts if parts[name]}
         self._intervals: dict[tuple[Any, str], Ranges] = {}
 

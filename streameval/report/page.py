@@ -10,6 +10,7 @@ import jinja2
 from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
+from streameval.metrics.base import Metric
 from streameval.report.breakdown import Breakdown
 from streameval.report.markup import Table
 from streameval.report.outline import Named, Split, members, path_of
@@ -74,8 +75,9 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
         sections = [
             Section("Plots", _images(distinct(_pictures(metrics))), []),
             Section("Details", [], [table for table in tables if table.rows]),
-            *(_split_section(name, breakdown) for name, breakdown in splits),
         ]
+    with gathered_notes():  # each breakdown has given its warnings already
+        sections += [_split_section(name, breakdown) for name, breakdown in splits]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("streameval.report"),
         autoescape=True,
@@ -87,7 +89,8 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
         title=label_text(title),
         facts=list(_facts(accumulator, [breakdown.split for _, breakdown in splits])),
         cards=cards,
-        notes=notes,
+        # What holds for all the rows need not be said of a group too.
+        notes=[note for note in notes if note.partition(": ")[2] not in notes],
         sections=[section for section in sections if section.images or section.tables],
         configuration=label_text(accumulator._signature(), 4000),
     )
@@ -100,11 +103,20 @@ def _take_apart(named: Named, metrics: Named, splits: list[tuple[str, Breakdown]
         if isinstance(member, GroupBy | Windowed):
             splits.append((name, breakdown := Breakdown(member)))
             # A suite often has a metric both on its own and within a split.
-            there = {(metric._signature(), metric.count) for metric in metrics.values()}
+            there = set(map(_as_shown, metrics.values()))
             whole = breakdown.pooled if breakdown.sweep is None else _best_k(breakdown)
-            inner = {path_of(name, path): part for path, part in whole.items()}
-            fresh = {n: m for n, m in inner.items() if (m._signature(), m.count) not in there}
+            # The split's name, such as by_country, does not say what a lone metric measures.
+            inner = {
+                path_of(name, path or title_of("", part) * isinstance(part, Metric)): part
+                for path, part in whole.items()
+            }
+            fresh = {n: m for n, m in inner.items() if _as_shown(m) not in there}
             _take_apart(fresh, metrics, splits)
+
+
+def _as_shown(metric: Accumulator[Any]) -> tuple[Any, ...]:
+    """Tell metrics apart by their numbers too, as two windows may hold equally many rows."""
+    return metric._signature(), metric.count, *map(number_text, values_of(metric).values())
 
 
 def _best_k(sweep: Breakdown) -> Named:

@@ -1,6 +1,8 @@
 """A metric's numbers, with how sure they are."""
 
 import math
+import re
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +20,10 @@ Values = dict[Any, float]
 Ranges = dict[Any, tuple[float, float]]
 
 TABULAR = (ConfusionMatrix, ClassificationReport)
-_MAX_NOTES = 10
+_MAX_NOTES = 20
+# Warning filters and Matplotlib's settings belong to the process. Two threads that each changed
+# and restored them would leave them changed for good.
+_GLOBAL_SETTINGS = threading.RLock()
 
 
 def title_of(name: str, metric: Accumulator[Any], part: Any = None) -> str:
@@ -77,14 +82,18 @@ def _ranges(metric: Accumulator[Any], method: str) -> Ranges:
 
 
 @contextmanager
-def gathered_notes() -> Iterator[list[str]]:
-    """Keep the block's metric warnings, once each, to show them beside the numbers."""
+def gathered_notes(*, by_wording: bool = False) -> Iterator[list[str]]:
+    """Keep the block's metric warnings, once each, to show them beside the numbers.
+
+    With `by_wording`, one stands for all that differ only in their figures.
+    """
     notes: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
+    with _GLOBAL_SETTINGS, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MetricWarning)
         yield notes
     ours = (str(warning.message) for warning in caught if warning.category is MetricWarning)
-    notes += [label_text(note, 400) for note in list(dict.fromkeys(ours))[:_MAX_NOTES]]
+    once = {re.sub(r"\d[\d.,e-]*", "", note) if by_wording else note: note for note in ours}
+    notes += [label_text(note, 400) for note in list(once.values())[:_MAX_NOTES]]
     for other in caught:
         if other.category is not MetricWarning:
             warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)

@@ -38,7 +38,7 @@ def html_table(value: Accumulator[Any] | Matrix | Report) -> str:
     """Return an accumulator, a confusion matrix or a classification report as HTML."""
     if not isinstance(value, Accumulator):
         return f"{WRAPPER}{result_table(value, '', NOTEBOOK_ROWS).__html__()}</div>"
-    with value._store.lock, gathered_notes() as notes:
+    with gathered_notes() as notes, value._store.lock:
         tables = [table.__html__() for table in _notebook_tables(members(value))]
         summary = label_text(repr(value)[1:-1], 400)
     return "\n".join([WRAPPER, *tables, *map(small_print, [summary, *notes]), "</div>"])

@@ -21,23 +21,24 @@ def label_text(label: Any, limit: int = 200) -> str:
     return printable(text)
 
 
-def number_text(value: float) -> str:
+def number_text(value: float, digits: int = _DIGITS) -> str:
     """Write four significant digits, or more where four would pass for a perfect 1."""
     if not math.isfinite(value):
         return UNDEFINED if math.isnan(value) else str(value)
     if 1e3 <= round(abs(value), 1) < 1e12:
-        return f"{value:,.0f}"
-    digits = _DIGITS
+        return f"{value:,.{max(digits - len(f'{abs(value):.0f}'), 0)}f}"
     while value != 1 and float(f"{value:.{digits}g}") == 1:
         digits += 1
     return f"{value:#.{digits}g}" if value else "0"
 
 
 def interval_text(low: float, high: float) -> str:
-    """Write a confidence interval, or nothing if it is undefined."""
+    """Write a confidence interval with the digits that tell its ends apart, if it is defined."""
     if math.isnan(low) or math.isnan(high):
         return ""
-    return f"{number_text(low)} to {number_text(high)}"
+    apart = (n for n in range(_DIGITS, 13) if number_text(low, n) != number_text(high, n))
+    digits = next(apart, _DIGITS)
+    return f"{number_text(low, digits)} to {number_text(high, digits)}"
 
 
 def bounds_text(low: float, high: float) -> str:

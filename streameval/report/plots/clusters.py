@@ -22,6 +22,7 @@ from streameval.report.plots.style import (
     add_series,
     cut,
     dots,
+    fewer_ticks,
     frame,
     say,
 )
@@ -117,6 +118,7 @@ def _rows(ax: Axes, clusters: list[_Cluster]) -> None:
             **PLAIN,
         )
     frame(ax, *axes)
+    fewer_ticks(ax)
 
 
 def sweep_picture(groups: Breakdown, name: str, label: str) -> Picture:

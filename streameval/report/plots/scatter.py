@@ -18,6 +18,7 @@ from streameval.report.plots.style import (
     add_series,
     cut,
     dots,
+    fewer_ticks,
     frame,
     joined,
     say,
@@ -86,6 +87,7 @@ def _along(
 
 def _finish(ax: Axes, x: str, y: str, truth: Floats) -> None:
     frame(ax, x, y)
+    fewer_ticks(ax)
     add_legend(ax)
     if not truth.size:
         say(ax, "No rows")

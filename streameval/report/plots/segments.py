@@ -18,6 +18,7 @@ from streameval.report.plots.style import (
     add_legend_below,
     add_series,
     cut,
+    fewer_ticks,
     frame,
     joined,
     legend_label,
@@ -79,7 +80,7 @@ def _draw(ax: Axes, groups: Breakdown, name: str, label: str) -> None:
             ax.axvline(overall, color=look.color, linestyle=":", linewidth=1.2, label=entry)
     title = title_of(name, groups.metrics[name])
     frame(ax, title + ", with 95% intervals" * has_intervals, "", grid="both")
-    ax.locator_params(axis="x", nbins=5)
+    fewer_ticks(ax)
     add_legend_below(ax)
 
 

@@ -103,6 +103,17 @@ def frame(ax: Axes, x: str, y: str, grid: Any = "both") -> None:
     ax.set_axisbelow(True)
 
 
+def _margin(ax: Axes) -> int:
+    """Return the characters to the left of the axes, which make them narrower."""
+    return max((len(text.get_text()) for text in ax.get_yticklabels()), default=0)
+
+
+def fewer_ticks(ax: Axes) -> None:
+    """Leave room under the axes for long numbers: Matplotlib allows for three characters."""
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=5 if _margin(ax) < LABEL_LENGTH / 2 else 3)
+
+
 def add_legend(ax: Axes, place: Any = "best", **settings: Any) -> None:
     """List what has a label, if anything has."""
     if ax.get_legend_handles_labels()[0]:
@@ -116,7 +127,7 @@ def add_legend(ax: Axes, place: Any = "best", **settings: Any) -> None:
 def add_legend_below(ax: Axes) -> None:
     """Put the legend under the axes, for pictures that have no corner that is always free."""
     longest = max(map(len, ax.get_legend_handles_labels()[1]), default=1)
-    columns = max(1, min(7, 64 // (longest + 7)))
+    columns = max(1, min(7, (64 - _margin(ax)) // (longest + 7)))
     add_legend(ax, "upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.2, ncols=columns)
 
 
