@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 import numpy as np
 
 from streameval.accumulator import Accumulator
+from streameval.configuration import difference
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
@@ -140,7 +141,7 @@ class Metric(_Fields, Accumulator[R_co]):
         changed = (
             f"{field.name}={_abridged(getattr(self, field.name))}"
             for field in dataclasses.fields(self)
-            if getattr(self, field.name) != field.default
+            if difference(getattr(self, field.name), field.default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
