@@ -223,3 +223,8 @@ def test_notebooks_find_a_table():
     for shown in (suite, *suite.result().values()):
         assert "<table" in shown._repr_html_()
         assert "&lt;b&gt;" in shown._repr_html_()
+
+
+def test_spaces_and_joiners_in_labels_are_not_escaped():
+    label = "New\u00a0York \u0645\u06cc\u200c\u0631\u0648\u0645"
+    assert label in str(se.ConfusionMatrix().update(label, label).result())
