@@ -112,6 +112,7 @@ class Arguments:
             elif name != lead:
                 sources[name] = open_source(name, value)
         self._sources = sources
+        self.names = frozenset(sources)
         self._class_axes = {name: self._check(name, lead) for name in sources}
         self.size = self._length * math.prod(self._inner)
         if self.size:

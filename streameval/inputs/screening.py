@@ -11,13 +11,19 @@ from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.needs import Need, RowOptions
 
 
-def screen(batch: Batch, options: RowOptions, needs: Set[Need]) -> Batch:
-    """Return the rows that count, free of missing values, or raise for the first bad one."""
+def screen(
+    batch: Batch, options: RowOptions, needs: Set[Need], unscanned: Set[str] = frozenset()
+) -> Batch:
+    """Return the rows that count, free of missing values, or raise for the first bad one.
+
+    The caller answers for NaN and infinities in the `unscanned` arguments.
+    """
     left_out = _ignored(batch, options.ignore_label)
     suspects = [
         name
         for name, column in batch.columns.items()
-        if not name.startswith("group") and not _is_clean(column)
+        if not name.startswith("group")
+        and (column.absent is not None if name in unscanned else not _is_clean(column))
     ]
     for name in suspects:
         missing = _per_row(missing_values(batch.columns[name]))

@@ -155,6 +155,14 @@ def _expand(
 
 
 @subroutine
+def _is_finite_row(a: float, b: float, factors: Any, count: int, row: int) -> bool:
+    is_finite = math.isfinite(a) and math.isfinite(b)
+    for k in range(count):
+        is_finite &= math.isfinite(factors[k][row])
+    return is_finite
+
+
+@subroutine
 def _add_extreme_row(
     digits: Ints,
     parts: Floats,
@@ -212,8 +220,8 @@ def sum_segments(
 ) -> tuple[Array, Ints]:
     """Sum operation(a, b) times the first `count` factors between consecutive bounds.
 
-    All inputs are finite. Returns 32-bit digits, lowest first, and for each segment
-    where its digits end and the exponent of the lowest.
+    Returns 32-bit digits, lowest first, and for each segment where its digits end and
+    the exponent of the lowest. If an input is not finite, it returns no segments.
     """
     digits = np.empty(DIGITS, np.int64)
     for index in range(DIGITS):
@@ -234,6 +242,8 @@ def sum_segments(
                     _add_block(digits, pieces[piece, :size], tops[piece])
             else:
                 for row in range(start, stop):
+                    if not _is_finite_row(a[row], b[row], factors, count, row):
+                        return out[:0], spans[:0]
                     _add_extreme_row(
                         digits, pieces[0], operation, a[row], b[row], factors, count, row
                     )

@@ -111,6 +111,14 @@ class Spec(ABC, Generic[S]):
         """
         return all(part.checks_arguments_apart for part in self.parts)
 
+    @property
+    def vetted_arguments(self) -> frozenset[str] | None:
+        """The arguments in which `read` or `add` is sure to refuse a NaN or an infinity.
+
+        None, the default, says that the spec must never meet one.
+        """
+        return None
+
     def safe_range(self, argument: str) -> Range:
         """Return numbers that `read` always accepts for an argument that is no label."""
         ranges = [ANY_NUMBER, *(part.safe_range(argument) for part in self.parts)]

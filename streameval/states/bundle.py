@@ -80,6 +80,13 @@ class Layout(Spec[Bundle]):
     def parts(self) -> Sequence[Spec[Any]]:
         return self.specs
 
+    @cached_property
+    def vetted_arguments(self) -> frozenset[str]:
+        # Every spec takes its weights through one range check, which NaN fails.
+        weights = frozenset({"sample_weight"})
+        each = [spec.vetted_arguments for spec in self.specs]
+        return weights if None in each else weights.union(*filter(None, each))
+
     def read(self, batch: Batch) -> Rows:
         return tuple([spec.read(batch) for spec in self.specs])
 

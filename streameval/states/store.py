@@ -1,5 +1,6 @@
 """The mutable half of an accumulator: its states, behind one lock."""
 
+import contextlib
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -116,13 +117,26 @@ class Store:
     def _add(self, arguments: Arguments) -> int:
         """Add rows under the lock, and return how many were taken."""
         self.running = None
+        vetted = self._layout.vetted_arguments
+        if (
+            not arguments.is_one_batch
+            and self._options.missing == "raise"
+            and vetted & arguments.names
+        ):
+            # A scan for NaN takes as long as a sum, which finds it anyway. A draft can be
+            # thrown away, so only a refused call is read again, to name its row.
+            with contextlib.suppress(InputError):
+                return self._add_batches(arguments, vetted)
+        return self._add_batches(arguments, frozenset())
+
+    def _add_batches(self, arguments: Arguments, unscanned: frozenset[str]) -> int:
         # One batch is checked in full before any state changes. Several go to a draft first.
         is_direct = arguments.is_one_batch and not self._is_limited
         contents = self._contents
         target = contents if is_direct else Contents(self._layout.empty())
         taken = 0
         for unscreened in arguments.batches():
-            batch = screen(unscreened, self._options, self._layout.needs)
+            batch = screen(unscreened, self._options, self._layout.needs, unscanned)
             if batch.size:
                 rows = self._layout.read(batch)
                 check_agreement(contents.form, arguments.form)

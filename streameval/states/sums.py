@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 
 from streameval.arrays import NO_FLOATS, Floats, Ints
+from streameval.errors import InputError
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.kernels import exact
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
-from streameval.states.terms import Term, Value, term_values
+from streameval.states.terms import Residual, Term, Value, term_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -39,6 +40,8 @@ def sum_products(
     digits, spans = exact.sum_segments(
         operation, operands[0], operands[1], padded, len(factors), bounds
     )
+    if not len(spans):
+        raise InputError("a value is not finite")
     raw, start, sums = digits.astype("<u4", copy=False).tobytes(), 0, []
     for end, exponent in spans.tolist():
         sums.append((int.from_bytes(raw[4 * start : 4 * end], "little", signed=True), exponent))
@@ -140,6 +143,18 @@ class Sum(Spec[ExactSums]):
     @property
     def checks_arguments_apart(self) -> bool:
         return all(term.checks_arguments_apart for term in self.terms)
+
+    @property
+    def vetted_arguments(self) -> frozenset[str] | None:
+        vetted: set[str] = set()
+        for place, term in enumerate(self.terms):
+            if isinstance(term, Value):
+                vetted.add(term.argument)
+            elif isinstance(term, Residual) and place == 0:
+                vetted |= {"y_true", "y_pred"}
+            else:
+                return None
+        return frozenset(vetted)
 
     def safe_range(self, argument: str) -> Range:
         ranges = [ANY_NUMBER, *(term.safe_range(argument) for term in self.terms)]

@@ -57,6 +57,10 @@ class RowCount(Spec[Tally]):
     def needs(self) -> frozenset[Need]:
         return frozenset()
 
+    @property
+    def vetted_arguments(self) -> frozenset[str]:
+        return frozenset()
+
     def safe_range(self, argument: str) -> Range:
         if argument != "sample_weight":
             return ANY_NUMBER
