@@ -16,7 +16,7 @@ from benchmarks.harness import duration, report
 
 POPULATION = 200_000
 ROWS = 2_000
-TRIALS = 1_000
+TRIALS = 2_000
 
 
 class Youden(se.ConfusionMetric):
@@ -141,7 +141,7 @@ def main(trials=TRIALS):
     print("\nFew rows a class:")
     few = [se.Recall(), se.F1(), se.MCC(), se.ROCAUC(), se.AveragePrecision()]
     show("100 rows, 5% positive", coverage(rare, few, trials, rows=100), 90)
-    show("100 rows, 5% positive, level 0.9999", coverage(rare, few, 3 * trials, 100, 0.9999), 99.9)
+    show("100 rows, 5% positive, level 0.9999", coverage(rare, few, trials, 100, 0.9999), 99.9)
     many = coverage(multiclass(random, [1] * 100, skill=3.5), class_metrics()[:1], trials // 2)
     show("100 classes", many, 90)
     long_tail = multiclass(random, (1 / np.arange(1, 41)).tolist(), skill=2.5)

@@ -49,8 +49,8 @@ def memory_of_many_classes(random):
         held, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         work = f"ROCAUC and AveragePrecision of {CLASSES:,} classes"
-        work += ": memory held" if weight is None else ", weighted: memory held"
-        report(work, held / 1e6, "<=", 200, " MB", f"peak {peak / 1e6:.0f} MB, with the batches")
+        work += ": peak memory" if weight is None else ", weighted: peak memory"
+        report(work, peak / 1e6, "<=", 200, " MB", f"with the batches; {held / 1e6:.0f} MB held")
 
 
 def top_k_speed(random):
