@@ -130,6 +130,8 @@ def test_a_formula_cannot_change_the_table_that_it_shares():
         (se.F1, {"average": "samples"}, "needs multilabel"),
         (se.Accuracy, {"multilabel": True, "pos_label": 1}, "pos_label"),
         (se.F1, {"multilabel": True, "average": None, "labels": ["a"]}, "no column"),
+        (se.Recall, {"threshold": 0.5, "average": None, "labels": [-1, 1]}, "0 for negative"),
+        (se.ConfusionMatrix, {"threshold": 0.5, "pos_label": 2, "labels": [1, 2]}, "has 2"),
     ],
 )
 def test_bad_parameters(metric, options, message):
@@ -145,6 +147,10 @@ def test_bad_parameters(metric, options, message):
         (se.Accuracy(multilabel=True), (TRUTH, PREDICTED / 2), "threshold="),
         (se.Accuracy(multilabel=True), (TRUTH, PREDICTED[:, :2]), "indicator columns"),
         (se.Accuracy(multilabel=True), ([[0, 1]], {1: 0, 0: 1}), "mapping"),
+        (se.Accuracy(multilabel=True), (TRUTH[0], PREDICTED[0]), "two or more columns"),
+        (se.ROCAUC(multilabel=True, class_axis=1), (TRUTH, PREDICTED), "class_axis= do not"),
+        (se.F1(threshold=0.5), (1, {0: 0.2, 1: 0.3, 2: 0.5}), "pos_label= must name"),
+        (se.F1(threshold=0.5), (1, {"0": 0.2, "1": 0.8}), "a score for '0'"),
         (se.HammingLoss(multilabel=True, classes=["a", "b"]), (TRUTH, PREDICTED), "names 2"),
         (se.F1(multilabel=True, average="micro", labels=[3]), (TRUTH, PREDICTED), "0 to 2"),
     ],

@@ -157,7 +157,7 @@ def test_copies_of_a_label_add_no_certainty(average):
     metric = se.F1(multilabel=True, average=average, zero_division=0)
     once, tenfold = (
         np.ptp(metric.fresh().update(truth.repeat(k, 1), predicted.repeat(k, 1)).interval())
-        for k in (1, 10)
+        for k in (2, 20)
     )
     assert tenfold == pytest.approx(once, rel=0.1)
 
@@ -207,5 +207,7 @@ def test_huge_weights_give_a_narrow_interval():
 def test_refusals():
     with pytest.raises(se.InputError, match="fractional"):
         se.F1().update([0, 1], [0, 1], sample_weight=[0.5, 1]).interval()
+    with pytest.raises(se.InputError, match="limited to 2,048 labels"):
+        Misses().update(np.arange(2049), np.arange(2049)).interval()
     with pytest.raises(se.InputError, match="no interval"):
         se.BestThreshold().update([0, 1], [0.1, 0.9]).interval()

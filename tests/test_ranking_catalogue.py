@@ -107,3 +107,32 @@ def test_a_threshold_for_each_class():
     best = se.BestThreshold(classes=["b", "a"]).update(["a", "b"], [[0.2, 0.8], [0.7, 0.3]])
     assert best.result() == {"b": (0.7, 1, 1, 1), "a": (0.8, 1, 1, 1)}
     assert best.to_rows()[0]["metric"] == "bestthreshold[b, threshold]"
+
+
+def test_a_best_threshold_below_every_edge_can_be_applied():
+    columns = [1, 0, 1], [0.2, 0.4, 0.9]
+    best = se.BestThreshold(min_recall=1, thresholds=[0.5]).update(*columns).result()
+    assert se.Precision(threshold=best.threshold).update(*columns).result() == best.precision
+
+
+def test_mappings_of_three_classes_are_not_binary():
+    truth, scores = [-1, 0, 1], [[0.1, 0.7, 0.2], [0.8, 0.1, 0.1], [0.3, 0.3, 0.4]]
+    named = se.ROCAUC(classes=truth)
+    for label, row in zip(truth, scores, strict=True):
+        mapping = dict(zip(truth, row, strict=True))
+        named.update(label, mapping)
+        with pytest.raises(se.InputError, match="classes="):
+            se.ROCAUC().update(label, mapping)
+    assert_close(named.result(), metrics.roc_auc_score(truth, scores, multi_class="ovr"))
+
+
+@pytest.mark.parametrize("negative", [0, -1])
+def test_mappings_of_two_classes_give_the_score_of_1(negative):
+    metric = se.AveragePrecision().update(negative, {negative: 1.0})
+    metric.update(1, {negative: 0.7, 1: 0.3}).update(negative, {negative: 0.4, 1: 0.6})
+    assert metric.result() == 0.5
+
+
+def test_a_mapping_must_be_able_to_hold_the_positive_label():
+    with pytest.raises(se.InputError, match="cannot be a key"):
+        se.ROCAUC(pos_label="spam").update("spam", {0: 0.2, 1: 0.8})

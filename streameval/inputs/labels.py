@@ -102,6 +102,11 @@ def settle_indicators(batch: Batch, name: str, classes: Sequence[Label] | None =
     if column.keys is not None:
         raise InputError(f"with multilabel=True, {name} has a column a label, not a mapping")
     width = width_of(column.values)
+    if width == 1:
+        raise InputError(
+            f"with multilabel=True, {name} needs two or more columns; one row has the shape "
+            "(1, k), and flatten= and class_axis= do not apply"
+        )
     if classes is not None and width != len(classes):
         raise InputError(f"{name} has {width} column(s), but classes= names {len(classes)}")
     batch.settle("indicators", width)
@@ -113,9 +118,9 @@ def indicators(batch: Batch, name: str) -> Mask:
     values = raw_numbers(batch, name)
     settle_indicators(batch, name)
     if values.dtype.kind == "b":
-        return values.reshape(batch.size, -1)
+        return values
     present = values == 1
     if (bad := ~present & (values != 0)).any():
         advice = "; to turn scores into labels, pass threshold=" if name != "y_true" else ""
         batch.refuse(name, bad, f"with multilabel=True, values are 0 or 1{advice}")
-    return np.asarray(present).reshape(batch.size, -1)
+    return np.asarray(present)

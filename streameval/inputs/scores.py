@@ -8,7 +8,7 @@ import numpy as np
 from streameval.arrays import Array, Floats, Ints
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, numbers, raw_numbers, shared, width_of
-from streameval.inputs.column import Label
+from streameval.inputs.column import Label, kind_of
 from streameval.inputs.labels import Labels, labels, settle_indicators, true_labels
 
 Classes: TypeAlias = tuple[Label, ...] | None
@@ -32,8 +32,10 @@ def is_binary(batch: Batch, classes: Classes, pos_label: Label | None) -> bool:
     column = batch.columns[score_name(batch)]
     if column.values.ndim == 1 or pos_label is not None:
         return True
+    if column.keys is None or classes is not None:
+        return False
     # Online models leave out classes they have not met, so such a row has no fixed width.
-    return column.keys is not None and classes is None and set(column.keys) <= {-1, 0, 1}
+    return {*column.keys} - {1} in (set(), {0}, {-1})
 
 
 @shared
@@ -48,7 +50,9 @@ def positive_scores(
         if classes is not None and len(classes) > 2:
             raise InputError(f"{name} has one score a row, but classes= names {len(classes)}")
         return numbers(batch, name)
-    if column.keys is not None and classes is None:
+    if column.keys is not None and classes is None and is_binary(batch, classes, pos_label):
+        if column.keys and (kind := kind_of(column.keys[0])) != kind_of(positive):
+            raise InputError(f"pos_label={positive!r} cannot be a key of {name}, which has {kind}")
         return _spread(batch, name, (positive,), omitted)[:, 0]
     found = class_scores(batch, name, classes, omitted)
     if positive not in found.classes or (pos_label is None and len(found.classes) > 2):
@@ -149,4 +153,4 @@ def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labe
 def indicator_scores(batch: Batch) -> Floats:
     """Return the scores of a multilabel problem, of shape (n, k)."""
     settle_indicators(batch, score_name(batch))
-    return numbers(batch, score_name(batch)).reshape(batch.size, -1)
+    return numbers(batch, score_name(batch))

@@ -23,6 +23,7 @@ from streameval.states.pairs import Cells, PairCounts
 R_co = TypeVar("R_co", covariant=True)
 
 _RARE_LABELS = 4
+_MAX_LIMITED_LABELS = 2_048  # each label's limits take whole tables, so the cost is quadratic
 
 
 def _read_only(values: Array) -> Array:
@@ -199,6 +200,11 @@ class LabelMetric(Metric[R_co]):
         classes = None if self.classes is None else tuple(self.classes)
         if self.threshold is None:
             return LabelPairs(classes)
+        if strangers := {*(getattr(self, "labels", None) or ())} - {0, 1}:
+            raise InputError(
+                f"labels= has {strangers.pop()!r}, but with threshold= the labels are 0 for "
+                "negative and 1 for positive"
+            )
         return ThresholdPairs(self.threshold, self.pos_label, classes)
 
     def _specs(self) -> Iterable[Spec[Any]]:
@@ -261,6 +267,11 @@ class ConfusionMetric(LabelMetric[Any]):
         keys = list(result) if isinstance(result, dict) else None
         if keys == []:
             return {}
+        if keys and len(keys) > _MAX_LIMITED_LABELS:
+            raise InputError(
+                f"the interval of a formula by label is limited to {_MAX_LIMITED_LABELS:,} "
+                f"labels, and {type(self).__name__} gives {len(keys):,}"
+            )
         limits = table_limits(table, lambda tables: self._formula_of_each(tables, keys), level)
         return as_pair(limits) if keys is None else by_label(keys, limits)
 

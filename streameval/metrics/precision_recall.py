@@ -190,6 +190,8 @@ class BestThreshold(ScoreMetric[Any]):
         thresholds, false, true = (part[points.true_positives > 0] for part in points)
         if not len(true):
             return _NO_POINT
+        # Below the lowest edge a curve has -inf, which `threshold=` does not take.
+        thresholds = np.where(np.isinf(thresholds), bins.low[0], thresholds)
         precision, recall = true / (true + false), true / true[-1]
         f1 = 2 * true / (true + false + true[-1])
         if self.min_precision is not None:

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -132,8 +132,6 @@ class BoundedScore(ScoreMetric[Any]):
         support, or {label: score}.
     """
 
-    _averages: ClassVar[tuple[str | None, ...]] = ("macro", "weighted", None)
-
     average: str | None = "macro"
 
     @abstractmethod
@@ -142,7 +140,7 @@ class BoundedScore(ScoreMetric[Any]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        parameters.choice("average", self.average, *self._averages)
+        parameters.choice("average", self.average, "macro", "weighted", None)
 
     def _class_weights(self, columns: Sequence[Bins]) -> Floats:
         return np.array(
