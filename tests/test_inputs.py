@@ -219,3 +219,17 @@ def test_wrappers_take_cluster_labels_by_name():
         X=[0, 2, 10, 12], labels=list("aabb"), group=2
     )
     assert grouped.result() == {2: 50}
+
+
+@pytest.mark.parametrize(
+    "metric", [se.MSE(), se.R2(), se.PearsonCorrelation(), se.MaxError(), se.Accuracy()], ids=repr
+)
+@pytest.mark.parametrize("argument", ["y_true", "y_pred", "sample_weight"])
+@pytest.mark.parametrize(("bad", "cause"), [(math.nan, "missing"), (-math.inf, "-inf")])
+def test_a_large_batch_hides_no_nan_or_infinity(metric, argument, bad, cause):
+    columns = {name: np.ones(CHUNK_ROWS + 9) for name in ("y_true", "y_pred", "sample_weight")}
+    columns["sample_weight"][-2] = 0
+    columns[argument][-2] = bad
+    with pytest.raises(se.InputError, match=f"{argument} is {cause} at row {CHUNK_ROWS + 7}"):
+        metric.update(**columns)
+    assert metric == metric.fresh()

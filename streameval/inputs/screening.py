@@ -18,7 +18,7 @@ def screen(
 
     The caller answers for NaN and infinities in the `unscanned` arguments.
     """
-    left_out = _ignored(batch, options.ignore_label)
+    left_out = _ignored(batch, options.ignore_label, needs)
     suspects = [
         name
         for name, column in batch.columns.items()
@@ -73,14 +73,16 @@ def matches(column: Column, label: Label, parameter: str) -> Mask:
     return np.asarray(column.values == np.int64(label))
 
 
-def _ignored(batch: Batch, label: Label | None) -> Mask | None:
+def _ignored(batch: Batch, label: Label | None, needs: Set[Need]) -> Mask | None:
     if label is None:
         return None
-    if "y_true" not in batch.columns:
+    if not needs & {Need.TRUE_LABELS, Need.TRUE_VALUES}:
         raise InputError(
             "ignore_label= looks at the truth, and nothing here reads one; filter the rows first"
         )
-    truth = batch.columns["y_true"]
+    truth = batch.columns.get("y_true")
+    if truth is None:  # a monitor's predictions, whose labels come later
+        return None
     if truth.values.ndim > 1:
         raise InputError("ignore_label= needs one truth a row; y_true has several columns")
     if _is_clean(truth):

@@ -1,8 +1,8 @@
 """What every statistic provides.
 
 A `Spec` declares a statistic and reads a batch, which is where rows can be refused.
-A `State` holds the statistic and takes what was read, which cannot fail. That split
-is what makes a refused update change nothing.
+A `State` holds the statistic and takes what was read, which cannot fail once the batch
+is screened. That split is what makes a refused update change nothing.
 """
 
 from abc import ABC, abstractmethod
