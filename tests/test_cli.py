@@ -91,6 +91,26 @@ def test_labels_that_differ_only_in_case_draw_a_warning(run):
     assert "'Ham', 'ham' count as different labels" in done.err
 
 
+def test_numbers_that_became_text_draw_a_warning(run, tmp_path):
+    (tmp_path / "total.csv").write_text("y,p\n1,1\n0,1\nTotal,Total\n")
+    line = "evaluate total.csv -m accuracy --true y --pred p"
+    assert "such as '0' are text here, beside 'Total'" in run(line).err
+    assert not run(f"{line} --text-labels").err
+    pd.DataFrame({"y": ["1", "0"], "p": ["1", "1"]}).to_parquet("text.parquet")
+    line = "evaluate text.parquet -m f1 --true y --pred p --pos-label 1"
+    assert re.fullmatch(r".*\['0', '1'\].* pass --text-labels\n", run(line, 2).err)
+    assert "0.6667" in run(f"{line} --text-labels").out
+
+
+def test_predictions_that_a_threshold_replaces_draw_a_warning(run):
+    assert "--pred is not read" in run(f"evaluate log.csv {SPAM} --threshold 0.5").err
+    assert not run(f"evaluate log.csv {SPAM}").err
+
+
+def test_version(run):
+    assert run("--version").out == f"streameval {se.__version__}\n"
+
+
 def test_every_window_is_kept(run):
     tree = run(f"evaluate log.csv {ERRORS} --time at --window 1s --by tier --format json").json
     assert len(tree["windows"]) == LOG["at"].nunique()

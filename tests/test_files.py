@@ -24,6 +24,8 @@ EXPECTED = METRIC.fresh().update(
 )
 LABELS = {"y_true": "y", "y_pred": "p"}
 MANY = 150_000  # more than a batch, and than any reader's sample
+# Uncompressed inside, so that one changed byte is a changed cell.
+FLIPPED = gzip.compress(b"y,p\n" + b"1,1\n" * 9000 + b"7,7\n", 0).replace(b"7,7", b"7,8")
 
 
 @pytest.fixture
@@ -49,6 +51,8 @@ def quoted(text):
 SAME = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
+    "tabs, and commas in a name": CLEAN.replace(",", "\t").replace("\n", "\ta, b, c, d, e\n"),
+    "semicolons, and a comma in a name": CLEAN.replace(",", ";").replace("\n", ";size, cm\n"),
     "bars": CLEAN.replace(",", "|"),
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -202,9 +206,30 @@ def test_json_keeps_its_own_types_and_late_keys(save):
     assert total.result() == {7: 1.0, None: 0.0}
 
 
-def test_multilabel_lists_in_json(save):
-    path = save('{"y": [1, 0], "p": [true, false]}\n{"y": [1, 1], "p": [0, 1]}', "log.jsonl")
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"y": [1, 0], "p": [true, false]}\n{"y": [1, 1], "p": [0, 1]}',
+        'y,p\n"[1, 0]","[True, False]"\n"[1, 1]","[0, 1]"',
+    ],
+)
+def test_lists_of_labels(content, save):
+    path = save(content, "log")
     assert se.evaluate(path, se.Accuracy(multilabel=True), **LABELS).result() == 0.5
+    assert se.evaluate(path, se.Accuracy(flatten=True), **LABELS).result() == 0.75
+
+
+def test_other_labels_in_brackets_are_words(save):
+    path = save('y,p\n[PAD],"[0, 5)"\n"[0, 5)","[0, 5)"\n')
+    assert se.evaluate(path, se.Accuracy(), **LABELS).result() == 0.5
+    path = save('y,p\n"[0, 5]","[0, 5]"\n')
+    assert se.evaluate(path, se.Accuracy(), **LABELS, text_labels=True).result() == 1
+
+
+def test_keys_are_words_beside_a_parquet_shard_of_strings(save):
+    shards = [save("y,p,g\n1,1,7\n"), save(parquet(y=[1, 1], p=[0, 0], g=["7", "x"]), "b.pq")]
+    total = se.evaluate(shards, se.GroupBy(se.MAE()), **LABELS, group="g")
+    assert total.result() == {"7": 0.5, "x": 1.0}
 
 
 @pytest.mark.parametrize(
@@ -241,6 +266,8 @@ def test_shards_may_differ_in_order_width_and_emptiness(save, tmp_path):
         "e.csv": "",
         "f.csv": "p,y\n",
         "g.jsonl": "\n",
+        "g.json": "[]",
+        "g.csv.gz": gzip.compress(b""),
         "h.csv": "p;y\n0;1",
     }.items():
         save(content, name)
@@ -254,15 +281,17 @@ def test_shards_may_differ_in_order_width_and_emptiness(save, tmp_path):
     [
         ("b.parquet", parquet(y=[1], p=[1])[:-9], "cut short"),
         ("b.parquet", b"", "cut short"),
+        ("b.csv.gz", b"", "cut short"),
+        ("b.csv.gz", FLIPPED, "damaged.*CRC"),
         ("b.jsonl", '{"y": 1, "p": 1}\n{"y": 1, "p', "cut short"),
         ("b.parquet", parquet(y=["1"], p=["1"]), "the labels are"),
     ],
-    ids=["parquet", "no bytes", "json", "another kind"],
+    ids=["parquet", "no bytes", "no bytes of gzip", "checksum", "json", "another kind"],
 )
 def test_a_bad_shard_fails_by_name(name, content, message, workers, save):
     shards = [save(parquet(y=[1], p=[1]), "a.parquet"), save(content, name)]
     blamed = "[ab]" if message == "the labels are" and workers > 1 else "b"
-    with pytest.raises(se.InputError, match=rf"{blamed}\.\w+: .*{message}"):
+    with pytest.raises(se.InputError, match=rf"{blamed}\.[\w.]+: .*{message}"):
         se.evaluate(shards, se.Accuracy(), **LABELS, workers=workers)
 
 
@@ -284,6 +313,8 @@ def test_folders_supply_columns(save, tmp_path):
         save("y,p\n1,1\n", f"{folder}/part.csv")
     total = se.evaluate(tmp_path, se.GroupBy(se.MAE()), **LABELS, group="g")
     assert (list(total), total.count) == (["NA", "a/b", None], 3)
+    assert se.evaluate(tmp_path / "**/*.csv", total, **LABELS, group="g") == total
+    assert se.evaluate(tmp_path / "*/_temporary/*.csv", se.MAE(), **LABELS).count == 1
 
 
 def test_folders_and_lists_that_would_mislead(save, tmp_path):
@@ -296,8 +327,11 @@ def test_folders_and_lists_that_would_mislead(save, tmp_path):
     with pytest.warns(UserWarning, match=r"not read.*b\.csv\.zst"):
         se.evaluate(path.parent, se.F1(), **LABELS)
     save("{}", "logs/_delta_log/0.json")
-    with pytest.raises(se.InputError, match="Delta Lake"):
-        se.evaluate(path.parent, se.F1(), **LABELS)
+    partition = save(CLEAN, "logs/day=1/a.csv").parent
+    for source in (partition, tmp_path / "logs/*.csv", tmp_path / "**/*.csv"):
+        with pytest.raises(se.InputError, match="logs is a Delta Lake"):
+            se.evaluate(source, se.F1(), **LABELS)
+    assert se.evaluate([path], se.F1(), **LABELS).count == 4
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

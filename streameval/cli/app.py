@@ -3,11 +3,11 @@
 import io
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 from typing import Annotated
 
 import typer
 
+import streameval
 from streameval.cli import monitor
 from streameval.cli.evaluate import evaluate
 from streameval.cli.failures import BAD_INPUT, say
@@ -22,7 +22,7 @@ app.add_typer(monitor.app, name="monitor")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"streameval {metadata.version('streameval')}")
+        print(f"streameval {streameval.__version__}")
         raise typer.Exit
 
 

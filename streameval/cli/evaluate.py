@@ -18,12 +18,14 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
+from streameval.inputs.needs import Need
 from streameval.metrics.confusion import LabelMetric
 from streameval.sources import paths
 from streameval.sources.columns import listing, plain_name
 from streameval.sources.evaluate import evaluate as evaluate_source
 
 SEGMENTS = "Groups and windows"
+_PREDICTIONS = {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES}
 _Text = str | None
 _Texts = list[str] | None
 
@@ -138,10 +140,13 @@ def evaluate(
         progress=True,
         **vars(flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)),
     )
+    if pred and score and threshold is not None and not suite._layout.needs & _PREDICTIONS:
+        say("warning: with --threshold the predictions come from --score, and --pred is not read")
     summary = summarise(total)
     is_open = task is Task.CLASSIFICATION and not shared.keys() & {"average", "pos_label"}
     labels = _labels(summary)
     _point_out_near_twins(labels)
+    doubt = "" if text_labels else _numbers_as_text(labels)
     is_binary = {*labels} <= {0, 1} or {*labels} <= {-1, 1}
     if is_open and not is_binary and (macro := suite_of("macro")) != suite:
         # An average belongs to the formula, so the same states serve.
@@ -156,9 +161,11 @@ def evaluate(
     try:
         summary.records()
     except InputError as error:  # such as a binary average of three labels
-        raise InputError(
-            f"{error} (the labels are {listing(labels)})" if labels else error
-        ) from None
+        is_listed = not labels or "among the labels" in str(error)
+        note = doubt or ("" if is_listed else f"the labels are {listing(labels)}")
+        raise InputError(f"{error}; {note}" if note else error) from None
+    if doubt:
+        say(f"warning: {doubt}")
     if not summary.count:
         say("warning: there are no rows to evaluate")
     finish(total, summary, style, html, conditions)
@@ -171,6 +178,17 @@ def _point_out_near_twins(labels: list[Any]) -> None:
         if (twin := seen.setdefault(plain_name(label), label)) != label:
             say(f"warning: {listing([twin, label])} count as different labels")
             return
+
+
+def _numbers_as_text(labels: list[Any]) -> str:
+    """Point out labels such as "1", from a column of strings or a stray word such as "Total"."""
+    words = [label for label in labels if isinstance(label, str)]
+    numbers = [word for word in words if isinstance(parse_label(word), int)]
+    if not numbers:
+        return ""
+    others = sorted({*words} - {*numbers})
+    beside = f", beside {listing(others[:3])}" if others else ""
+    return f"labels such as {numbers[0]!r} are text here{beside}; if so meant, pass --text-labels"
 
 
 def _labels(summary: Summary) -> list[Any]:

@@ -161,8 +161,12 @@ def categories(cells: Arrow, role: Role, decimal: str, *, as_text: bool, is_json
     """
     coded = cells.dictionary_encode()
     distinct: list[str] = coded.dictionary.to_pylist()
-    if is_json and role is Role.LABEL and distinct and distinct[0].startswith("["):
-        return numbers(cells, ".")
+    if role is Role.LABEL and any(cell.lstrip().startswith("[") for cell in distinct):
+        if is_json:
+            return numbers(cells, ".")
+        if not as_text:
+            with contextlib.suppress(BadCell):  # [PAD] is a word
+                return numbers(cells, ".")
 
     def read(cell: str) -> Any:
         if is_json and cell.startswith('"'):

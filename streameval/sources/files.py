@@ -35,6 +35,11 @@ class _HoldsWords(Exception):
     """A column turned out to hold text, so reading must start again."""
 
 
+def _is_text(kind: Any) -> bool:
+    kind = getattr(kind, "value_type", kind)
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
 class Files:
     """Some columns of some files, which can be read more than once."""
 
@@ -102,6 +107,7 @@ class Files:
                     for rows in reader(file, find, batch_rows, self._options, database):
                         yield rows
                         done += rows.size
+                    file.verify()
                     return
             # What DuckDB cannot read as it is, it reads from a tidy copy.
             copy = file.unpacked(self._scratch, self._options.encoding)
@@ -125,6 +131,8 @@ class Files:
             value = list(folders.values())[positions([field.name], folders)[field.name]]
             values, form = pa.repeat(pa.scalar(value, pa.string()), rows.size), "folder"
         elif form == "parquet":
+            if field.role is Role.KEY and field not in self.words and _is_text(values.type):
+                raise _HoldsWords(field, "")  # so the text files beside it hold words too
             if field.role is not Role.TIME or not pa.types.is_dictionary(values.type):
                 return values
             values = values.cast(pa.string())

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -52,6 +52,15 @@ class File:
     def open(self) -> IO[bytes]:
         """Open the uncompressed content."""
         return gzip.open(self.path) if self.is_gzipped else self.path.open("rb")  # type: ignore[return-value]
+
+    def verify(self) -> None:
+        """Test a gzip file against its checksum, which DuckDB does not."""
+        if self.is_gzipped:
+            with self.open() as file:
+                while file.read(2**20):
+                    pass
+        elif self.name.lower().endswith(".gz") and not self.path.stat().st_size:
+            raise EOFError("it has no bytes")
 
     def format(self) -> str:
         """Name the format by the suffix, or without a known one, by the first bytes."""
@@ -102,14 +111,18 @@ def _raise(error: OSError) -> None:
     raise error
 
 
+def _refuse_table(folder: Path) -> None:
+    for log, kind in _TABLE_LOGS.items():
+        if os.path.isdir(folder / log):  # noqa: PTH112 (Path raises where it may not look)
+            raise InputError(
+                f"{folder} is a {kind} table, whose files include deleted rows; "
+                "open it with its own library and evaluate the frame"
+            )
+
+
 def _in_folder(folder: str) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        if logs := _TABLE_LOGS.keys() & folders:
-            raise InputError(
-                f"{parent} is a {_TABLE_LOGS[logs.pop()]} table, whose files include deleted "
-                "rows; open it with its own library and evaluate the frame"
-            )
         folders[:] = sorted(name for name in folders if not _is_bookkeeping(name))
         found += [str(Path(parent, name)) for name in sorted(names) if not _is_bookkeeping(name)]
     known = [name for name in found if _format_by_suffix(name)]
@@ -120,23 +133,34 @@ def _in_folder(folder: str) -> list[str]:
     return known
 
 
-def _expand(name: str) -> Iterator[str]:
+def _matches(pattern: str) -> list[str]:
+    """Match a pattern, passing over bookkeeping names unless it spells them out."""
+    spelled = {*Path(pattern).parts}
+    return sorted(
+        match
+        for match in glob.glob(pattern, recursive=True)  # noqa: PTH207
+        if not any(map(_is_bookkeeping, {*Path(match).parts} - spelled))
+    )
+
+
+def _expand(name: str) -> list[str]:
     if "://" in name:
         raise InputError(f"{name}: only local files are read; open it with DuckDB, Polars or Dask")
     name = os.path.expanduser(name)  # noqa: PTH111 (Path would read "" as this folder)
-    if name == STANDARD_INPUT or os.path.lexists(name):
-        matches = [name]
-    else:
-        matches = sorted(glob.glob(name, recursive=True))  # noqa: PTH207
-        matches = [match for match in matches if not _is_bookkeeping(Path(match).name)]
+    if name == STANDARD_INPUT or (os.path.lexists(name) and not Path(name).is_dir()):
+        return [os.path.normpath(name)]  # even a table's file, which its library may have listed
+    matches = [name] if os.path.lexists(name) else _matches(name)
     if not matches:
         raise InputError(f"{name}: no such file or folder")
     # A pattern with ** matches a folder as well as the files in it.
-    yield from dict.fromkeys(
+    files = dict.fromkeys(
         os.path.normpath(file)
         for match in matches
         for file in (_in_folder(match) if Path(match).is_dir() else [match])
     )
+    for folder in {folder for file in files for folder in Path(file).resolve().parents}:
+        _refuse_table(folder)
+    return list(files)
 
 
 def refuse_repeats(names: Iterable[str | os.PathLike[str]]) -> None:

@@ -171,33 +171,29 @@ class _Header(NamedTuple):
 
 def _header(head: list[str], find: Find, options: TextOptions) -> _Header:
     """Return the first line that names the wanted columns. What stands above it is a title."""
-    delimiter = options.delimiter
     refusals: list[tuple[bool, int, str, set[str]]] = []
     for number, line in itertools.islice(enumerate(head), options.skip_rows, None):
         if not line.strip(_DELIMITERS + ' "\r\n'):
             continue
-        mark = delimiter or ","
-        if delimiter is None:
-            # The header alone is shown to the sniffer: decimal commas below would mislead it.
-            with contextlib.suppress(csv.Error):
-                mark = csv.Sniffer().sniff(line[:2000], _DELIMITERS).delimiter
-        names = next(csv.reader(head[number:], delimiter=mark, skipinitialspace=mark != " "))
-        words = set(map(plain_name, names)) - {""}
-        try:
-            places = find(names)
-        except NoSuchColumn as error:
-            refusals.append((len(words) < 2, number, str(error), words))
-            continue
-        for _, above, reason, other_words in refusals:
-            if len(words & other_words) > 1:  # an older header, so rows and no title lie between
-                raise InputError(
-                    f"{reason} on line {above + 1}; to read from the second header only, "
-                    f"pass skip_rows={number}"
-                )
-        return _Header(
-            sum(1 for _ in csv.reader(head[:number], delimiter=mark)), mark, names, places
-        )
-    reason = min(refusals)[2] if refusals else "it has no header"
+        held = sorted(filter(line.count, _DELIMITERS), key=line.count, reverse=True)
+        for mark in options.delimiter or held or ",":
+            names = next(csv.reader(head[number:], delimiter=mark, skipinitialspace=mark != " "))
+            words = set(map(plain_name, names)) - {""}
+            try:
+                places = find(names)
+            except NoSuchColumn as error:
+                refusals.append((len(words) < 2, number, str(error), words))
+                continue
+            for _, above, reason, other_words in refusals:
+                # An older header, so rows and no title lie between.
+                if above < number and len(words & other_words) > 1:
+                    raise InputError(
+                        f"{reason} on line {above + 1}; to read from the second header only, "
+                        f"pass skip_rows={number}"
+                    )
+            rows_above = sum(1 for _ in csv.reader(head[:number], delimiter=mark))
+            return _Header(rows_above, mark, names, places)
+    reason = min(refusals, key=lambda refusal: refusal[0])[2] if refusals else "it has no header"
     raise InputError(f"{reason} (if that is not the header, pass delimiter= or skip_rows=)")
 
 
@@ -277,6 +273,8 @@ def json_rows(
     try:
         places = find(keys := keys_of(objects.limit(JSON_KEY_ROWS)))
     except NoSuchColumn:
+        if not objects.limit(1).fetchall():
+            return
         places = find(keys := keys_of(objects))  # writers leave out nulls, so it may come late
     wanted = {keys[place]: "JSON" for place in places.values()} or {"unused": "JSON"}
     table = database.read_json(**_source(file), records="true", columns=wanted)
