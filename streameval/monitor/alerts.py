@@ -58,9 +58,7 @@ def add_rule(store: Store, name: Any, rule: Limit | Drift) -> None:
     if isinstance(rule, Drift):
         ledger.losses = ledger.losses or 0
     else:
-        store.connection.execute(
-            "UPDATE panes SET judged = 0 WHERE pane >= ?", (progress["since"],)
-        )
+        _reopen(store, progress["since"])
     kind = type(rule).__name__.lower()
     store.connection.execute(
         "REPLACE INTO rules VALUES (?, ?, ?, ?)",
@@ -68,6 +66,12 @@ def add_rule(store: Store, name: Any, rule: Limit | Drift) -> None:
     )
     ledger.has_rules = True
     ledger.revision += 1
+
+
+def _reopen(store: Store, first: int) -> bool:
+    """Have the panes from this one on judged again. Tell whether any had been."""
+    query = "UPDATE panes SET judged = 0 WHERE judged AND pane >= ?"
+    return store.connection.execute(query, (first,)).rowcount > 0
 
 
 def _differs_in_degree(old: Any, new: Any) -> bool:
@@ -135,6 +139,9 @@ class Checker:
                     continue
                 alerts = [events.record(store, name, change) for name, change in changes]
                 connection.executemany("UPDATE panes SET judged = ? WHERE pane = ?", changed)
+                # Late labels may fire a rule in an old window, which later windows then resolve.
+                ends = [change.time for _, change in changes if change.firing]
+                has_later = bool(ends) and _reopen(store, min(ends) // self._settings.every)
                 connection.executemany(
                     "UPDATE rules SET progress = ? WHERE name = ?",
                     [(json.dumps(progress), name) for name, (_, progress) in rules.items()],
@@ -145,7 +152,7 @@ class Checker:
                     store.ledger.judge_after = now() + max(_PATIENCE, 10 * (now() - start))
                 store.ledger.write(connection)
             self.announce(alerts)
-            return alerts
+            return alerts + self.check(condition) if has_later else alerts
 
     def announce(self, alerts: list[Alert]) -> None:
         """Log new alerts, and give the callback all that no callback has taken."""

@@ -130,6 +130,8 @@ def read_predictions(
         columns[name] = read_column(name, value, len(texts), is_single)
     if not texts:
         return None
+    if settings.is_grouped and group is None:
+        raise InputError("group= is required, for GroupBy")
     form: Form = {}
     groups = None
     if type(group) is str:

@@ -46,7 +46,8 @@ def add_predictions(store: Store, predictions: Predictions) -> Floats | None:
     panes.add_predictions(store, halves if is_all_alone else halves[np.r_[new.alone, new.paired]])
     if not len(new.paired):
         return None
-    return _score(store, shape, ids, new, np.hstack([halves[new.paired], new.partners]))
+    rows = np.hstack([halves[new.paired], new.partners])
+    return _score(store, shape, ids, new, rows, labels_waited=True)
 
 
 def add_labels(store: Store, ids: Ids, truth: Column) -> Floats | None:
@@ -67,12 +68,21 @@ def add_labels(store: Store, ids: Ids, truth: Column) -> Floats | None:
     return _score(store, shape, ids, new, np.hstack([new.partners, halves[new.paired]]))
 
 
-def _score(store: Store, shape: Shape, ids: Ids, new: waiting.Arrivals, rows: Floats) -> Floats:
+def _score(
+    store: Store,
+    shape: Shape,
+    ids: Ids,
+    new: waiting.Arrivals,
+    rows: Floats,
+    labels_waited: bool = False,
+) -> Floats:
     """Add pairs to their panes. Halves that are fine alone can still be refused together."""
 
     def check(some: Ints) -> None:
         columns = records.as_columns(store.connection, shape, rows[some])
         check_rows(store.settings, columns, shape.form)
+        if labels_waited:  # fewer labels may have been known when they came
+            check_half(store.settings, shape, {"y_true": columns["y_true"]})
 
     # A file of labels may be sorted by label, which a change detector must not see.
     order = np.lexsort((new.positions, rows[:, records.PANE]))

@@ -12,7 +12,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.groups import Key
 from streameval.monitor.events import Change
-from streameval.monitor.settings import Settings
+from streameval.monitor.settings import Settings, defined_values
 from streameval.monitor.store import ALL_PANES, Slice, Store
 from streameval.report.readings import TABULAR, intervals_of, values_of
 from streameval.report.text import counted, label_text, number_text
@@ -62,8 +62,12 @@ class Limit:
             parameters.number("margin", given["margin"], 0, 100),
         )
         member, part = rule._member(settings)
-        if part is None and getattr(settings.members[member], "average", "") is None:
-            raise InputError(f"{metric!r} has a value for each class; name one, as '{metric}[1]'")
+        empty = settings.members[member]
+        parts = [1] if getattr(empty, "average", "") is None else [*values_of(empty)] or [1]
+        if part is None and None not in parts:
+            raise InputError(f"{metric!r} has several values; name one, as '{metric}[{parts[0]}]'")
+        if part is not None and None in parts:
+            raise InputError(f"{member!r} is one number, so there is no {metric!r}")
         return rule
 
     def _member(self, settings: Settings) -> tuple[str, str | None]:
@@ -127,7 +131,7 @@ class Limit:
 
     def test(self, metric: Accumulator[Any], part: str | None = None) -> tuple[float, bool]:
         """Return a metric's value, and whether it is past the limit by more than noise explains."""
-        values = values_of(metric)
+        values = defined_values(metric)
         key = next((key for key in values if key is not None and str(key) == part), None)
         value = values.get(key, math.nan) if part is None or key is not None else math.nan
         if not self._excess(value) > 0:

@@ -1,6 +1,7 @@
 """The public face of a monitor."""
 
 import datetime as dt
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,13 +43,13 @@ class Monitor:
     path : str or path
         The store, on a local disk.
     metric : Accumulator
-        A metric or a suite. Only its configuration is taken.
+        A metric, a suite, or a `GroupBy` of either. Only its configuration is taken.
     window, every : str or timedelta
         As for `Windowed`. A new store has tumbling windows of "1h" unless they are given.
     label_wait : str or timedelta
         How long a prediction and its label wait for each other, "72h" unless given.
     retain : int
-        How many panes to keep: 1,000 unless given, or as many as `label_wait` spans.
+        How many panes with labels to keep: 1,000 unless given, or as many as `label_wait` spans.
     on_alert : callable, optional
         Called with each `Alert`. It belongs to this object, and is not stored.
     read_only : bool
@@ -80,6 +81,8 @@ class Monitor:
     ) -> None:
         if not (on_alert is None or callable(on_alert)):
             raise InputError(f"on_alert must be a function, not {on_alert!r}")
+        if inspect.iscoroutinefunction(on_alert):
+            raise InputError("on_alert is never awaited, so it cannot be an async function")
         given: dict[str, Any] = {"metric": metric, "window": window, "every": every}
         given |= {"label_wait": label_wait, "retain": retain}
         given = {name: value for name, value in given.items() if value is not None}
@@ -138,7 +141,10 @@ class Monitor:
     def result(self, at: Any = None) -> Any:
         """Return the result of the window whose last pane holds `at`, or the newest with labels."""
         with self._reading() as store:
-            return self._settings.metric._compute(store.window(_last_pane(store, at)).states)
+            last = _last_pane(store, at)
+            if self._settings.is_grouped:
+                return self._by_group(store.segments(last))
+            return self._settings.metric._compute(store.window(last).states)
 
     def coverage(self, at: Any = None) -> float:
         """Return the share of that window's predictions that have labels."""
@@ -155,15 +161,27 @@ class Monitor:
     def history(self) -> list[CoveredWindow]:
         """List, oldest first, the windows that end with an occupied pane and have lost no row."""
         with self._reading() as store:
-            return [self._window(rows) for _, rows in store.windows(*ALL_PANES)]
+            if not self._settings.is_grouped:
+                return [self._window(rows) for _, rows in store.windows(*ALL_PANES)]
+            windows = []
+            for pane, parts in store.windows_by_group(*ALL_PANES):
+                count = sum(rows.states[ROWS].count for rows in parts.values())
+                (predicted, matched), result = store.totals(pane), self._by_group(parts)
+                figures = count, result, predicted, matched / predicted
+                windows.append(CoveredWindow(*store.bounds(pane), *figures))
+            return windows
 
     def health(self) -> dict[str, int]:
         """Count the rows that wait now, and what has become of the others."""
         with self._reading() as store:
             return store.health()
 
-    def snapshot(self, by_group: bool = False) -> Windowed[Any]:
-        """Return the matched rows as a `Windowed` of the metric, or of a `GroupBy` of it."""
+    def snapshot(self, by_group: bool | None = None) -> Windowed[Any]:
+        """Return the matched rows as a `Windowed` of the metric, or of a `GroupBy` of it.
+
+        Unless `by_group` is given, it is a `Windowed` of what the monitor was given.
+        """
+        by_group = self._settings.is_grouped if by_group is None else by_group
         with self._reading() as store:
             return snapshots.snapshot(store, parameters.flag("by_group", by_group))
 
@@ -230,7 +248,7 @@ class Monitor:
         return _reopened, (database.path, database.read_only, database.timeout)
 
     def __repr__(self) -> str:
-        return f"<Monitor({str(self._database.path)!r}, {self._settings.metric._signature()})>"
+        return f"<Monitor({str(self._database.path)!r}, {self._settings.given._signature()})>"
 
     @contextmanager
     def _reading(self) -> Iterator[Store]:
@@ -260,6 +278,10 @@ class Monitor:
             alerts.add_rule(store, name, rule)
         self._checker.check()
         return name
+
+    def _by_group(self, parts: dict[Any, Slice]) -> dict[Any, Any]:
+        compute = self._settings.metric._compute
+        return {key: compute(rows.states) for key, rows in parts.items() if rows.states[ROWS].count}
 
     def _window(self, rows: Slice) -> CoveredWindow:
         result, count = self._settings.metric._compute(rows.states), rows.states[ROWS].count

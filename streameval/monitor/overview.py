@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from streameval.inputs.groups import Key
 from streameval.monitor import alerts, events
 from streameval.monitor.events import Alert
+from streameval.monitor.settings import defined_values
 from streameval.monitor.store import ALL_PANES, Slice, Store
-from streameval.report.readings import direction, intervals_of, values_of
+from streameval.report.readings import direction, intervals_of
 from streameval.states.tally import ROWS
 
 RECENT_ALERTS = 50
@@ -28,7 +29,7 @@ def readings(store: Store, rows: Slice, intervals: bool = False) -> dict[str, Re
     for name, member in store.settings.members.items() if rows.states[ROWS].count else ():
         metric = store.holding(member, rows.states)
         ranges = intervals_of(metric) if intervals else {}
-        for part, value in values_of(metric).items():
+        for part, value in defined_values(metric).items():
             reading = Reading(value, ranges.get(part), direction(member))
             found[name if part is None else f"{name}[{part}]"] = reading
     return found
@@ -76,7 +77,7 @@ class Overview:
         window = store.window(last)
         segments = store.segments(last) if store.has_groups else {}
         return Overview(
-            settings.arguments() | {"metric": settings.metric._signature()},
+            settings.arguments() | {"metric": settings.given._signature()},
             store.health(),
             Figures.of(store, window, intervals=True) if window.predicted else None,
             {key: Figures.of(store, rows) for key, rows in segments.items()},

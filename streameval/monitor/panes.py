@@ -32,7 +32,7 @@ def add_predictions(store: Store, rows: Floats) -> None:
     connection, cells = store.connection, _cells(rows)
     totals = _totals(cells)
     if _count(connection, "segments", "pane, code", cells):
-        _check_groups(connection, list(totals))
+        _check_groups(store, list(totals))
     if new_panes := _count(connection, "panes", "pane", list(totals.items())):
         _evict(store)
         _fold_oldest(store, limit=2 * new_panes)
@@ -56,13 +56,14 @@ def _count(connection: sqlite3.Connection, table: str, key: str, cells: Sequence
     return missed
 
 
-def _check_groups(connection: sqlite3.Connection, panes: Sequence[int]) -> None:
+def _check_groups(store: Store, panes: Sequence[int]) -> None:
+    limit = min(MAX_GROUPS, getattr(store.settings.given, "max_groups", MAX_GROUPS))
     for pane in panes:
-        query = connection.execute("SELECT count(*) FROM segments WHERE pane = ?", (pane,))
-        if (groups := query.fetchone()[0]) > MAX_GROUPS:
+        query = store.connection.execute("SELECT count(*) FROM segments WHERE pane = ?", (pane,))
+        if (groups := query.fetchone()[0]) > limit:
             raise InputError(
                 f"that would make {groups:,} groups in one pane, and the limit is "
-                f"{MAX_GROUPS:,}; group by something coarser"
+                f"{limit:,}; group by something coarser"
             )
 
 
@@ -81,13 +82,17 @@ def add_matches(store: Store, rows: Floats) -> None:
     connection.executemany(
         "UPDATE segments SET matched = matched + ?3 WHERE pane = ?1 AND code = ?2", cells
     )
+    has_first_label = False
     for pane, count in _totals(cells).items():
+        has_first_label = has_first_label or not store.counts(pane, pane)[pane][1]
         piece, start = rows[start : start + count].astype("<f8").tobytes(), start + count
         connection.execute("INSERT INTO loose VALUES (?, ?)", (pane, piece))
         connection.execute(
             "UPDATE panes SET matched = matched + ?, loose = loose + ? WHERE pane = ?",
             (count, len(piece), pane),
         )
+    if has_first_label:
+        _evict(store)
     crowded = connection.execute(
         "SELECT pane FROM panes WHERE pane BETWEEN ? AND ? AND loose > ?",
         (int(panes[0]), int(panes[-1]), MAX_LOOSE_BYTES),
@@ -138,11 +143,15 @@ def _fold_oldest(store: Store, limit: int) -> None:
 
 
 def _evict(store: Store) -> None:
-    connection, ledger = store.connection, store.ledger
+    """Keep the labelled panes that `Windowed` would, and room for those that await labels."""
+    connection, ledger, settings = store.connection, store.ledger, store.settings
     newest_lost = connection.execute(
-        "SELECT pane FROM panes ORDER BY pane DESC LIMIT 1 OFFSET ?", (store.settings.retain,)
+        "SELECT max(pane) FROM ("
+        "SELECT * FROM (SELECT pane FROM panes WHERE matched ORDER BY pane DESC LIMIT 1 OFFSET ?) "
+        "UNION ALL SELECT * FROM (SELECT pane FROM panes ORDER BY pane DESC LIMIT 1 OFFSET ?))",
+        (settings.retain, settings.retain + settings.label_wait // settings.every + 2),
     ).fetchone()
-    if newest_lost:
+    if newest_lost[0] is not None:
         ledger.horizon = newest_lost[0]
         lost = connection.execute("SELECT sum(matched) FROM panes WHERE pane <= ?", newest_lost)
         ledger.evicted += lost.fetchone()[0]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,10 +15,13 @@ from streameval.configuration import describe, difference, rebuild
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
+from streameval.metrics.averaged import AveragedScore
 from streameval.metrics.base import Metric
 from streameval.metrics.means import SumMetric
+from streameval.metrics.precision_recall import AveragePrecision
 from streameval.metrics.with_interval import WithInterval
 from streameval.monitor.database import decoding
+from streameval.report.readings import Values, values_of
 from streameval.states.bundle import Layout
 
 DEFAULT_RETAIN = 1000
@@ -34,14 +38,13 @@ class Settings:
         label_wait: Any = "72h",
         retain: int | None = None,
     ) -> None:
-        self.metric = template_of(metric, "Monitor")
+        self.given = given = template_of(metric, "Monitor")
+        # The store keeps groups either way, so GroupBy only decides how they are reported.
+        self.is_grouped = isinstance(given, GroupBy)
+        self.metric: Accumulator[Any] = given.metric if isinstance(given, GroupBy) else given
         self.needs = self.metric._layout.needs
         self._check_metric()
-        # Alerts and the dashboard need intervals, so the store keeps the few sums that they take.
-        self.members = {
-            name: WithInterval(member) if isinstance(member, SumMetric) else member
-            for name, member in members_of(self.metric)
-        }
+        self.members = {name: _watched(member) for name, member in members_of(self.metric)}
         self.kept = Suite(self.members)
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
         self.label_wait = times.as_duration("label_wait", label_wait)
@@ -64,8 +67,8 @@ class Settings:
         options = self.metric._options
         if Need.GROUP in self.needs:
             raise InputError(
-                "a monitor keeps groups itself: give it the metric without GroupBy, "
-                "and pass group= to log_predictions"
+                "a monitor groups all its metrics alike: put one GroupBy around them all, or "
+                "none, and pass group= to log_predictions"
             )
         if Need.FEATURES in self.needs:
             raise InputError("a monitor joins predictions with labels, so it takes no metric on X")
@@ -86,7 +89,7 @@ class Settings:
     def arguments(self) -> dict[str, Any]:
         """Return the constructor's arguments in their canonical form."""
         return {
-            "metric": self.metric,
+            "metric": self.given,
             "window": times.duration_text(self.every * self.span),
             "every": times.duration_text(self.every),
             "label_wait": times.duration_text(self.label_wait),
@@ -111,6 +114,24 @@ class Settings:
         """Invert `dump`."""
         with decoding("settings"):
             return Settings(**rebuild(json.loads(text or ""), {}))
+
+
+def _watched(metric: Metric[Any]) -> Metric[Any]:
+    """Return a metric as alerts and the dashboard read it: with an interval, and no made-up 0."""
+    if isinstance(metric, SumMetric):
+        return WithInterval(metric)
+    is_one_ratio = isinstance(metric, AveragedScore) and metric.average in ("binary", "micro", None)
+    if is_one_ratio and metric._config()["zero_division"] == "warn":
+        return type(metric)(**metric._config() | {"zero_division": math.nan})
+    return metric
+
+
+def defined_values(metric: Accumulator[Any]) -> Values:
+    """Return a member's numbers, with NaN for any that is undefined."""
+    values = values_of(metric)
+    if isinstance(metric, AveragePrecision):  # it is 0 only where no row is positive
+        return {part: value or math.nan for part, value in values.items()}
+    return values
 
 
 def members_of(metric: Any, name: str | None = None) -> Iterator[tuple[str, Metric[Any]]]:

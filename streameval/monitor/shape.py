@@ -78,7 +78,10 @@ class Shape:
 def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
     """Return the rows that count, leaving the columns as they are."""
     own = {name: Column(each.values, each.names, each.absent) for name, each in columns.items()}
-    return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
+    options = settings.metric._options
+    if "y_true" not in columns:
+        options = dataclasses.replace(options, ignore_label=None)
+    return screen(Batch(own, dict(form)), options, settings.needs)
 
 
 def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:
@@ -148,7 +151,7 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
     if len(shape.labels) >= _MULTICLASS or Need.PREDICTED_LABELS not in settings.needs:
         return shape.labels
     known = sorted({*shape.labels, *(found.names[c] if found.names else c for c in codes)})
-    if len(known) > max(1, len(shape.labels)):
+    if len(known) > len(shape.labels):
         _check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
     return known[:_MULTICLASS]
 

@@ -14,8 +14,8 @@ from streameval.states.tally import ROWS
 def snapshot(store: Store, by_group: bool) -> Windowed[Any]:
     """Return what a `Windowed` would hold that had been given the matched rows."""
     settings, ledger = store.settings, store.ledger
-    inner = GroupBy(settings.metric) if by_group else settings.metric
-    windowed = settings.windowed(inner)
+    grouped = settings.given if settings.is_grouped else GroupBy(settings.metric)
+    windowed = settings.windowed(grouped if by_group else settings.metric)
     states = windowed._layout.empty()
     panes, skipped = states[windowed._spec], 0
     for pane, (_, matched) in store.counts(*ALL_PANES).items():

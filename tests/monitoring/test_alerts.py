@@ -70,6 +70,38 @@ def test_writers_catch_up_with_the_last_few_labels(monitor, wait):
     assert story(monitor) == [(True, 0)]
 
 
+def test_an_old_window_that_fires_late_is_resolved_by_those_after_it(monitor):
+    monitor.add_alert("accuracy", below=0.9)
+    ids = predict(monitor, 0, 0.5)
+    score(monitor, 1, 1.0)
+    monitor.log_labels(ids, np.ones(1000))
+    assert story(monitor) == [(True, 0), (False, 1)]
+
+
+@pytest.mark.filterwarnings("ignore::streameval.MetricWarning")
+@pytest.mark.parametrize("metric", [se.F1(), se.FBeta(beta=2), se.Recall(), se.AveragePrecision()])
+def test_a_window_with_no_positive_is_undefined_not_zero(path, metric):
+    require("prometheus_client")
+    monitor = se.Monitor(path, se.Suite(m=metric))
+    monitor.add_alert("m", below=0.8)
+    monitor.log_predictions(range(500), np.zeros(500), time=START, group="fr")
+    monitor.log_labels(range(500), np.zeros(500))
+    assert monitor.check_alerts() == monitor.alerts() == []
+    assert not [each for each in monitor.collector().collect() if "metric_value" in each.name]
+    monitor.log_predictions(range(500, 1000), np.zeros(500), time=START)
+    monitor.log_labels(range(500, 1000), np.ones(500))
+    assert story(monitor) == [(True, 0)]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("f1[1]", "is one number"), ("mae", r"as 'mae\[0\]'")]
+)
+def test_a_rule_that_could_never_fire_is_refused(path, name, message):
+    metric = se.MAE(multioutput="raw_values") if name == "mae" else se.F1()
+    with pytest.raises(se.InputError, match=message):
+        se.Monitor(path, metric).add_alert(name, below=0.5)
+
+
 def test_late_labels_for_many_windows_are_judged_in_order(monitor):
     monitor.add_alert("accuracy", below=0.9)
     ids = [

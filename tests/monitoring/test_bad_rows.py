@@ -1,3 +1,4 @@
+import asyncio
 import math
 
 import numpy as np
@@ -104,6 +105,26 @@ def test_a_binary_metric_refuses_a_third_label_when_it_is_logged(path):
         monitor.log_labels([1, 2], [2, 1])
 
 
+def test_a_third_label_that_waited_is_rejected(path):
+    monitor = se.Monitor(path, se.F1())
+    monitor.log_labels([1, 2, 3], [1, 0, 7])
+    monitor.log_predictions(1, 1)
+    monitor.log_predictions([2, 3], [0, 0])
+    assert (counts(monitor), monitor.result()) == ({"matched": 2, "rejected": 1, "pending": 1}, 1)
+
+
+@pytest.mark.parametrize(
+    ("metric", "label", "scores"), [(suite(), 7, {"y_score": 0.5}), (se.F1(), "yes", {})]
+)
+def test_a_bad_first_prediction_blocks_nothing(path, metric, label, scores):
+    monitor = se.Monitor(path, metric)
+    with pytest.raises(se.InputError, match="y_pred"):
+        monitor.log_predictions("bad", label, **scores)
+    monitor.log_predictions("a", 0, **scores)
+    monitor.log_predictions("b", 1, **scores)
+    assert counts(monitor) == {"pending": 2}
+
+
 def test_a_wrong_label_before_any_prediction_blocks_nothing(path, caplog):
     monitor = se.Monitor(path, se.Accuracy())
     monitor.log_labels("a", "yes")
@@ -130,7 +151,8 @@ def test_halves_that_fail_only_together_block_nothing(path):
     ("metric", "settings", "message"),
     [
         (se.F1, {}, r"write F1\(\)"),
-        (se.GroupBy(se.F1()), {}, "pass group= to log_predictions"),
+        (se.Suite(by=se.GroupBy(se.F1())), {}, "one GroupBy around them all"),
+        (se.F1(), {"on_alert": asyncio.sleep}, "never awaited"),
         (se.Rolling(se.F1(), 5), {}, "another window"),
         (se.F1(flatten=True), {}, "one row"),
         (se.Silhouette(), {}, "no metric on X"),

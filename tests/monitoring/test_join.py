@@ -216,6 +216,46 @@ def test_one_stray_timestamp_ends_no_wait(path):
     assert (counts(monitor), monitor.result()) == ({"matched": 2, "pending": 1}, 2)
 
 
+def test_panes_that_await_labels_push_out_no_others(path):
+    monitor = se.Monitor(path, se.MAE(), "2h", "1h", label_wait="5h", retain=3)
+    expected = se.Windowed(se.MAE(), "2h", "1h", retain=3)
+    for hour in range(12):
+        monitor.log_predictions(hour, hour, time=START + hour * HOUR)
+        if (late := hour - 4) >= 0:
+            monitor.log_labels(late, 0)
+            expected.update(0, late, time=START + late * HOUR)
+            assert se.from_bytes(monitor.snapshot().to_bytes()) == expected
+    for hour in range(12, 40):
+        monitor.log_predictions(hour, hour, time=START + hour * HOUR)
+    assert len(monitor.history()) < 10
+
+
+def test_a_monitor_of_a_group_by_reports_by_group(path):
+    monitor, expected = se.Monitor(path, se.GroupBy(suite()), "1h", "30m"), offline([0], 500)
+    ids, truth, predictions = batch(0, 500)
+    monitor.log_predictions(ids, **predictions)
+    monitor.log_predictions("late", 1, y_score=0.5, time=START, group="unlabelled")
+    monitor.log_labels(ids, truth)
+    monitor = se.Monitor(path)
+    assert monitor.snapshot() == expected
+    assert monitor.snapshot(by_group=False).metric == suite()
+    assert monitor.result() == expected.result()
+    assert [(w.end, w.count, w.result) for w in monitor.history()] == [
+        (w.end, w.count, w.result) for w in expected.history()
+    ]
+    assert [w.coverage < 1 for w in monitor.history()] == [True, True, False, False]
+    with pytest.raises(se.InputError, match="group= is required"):
+        monitor.log_predictions("lone", 1, y_score=0.5)
+    with pytest.raises(se.InputError, match="another configuration"):
+        se.Monitor(path, suite())
+
+
+def test_a_group_by_keeps_its_limit(path):
+    monitor = se.Monitor(path, se.GroupBy(se.MAE(), max_groups=1))
+    with pytest.raises(se.InputError, match="2 groups in one pane"):
+        monitor.log_predictions([1, 2], [1, 1], group=["a", "b"])
+
+
 def test_retention_is_that_of_windowed(path):
     monitor = se.Monitor(path, se.MAE(), "2h", "1h", retain=3)
     expected = se.Windowed(se.MAE(), "2h", "1h", retain=3)
