@@ -166,9 +166,9 @@ class Monitor:
             windows = []
             for pane, parts in store.windows_by_group(*ALL_PANES):
                 count = sum(rows.states[ROWS].count for rows in parts.values())
-                (predicted, matched), result = store.totals(pane), self._by_group(parts)
-                figures = count, result, predicted, matched / predicted
-                windows.append(CoveredWindow(*store.bounds(pane), *figures))
+                (start, end), (predicted, matched) = store.bounds(pane), store.totals(pane)
+                result, coverage = self._by_group(parts), matched / predicted
+                windows.append(CoveredWindow(start, end, count, result, predicted, coverage))
             return windows
 
     def health(self) -> dict[str, int]:

@@ -122,7 +122,8 @@ def _watched(metric: Metric[Any]) -> Metric[Any]:
         return WithInterval(metric)
     is_one_ratio = isinstance(metric, AveragedScore) and metric.average in ("binary", "micro", None)
     if is_one_ratio and metric._config()["zero_division"] == "warn":
-        return type(metric)(**metric._config() | {"zero_division": math.nan})
+        config: dict[str, Any] = metric._config() | {"zero_division": math.nan}
+        return type(metric)(**config)
     return metric
 
 
