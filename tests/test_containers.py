@@ -123,3 +123,27 @@ def test_array_libraries(library):
     )
     area = se.ROCAUC().update(truth, scores).update(truth[0], scores[0])
     assert area == se.ROCAUC().update([0, 1, 1, 0], [0.25, 0.5, 0.125, 0.25])
+
+
+@pytest.mark.parametrize(
+    "container", [pa.array, lambda text: pa.array(["x", *text], pa.large_string())[1:], pl.Series]
+)
+@pytest.mark.parametrize("extra", [0, 2000])
+def test_long_columns_of_strings(container, extra):
+    alike = [
+        "",
+        "\0",
+        "a",
+        "a\0",
+        "é" * 4,
+        "12345678",
+        "12345678a",
+        "12345678b",
+        "1234567812345678a",
+        "1234567812345678b",
+    ]
+    truth = [alike[i] for i in np.random.default_rng(0).integers(0, len(alike), 6000)]
+    truth += [*map(str, range(extra)), "last"]
+    expected = se.ConfusionMatrix().update(truth, truth[::-1])
+    assert se.ConfusionMatrix().update(container(truth), container(truth[::-1])) == expected
+    assert se.Accuracy().update(container([""] * 5000), [""] * 5000).result() == 1

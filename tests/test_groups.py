@@ -179,3 +179,12 @@ def test_masked_days_and_months_are_dates():
     grouped.update(*ERRORS, group=np.ma.array(months, mask=[1, 1, 0]))
     assert list(grouped) == [dt.date(2020, 1, 1), dt.date(2020, 2, 1), None]
     assert grouped[months[2]].count == 2
+
+
+@pytest.mark.parametrize("inner", [se.MSE(), se.ROCAUC()], ids=repr)
+def test_a_large_grouped_batch_hides_no_nan(inner):
+    ones = np.ones(GROUPED_CHUNK_ROWS + 1)
+    suite = se.Suite(all=se.MSE(), by=se.GroupBy(inner))
+    with pytest.raises(se.InputError, match="y_pred is missing at row 0"):
+        suite.update(ones, np.append(np.nan, ones[1:]), group=np.arange(len(ones)) % 2)
+    assert suite.count == 0

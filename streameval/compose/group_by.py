@@ -119,6 +119,10 @@ class ByGroup(WrapperSpec[Groups]):
     def is_limited(self) -> bool:
         return True
 
+    @property
+    def vetted_arguments(self) -> frozenset[str] | None:
+        return self.inner.vetted_arguments
+
     def read(self, batch: Batch) -> Rows:
         return group_keys(batch), self.inner.read(batch)
 

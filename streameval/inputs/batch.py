@@ -10,7 +10,7 @@ from streameval.arrays import Array, Floats, Ints, Selection
 from streameval.errors import InputError
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, check_agreement
-from streameval.kernels.scans import count_outside
+from streameval.kernels.scans import survey_weights
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -107,13 +107,20 @@ def features(batch: Batch) -> Floats:
 
 
 @shared
-def weights(batch: Batch) -> Floats | None:
-    """Return the sample weights, or None if there are none."""
-    if "sample_weight" not in batch.columns:
-        return None
+def fractional_weights(batch: Batch) -> int:
+    """Check the sample weights, and count those that are no whole number."""
     values = numbers(batch, "sample_weight")
-    if count_outside(values, 0.0, MAX_WEIGHT):
+    outside, fractional = survey_weights(values, MAX_WEIGHT)
+    if outside:
         if values.min() < 0:
             batch.refuse("sample_weight", values < 0, "weights cannot be negative")
         batch.refuse("sample_weight", values > MAX_WEIGHT, f"the limit is {MAX_WEIGHT:g}")
-    return values
+    return fractional
+
+
+def weights(batch: Batch) -> Floats | None:
+    """Return the checked sample weights, or None if there are none."""
+    if "sample_weight" not in batch.columns:
+        return None
+    fractional_weights(batch)
+    return numbers(batch, "sample_weight")

@@ -8,6 +8,9 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.column import Column, from_array, from_codes
+from streameval.kernels.strings import number_strings
+
+_MANY_ROWS = 4096
 
 # The width of a list column (None for single values), and a reader of row ranges.
 Opened: TypeAlias = tuple[int | None, Callable[[int, int], Column]]
@@ -89,8 +92,12 @@ def _read_polars(name: str, series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, polars.String | polars.Categorical | polars.Enum):
         text = series.cast(polars.String)
-        distinct = text.drop_nulls().unique()
-        codes = text.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64)
+        # The first rows usually hold every label, which saves a pass.
+        for sample in (text[:_MANY_ROWS], text):
+            distinct = sample.drop_nulls().unique()
+            codes = text.cast(polars.Enum(distinct), strict=False).to_physical().cast(polars.Int64)
+            if codes.null_count() == text.null_count():
+                break
         return from_codes(name, codes.fill_null(-1).to_numpy(), distinct.to_list())
     if series.null_count() and (dtype.is_integer() or dtype == polars.Boolean):
         return Column(
@@ -124,9 +131,25 @@ def _open_arrow(name: str, array: Any) -> Opened:
     return width, read
 
 
+def _read_few_strings(array: Any, offset_type: type) -> Column | None:
+    """Code labels several times as fast as Arrow does, unless there are many distinct ones."""
+    _, offsets, data = array.buffers()
+    offsets = np.frombuffer(offsets, offset_type)[array.offset : array.offset + len(array) + 1]
+    codes, firsts = number_strings(offsets.astype(np.int64), np.frombuffer(data or b"", np.uint8))
+    return Column(codes, array.take(firsts).to_pylist()) if len(firsts) else None
+
+
 def _read_arrow(name: str, array: Any) -> Column:
     pa = sys.modules["pyarrow"]
     kind = array.type
+    if (
+        kind in (pa.string(), pa.large_string())
+        and len(array) > _MANY_ROWS
+        and not array.null_count
+    ):
+        column = _read_few_strings(array, np.int32 if kind == pa.string() else np.int64)
+        if column is not None:
+            return column
     if pa.types.is_dictionary(kind) and len(array.dictionary) > len(array):
         return _read_arrow(name, array.dictionary_decode())
     if pa.types.is_dictionary(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):

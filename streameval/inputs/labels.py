@@ -10,6 +10,7 @@ from streameval.errors import InputError
 from streameval.inputs.batch import Batch, raw_numbers, shared, width_of
 from streameval.inputs.column import MAX_EXACT_FLOAT, Label
 from streameval.inputs.screening import matches
+from streameval.kernels.scans import mark_ones
 
 
 @dataclass(slots=True)
@@ -88,12 +89,13 @@ def is_positive(batch: Batch, pos_label: Label | None) -> Mask:
     if pos_label is not None:
         return matches(batch.columns["y_true"], pos_label, "pos_label")
     codes = truth.codes
-    if truth.names is not None or codes.min() < -1 or codes.max() > 1:
+    ones, are_binary = mark_ones(codes)
+    if truth.names is not None or not are_binary:
         bad = (codes < -1) | (codes > 1) | (truth.names is not None)
         batch.refuse(
             "y_true", bad, "beside one score a row, truth must be 0, 1 or -1; pass pos_label="
         )
-    return np.asarray(codes == 1)
+    return ones
 
 
 def settle_indicators(batch: Batch, name: str, classes: Sequence[Label] | None = None) -> None:

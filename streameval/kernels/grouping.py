@@ -1,6 +1,7 @@
 """Sorting rows by a small integer code."""
 
 import numpy as np
+from numba import types
 
 from streameval.arrays import Array, Ints, Mask
 from streameval.kernels.compiler import INT, INTS, MASK, kernel, subroutine
@@ -29,11 +30,15 @@ def _deal(out: Array, values: Array, codes: Ints, bounds: Ints, ends: Ints) -> N
         ends[run] += 1
 
 
-@kernel(INTS, INTS, INTS)
+@kernel(types.int64[::1], INTS, INTS, INTS)
+def _deal_words(out: Ints, values: Ints, codes: Ints, bounds: Ints) -> None:
+    _deal(out, values, codes, bounds, np.empty(bounds.size, np.int64))
+
+
 def deal_words(values: Ints, codes: Ints, bounds: Ints) -> Ints:
     """Return 64-bit values in the stable order of their codes."""
-    out = np.empty(values.size, np.int64)
-    _deal(out, values, codes, bounds, np.empty(bounds.size, np.int64))
+    out = np.empty(len(values), np.int64)  # NumPy asks for huge pages, which Numba does not
+    _deal_words(out, values, codes, bounds)
     return out
 
 

@@ -1,4 +1,4 @@
-"""Checks that read an array once and write nothing."""
+"""Checks that read an array once."""
 
 import numpy as np
 
@@ -15,13 +15,24 @@ def count_outside(values: Floats, low: float, high: float) -> int:
     return values.size - inside
 
 
-@kernel(FLOATS)
-def count_fractional(values: Floats) -> int:
-    """Count the values that are no whole number."""
-    count = 0
+@kernel(FLOATS, FLOAT)
+def survey_weights(weights: Floats, limit: float) -> tuple[int, int]:
+    """Count the weights that are not from 0 to the limit, and those that are fractional."""
+    inside = fractional = 0
+    for i in range(weights.size):
+        inside += (weights[i] >= 0) & (weights[i] <= limit)
+        fractional += np.floor(weights[i]) != weights[i]
+    return weights.size - inside, fractional
+
+
+@kernel(INTS)
+def mark_ones(values: Ints) -> tuple[Mask, bool]:
+    """Mark the ones, and tell whether all the other values are 0 or -1."""
+    ones, largest = np.empty(values.size, np.bool_), np.uint64(0)
     for i in range(values.size):
-        count += np.floor(values[i]) != values[i]
-    return count
+        ones[i] = values[i] == 1
+        largest = max(largest, np.uint64(values[i]) + np.uint64(1))
+    return ones, bool(largest <= np.uint64(2))
 
 
 @kernel(INTS, MASK, INT)

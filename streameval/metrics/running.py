@@ -11,7 +11,7 @@ from typing import Any
 from streameval.metrics.base import Metric
 from streameval.states.bundle import Bundle
 
-_SCALE = 2.0**200  # makes an integer of any term from 2**-148 up
+_SCALE = 2.0**140  # makes an integer of any term from 2**-88 up
 _ONE = int(_SCALE)
 _MAX_BEHIND = 128  # values; past this the kernels are quicker
 
@@ -34,12 +34,13 @@ class RunningMean(Metric[Any]):
         with store.lock:
             if store.running and self._locate is None:
                 total, weight, seen = store.running
-                while 0 < len(waiting) - seen <= _MAX_BEHIND:
+                end = len(waiting)
+                while seen < end <= seen + _MAX_BEHIND:
                     term = self._row_term(waiting[seen], waiting[seen + 1]) * _SCALE
                     if not term.is_integer():
                         break
                     total, weight, seen = total + int(term), weight + _ONE, seen + 2
-                if seen == len(waiting):
+                if seen == end:
                     store.running = total, weight, seen
                     return total / weight
             if self._locate is None and self.ignore_label is None and store.lanes.has_pairs_only():

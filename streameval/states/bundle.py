@@ -81,11 +81,9 @@ class Layout(Spec[Bundle]):
         return self.specs
 
     @cached_property
-    def vetted_arguments(self) -> frozenset[str]:
-        # Every spec takes its weights through one range check, which NaN fails.
-        weights = frozenset({"sample_weight"})
+    def vetted_arguments(self) -> frozenset[str] | None:
         each = [spec.vetted_arguments for spec in self.specs]
-        return weights if None in each else weights.union(*filter(None, each))
+        return None if None in each else frozenset().union(*filter(None, each))
 
     def read(self, batch: Batch) -> Rows:
         return tuple([spec.read(batch) for spec in self.specs])

@@ -87,7 +87,10 @@ def _with_rows(
         old, new = table[: len(bins.table)], table[len(bins.table) :]
         if len(new):
             new = new.take(new[:, LOW].copy().argsort(), axis=0)
-            bins = _merged(Bins(old, bins.level), Bins(new), edges, limit)
+            if len(old) or len(new) > limit:
+                bins = _merged(Bins(old, bins.level), Bins(new), edges, limit)
+            else:
+                bins = Bins(new, bins.level)
         else:
             bins = Bins(old.copy(), bins.level)
         scores, positive, weight = scores[taken:], positive[taken:], weight[taken:]

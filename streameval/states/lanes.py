@@ -46,15 +46,24 @@ class RowLane:
         """Tell whether it is time to flush."""
         return len(self.waiting) >= CAPACITY
 
-    def columns(self, taken: list[Any]) -> Iterator[Any]:
+    def columns(self, taken: tuple[Any, ...]) -> Iterator[Any]:
         """Turn what waited into a column for each argument."""
-        for position, gate in enumerate(self.gates):
-            column = taken[position :: len(self.gates)]
-            code = "d" if gate.known is None else "q"
-            try:  # twice as fast as NumPy's own conversion
-                yield np.frombuffer(struct.pack(f"{len(column)}{code}", *column), code)
-            except struct.error:
-                yield column
+        codes = ["d" if gate.known is None else "q" for gate in self.gates]
+        if len(set(codes)) == 1 and (packed := _packed(taken, codes[0])) is not None:
+            yield from packed.reshape(-1, len(codes)).T
+            return
+        for position, code in enumerate(codes):
+            column = taken[position :: len(codes)]
+            packed = _packed(column, code)
+            yield list(column) if packed is None else packed
+
+
+def _packed(values: tuple[Any, ...], code: str) -> Array | None:
+    """Convert numbers twice as fast as NumPy does, or return None if they are of another type."""
+    try:
+        return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), code)
+    except struct.error:
+        return None
 
 
 class BatchLane:
@@ -80,7 +89,7 @@ class BatchLane:
         newest = self.waiting[-1:] or [b""]
         return len(self.waiting) * max(len(newest[0]), 1024) >= _WAITING_BYTES
 
-    def columns(self, taken: list[Any]) -> Iterator[Any]:
+    def columns(self, taken: tuple[Any, ...]) -> Iterator[Any]:
         """Turn what waited into a column for each argument."""
         for position, gate in enumerate(self.gates):
             yield np.frombuffer(b"".join(taken[position :: len(self.gates)]), gate.dtype)
@@ -165,7 +174,7 @@ class Lanes:
     def drain(self) -> Iterator[dict[str, Any]]:
         """Remove what waits, and yield it as the arguments of a call for each lane."""
         for lane in self._lanes.values():
-            if taken := lane.waiting[:]:
+            if taken := tuple(lane.waiting):
                 del lane.waiting[: len(taken)]
                 yield dict(zip(lane.names, lane.columns(taken), strict=True))
 

@@ -117,7 +117,8 @@ class Store:
     def _add(self, arguments: Arguments) -> int:
         """Add rows under the lock, and return how many were taken."""
         self.running = None
-        vetted = self._layout.vetted_arguments
+        # Every spec takes its weights through one range check, which NaN fails.
+        vetted = (self._layout.vetted_arguments or frozenset()) | {"sample_weight"}
         if (
             not arguments.is_one_batch
             and self._options.missing == "raise"

@@ -78,6 +78,8 @@ class ExactSums(State):
         """Add `values` times 2**exponent. The list is kept and never changed."""
         if not self.values:
             self.values, self.exponent = values, exponent
+        elif len(values) == 1 and exponent >= self.exponent:  # the usual case, once for each group
+            self.values = [self.values[0] + (values[0] << (exponent - self.exponent))]
         elif values:
             lowest = min(exponent, self.exponent)
             old_shift, new_shift = self.exponent - lowest, exponent - lowest

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 
 from streameval.arrays import Ints
-from streameval.inputs.batch import Batch, weights
+from streameval.inputs.batch import Batch, fractional_weights, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
-from streameval.kernels.scans import count_fractional
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -26,10 +25,11 @@ class Tally(State):
         self.fractional = fractional
 
     def add(self, rows: Rows, sign: int = 1) -> None:
-        size, weight = rows
+        size, fractional = rows
         self.count += sign * size
-        if weight is not None:
-            self.fractional += sign * count_fractional(weight)
+        if fractional is not None:
+            marked = fractional if type(fractional) is int else int(np.count_nonzero(fractional))
+            self.fractional += sign * marked
 
     def remove(self, rows: Rows) -> bool:
         self.add(rows, -1)
@@ -67,10 +67,14 @@ class RowCount(Spec[Tally]):
         return (1.0, 1.0) if self.whole_weights else (0.0, ANY_NUMBER[1])
 
     def read(self, batch: Batch) -> Rows:
+        """Return the number of rows, and the fractional ones: None, all by number, or marks."""
         weight = weights(batch)
-        if self.whole_weights and weight is not None and count_fractional(weight):
+        if weight is None or not fractional_weights(batch):
+            return batch.size, None
+        if self.whole_weights:
             batch.refuse("sample_weight", weight % 1 > 0, "this metric takes integer weights only")
-        return batch.size, weight
+        are_all = fractional_weights(batch) == batch.size
+        return batch.size, batch.size if are_all else np.floor(weight) != weight
 
     def empty(self) -> Tally:
         return Tally()

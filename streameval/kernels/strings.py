@@ -1,0 +1,87 @@
+"""Numbering the distinct strings of an Arrow array, eight bytes at a time."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from streameval.arrays import Array, Ints
+from streameval.kernels.compiler import INTS, ZERO, kernel, subroutine
+
+_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
+_SLOT_BITS = 12
+MAX_DISTINCT = 2 ** (_SLOT_BITS - 2)
+
+
+def _unaligned_load(_typing_context: Any, data: Any, _position: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = context.make_array(data)(context, builder, arguments[0]).data
+        word = context.get_value_type(types.uint64).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), word), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+_load = cast(Callable[[Array, int], Any], intrinsic(_unaligned_load))
+
+
+@subroutine
+def _word(data: Array, start: int, stop: int) -> Any:
+    """Return up to eight bytes from `start`, with zeros for those from `stop` on."""
+    length = min(stop - start, 8)
+    if length and start + 8 <= data.size:
+        return _load(data, start) & (~np.uint64(0) >> np.uint64(64 - 8 * length))
+    word = np.uint64(0)
+    for place in range(length):
+        word |= np.uint64(data[start + place]) << np.uint64(8 * place)
+    return word
+
+
+@subroutine
+def _has_same_tail(data: Array, start: int, other: int, length: int) -> bool:
+    for step in range(8, length, 8):
+        if _word(data, start + step, start + length) != _word(data, other + step, other + length):
+            return False
+    return True
+
+
+@kernel(INTS, _BYTES)
+def number_strings(offsets: Ints, data: Array) -> tuple[Ints, Ints]:
+    """Return each string's code and each code's first row, or no rows past MAX_DISTINCT.
+
+    The machine is little-endian, as Numba's platforms are.
+    """
+    codes, firsts = np.empty(offsets.size - 1, np.int64), np.empty(MAX_DISTINCT, np.int64)
+    slots = np.empty((1 << _SLOT_BITS, 4), np.int64)  # length, first word, start, code
+    for slot in range(len(slots)):
+        slots[slot, 0] = -1
+    mixer, distinct = np.uint64(0x9E3779B97F4A7C15), ZERO
+    for row in range(codes.size):
+        start, stop = offsets[row], offsets[row + 1]
+        head, length = _word(data, start, stop), stop - start
+        mixed = head * mixer
+        for position in range(start + 8, stop, 8):
+            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ _word(data, position, stop)) * mixer
+        at = ((mixed ^ (mixed >> np.uint64(32))) * mixer) >> np.uint64(64 - _SLOT_BITS)
+        while not (
+            slots[at, 0] == length
+            and slots[at, 1] == np.int64(head)
+            and _has_same_tail(data, start, slots[at, 2], length)
+        ):
+            if slots[at, 0] >= 0:
+                at = (at + np.uint64(1)) & np.uint64(len(slots) - 1)
+                continue
+            if distinct == MAX_DISTINCT:
+                return codes, firsts[:0]
+            slots[at, 0], slots[at, 1], slots[at, 2], slots[at, 3] = (
+                length,
+                np.int64(head),
+                start,
+                distinct,
+            )
+            firsts[distinct] = row
+            distinct += 1
+        codes[row] = slots[at, 3]
+    return codes, firsts[:distinct]
