@@ -5,6 +5,7 @@ from numba import types
 
 from streameval.arrays import Array, Ints, Mask
 from streameval.kernels.compiler import INT, INTS, MASK, kernel, subroutine
+from streameval.kernels.memory import prefetch
 
 
 @kernel(INTS, INT)
@@ -26,8 +27,10 @@ def _deal(out: Array, values: Array, codes: Ints, bounds: Ints, ends: Ints) -> N
         ends[code] = bounds[code]
     for row in range(codes.size):
         run = np.uint64(codes[row])
-        out[np.uint64(ends[run])] = values[row]
-        ends[run] += 1
+        end = ends[run]
+        prefetch(out, end + 64 // out.itemsize)  # the processor follows only a few streams itself
+        out[np.uint64(end)] = values[row]
+        ends[run] = end + 1
 
 
 @kernel(types.int64[::1], INTS, INTS, INTS)

@@ -1,30 +1,17 @@
 """Numbering the distinct strings of an Arrow array, eight bytes at a time."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from streameval.arrays import Array, Ints
 from streameval.kernels.compiler import INTS, ZERO, kernel, subroutine
+from streameval.kernels.memory import load_word
 
 _BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 _SLOT_BITS = 12
 MAX_DISTINCT = 2 ** (_SLOT_BITS - 2)
-
-
-def _unaligned_load(_typing_context: Any, data: Any, _position: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        start = context.make_array(data)(context, builder, arguments[0]).data
-        word = context.get_value_type(types.uint64).as_pointer()
-        return builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), word), align=1)
-
-    return types.uint64(data, types.int64), generate
-
-
-_load = cast(Callable[[Array, int], Any], intrinsic(_unaligned_load))
 
 
 @subroutine
@@ -32,7 +19,7 @@ def _word(data: Array, start: int, stop: int) -> Any:
     """Return up to eight bytes from `start`, with zeros for those from `stop` on."""
     length = min(stop - start, 8)
     if length and start + 8 <= data.size:
-        return _load(data, start) & (~np.uint64(0) >> np.uint64(64 - 8 * length))
+        return load_word(data, start) & (~np.uint64(0) >> np.uint64(64 - 8 * length))
     word = np.uint64(0)
     for place in range(length):
         word |= np.uint64(data[start + place]) << np.uint64(8 * place)
