@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Self
 
 from streameval.errors import FormatError, InputError, StreamEvalError
@@ -79,11 +79,15 @@ def rebuild(tree: Any, classes: Mapping[str, type], depth: int = 0) -> Any:
     if "items" in tree:
         items = rebuild(fields.field(tree, "items", list), classes, depth)
         pairs = all(
-            type(item) is tuple and len(item) == 2 and type(item[0]) in (str, int) for item in items
+            type(item) is tuple and len(item) == 2 and _is_hashable(item[0]) for item in items
         )
         fields.require(pairs, "a mapping is malformed")
         return dict(items)
     return _construct(tree, classes, depth)
+
+
+def _is_hashable(key: Any) -> bool:
+    return all(map(_is_hashable, key)) if type(key) is tuple else isinstance(key, Hashable)
 
 
 def _construct(tree: Tree, classes: Mapping[str, type], depth: int) -> Configured:
@@ -118,3 +122,8 @@ def difference(a: Any, b: Any, path: str = "") -> str | None:
     if a == b or (a != a and b != b):
         return None
     return f"{where}{a!r} in one and {b!r} in the other"
+
+
+def default_name(accumulator: object) -> str:
+    """Return the name that an accumulator has in results unless it is given one."""
+    return type(getattr(accumulator, "_named_after", accumulator)).__name__.lower()

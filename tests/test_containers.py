@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 
 import streameval as se
 from tests.support import require
@@ -147,3 +148,16 @@ def test_long_columns_of_strings(container, extra):
     expected = se.ConfusionMatrix().update(truth, truth[::-1])
     assert se.ConfusionMatrix().update(container(truth), container(truth[::-1])) == expected
     assert se.Accuracy().update(container([""] * 5000), [""] * 5000).result() == 1
+
+
+def test_score_columns_named_in_another_order_are_refused():
+    scores = pd.DataFrame({"dog": [0.9], "cat": [0.1]})
+    with pytest.raises(se.InputError, match="reorder them"):
+        se.Accuracy(classes=["cat", "dog"]).update(["dog"], scores)
+    assert se.Accuracy(classes=["dog", "cat"]).update(["dog"], scores).result() == 1
+    assert se.Accuracy(classes=[1, 0]).update([1], pd.DataFrame(scores.to_numpy())).result() == 1
+
+
+def test_a_sparse_matrix_is_refused_by_name():
+    with pytest.raises(se.InputError, match="dense array"):
+        se.Silhouette().update(scipy.sparse.eye_array(3).tocsr(), [0, 1, 1])

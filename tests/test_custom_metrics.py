@@ -88,3 +88,24 @@ def test_a_term_that_looks_at_other_rows_breaks_the_laws():
 
     with pytest.raises(AssertionError, match="split"):
         check_accumulator(Centred(), np.arange(40), np.arange(40))
+
+
+class Priced(se.ConfusionMetric):
+    prices: dict
+
+    def formula(self, table):
+        return table.fn * self.prices[0, 1]
+
+
+def test_a_parameter_may_map_any_plain_keys():
+    priced = Priced(prices={(0, 1): 5.0, 0.5: 1, True: 2})
+    assert se.from_bytes(priced.to_bytes()).prices == priced.prices
+    with pytest.raises(se.InputError, match="must return a number"):
+        priced.update([0, 1], [1, 1]).result()
+
+
+def test_a_parameter_cannot_hide_part_of_the_contract():
+    with pytest.raises(TypeError, match="count"):
+
+        class Counted(se.ConfusionMetric):
+            count: int = 1

@@ -160,3 +160,7 @@ def test_coverage_of_a_skewed_loss():
     """Symmetric limits cover this log loss in 91% of samples."""
     draw, _ = coverage_sums.SCENARIOS["5% positives, well separated"]
     assert 0.93 <= coverage_sums.coverage(draw, [se.LogLoss()], 1500)["LogLoss"] <= 0.97
+
+
+def test_a_list_names_it_after_its_metric():
+    assert list(se.Suite([se.WithInterval(se.MAE()), se.WithInterval(se.R2())])) == ["mae", "r2"]

@@ -13,7 +13,7 @@ from streameval.cli.gate import parse_conditions
 from streameval.cli.metric_options import parse_label, parse_suite, parse_value
 from streameval.cli.states import check_html, finish
 from streameval.cli.summary import Summary, summarise
-from streameval.cli.tasks import AVERAGED, Task, suite_options
+from streameval.cli.tasks import AVERAGED, Task, illustrated, suite_options
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
@@ -119,6 +119,13 @@ def evaluate(
         grouped = GroupBy(suite, max_groups) if groups else suite
         return Windowed(grouped, window, every, retain=None) if window else grouped
 
+    def with_page(suite: Suite) -> Suite:
+        """The page has states of its own, so that --html changes nothing printed or saved."""
+        if not (html and task):
+            return Suite(total=wrapped(suite))
+        is_plain = not (groups or window or weight) and len(true or ()) == 1
+        return Suite(total=wrapped(suite), page=wrapped(illustrated(suite, is_plain)))
+
     suite = suite_of(average)
     conditions = parse_conditions(require, suite)
     names = paths.expand(files)
@@ -126,9 +133,9 @@ def evaluate(
     check_html(html, names)
     if save and html and save.resolve() == html.resolve():
         raise InputError("--save and --html name the same file")
-    total = evaluate_source(
+    filled = evaluate_source(
         names,
-        wrapped(suite),
+        with_page(suite),
         y_true=true,
         y_pred=pred,
         y_score=scores,
@@ -142,6 +149,7 @@ def evaluate(
     )
     if pred and score and threshold is not None and not suite._layout.needs & _PREDICTIONS:
         say("warning: with --threshold the predictions come from --score, and --pred is not read")
+    total = filled["total"].copy()
     summary = summarise(total)
     is_open = task is Task.CLASSIFICATION and not shared.keys() & {"average", "pos_label"}
     labels = _labels(summary)
@@ -150,7 +158,8 @@ def evaluate(
     is_binary = {*labels} <= {0, 1} or {*labels} <= {-1, 1}
     if is_open and not is_binary and (macro := suite_of("macro")) != suite:
         # An average belongs to the formula, so the same states serve.
-        total = wrapped(macro)._holding(total._snapshot())
+        filled = with_page(macro)._holding(filled._snapshot())
+        total = filled["total"].copy()
         summary = summarise(total)
         say(
             f"the labels are not 0 and 1, so {', '.join(AVERAGED)} are macro averages; "
@@ -168,7 +177,7 @@ def evaluate(
         say(f"warning: {doubt}")
     if not summary.count:
         say("warning: there are no rows to evaluate")
-    finish(total, summary, style, html, conditions)
+    finish(total, summary, style, html, conditions, filled["page"] if "page" in filled else None)
 
 
 def _point_out_near_twins(labels: list[Any]) -> None:

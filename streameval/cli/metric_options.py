@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streameval.compose.suite import Suite
-from streameval.configuration import KINDS
+from streameval.configuration import KINDS, default_name
 from streameval.errors import InputError
 from streameval.metrics.base import Metric
 
@@ -108,7 +108,7 @@ def parse_suite(options: Sequence[str], shared: Mapping[str, Any] | None = None)
     for option in dict.fromkeys(options):
         alias = re.match(r"([^:=]+)=", option)
         metric = parse_metric(option[alias.end() :] if alias else option, shared)
-        parsed.append((option, alias[1] if alias else type(metric).__name__.lower(), metric))
+        parsed.append((option, alias[1] if alias else default_name(metric), metric))
     uses = Counter(name for _, name, _ in parsed)
     members = {
         option if uses[name] > 1 and (":" in option or "=" in option) else name: metric

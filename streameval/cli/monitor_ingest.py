@@ -19,7 +19,7 @@ from streameval.inputs.needs import Need
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.shape import refused_rows
 from streameval.sources import paths
-from streameval.sources.columns import Field, Role, _role, _side_by_side
+from streameval.sources.columns import Field, Role, role_of, side_by_side
 from streameval.sources.files import read_files
 from streameval.sources.options import TextOptions
 
@@ -69,7 +69,7 @@ class Feed:
                 elif isinstance(parts[names[0]], list):
                     given[argument] = list(zip(*parts.values(), strict=True))
                 else:
-                    given[argument] = _side_by_side(list(parts.values()))
+                    given[argument] = side_by_side(list(parts.values()))
             self._log(**given)
             self.taken += len(rows)
 
@@ -137,7 +137,7 @@ class Feed:
 
 
 def _role_of(argument: str, width: int, needs: frozenset[Need]) -> Role:
-    return Role.KEY if argument == "ids" else _role(argument, width, needs)
+    return Role.KEY if argument == "ids" else role_of(argument, width, needs)
 
 
 def _taker(table: Mapping[tuple[str, str], Any]) -> Callable[[str, str, Ints], Any]:

@@ -65,11 +65,12 @@ def finish(
     style: flags.Format,
     html: Path | None,
     conditions: list[Condition],
+    page: Accumulator[Any] | None = None,
 ) -> None:
     """Print the results, and exit with 1 if a condition is not met."""
     failures = unmet(conditions, summary)
     if html:
-        write_report(total, html)
+        write_report(total if page is None else page.copy(), html)
     print_results(total, summary, style)
     for failure in failures:
         say(failure)

@@ -13,6 +13,7 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.compose.wrapper import Wrapper
+from streameval.configuration import default_name
 from streameval.inputs.groups import Key
 from streameval.metrics.matrix import Matrix
 from streameval.records import Record
@@ -72,7 +73,7 @@ def _members(metric: Accumulator[Any]) -> dict[str, Accumulator[Any]]:
         inner = _members(metric._inner)
         if not isinstance(metric._inner, Suite):
             return dict.fromkeys(inner, metric)
-    return {type(metric).__name__.lower(): metric}
+    return {default_name(metric): metric}
 
 
 def summarise(accumulator: Accumulator[Any]) -> Summary:

@@ -1,8 +1,15 @@
 """The suites that `--task` stands for."""
 
+import dataclasses
 from enum import StrEnum, auto
 
 from streameval.cli.metric_options import plain
+from streameval.compose.suite import Suite
+from streameval.metrics.classification import Accuracy
+from streameval.metrics.matrix import ConfusionMatrix
+from streameval.metrics.regression import MAE, R2, RMSE
+from streameval.metrics.sample import Sample
+from streameval.metrics.with_interval import WithInterval
 
 
 class Task(StrEnum):
@@ -43,3 +50,21 @@ def suite_options(
         options = AGAINST_TRUTH * (truth or not features) + ON_FEATURES * features
     replaced = {plain(option.partition(":")[0]) for option in chosen}
     return [option for option in options if option.partition(":")[0] not in replaced] + chosen
+
+
+def illustrated(suite: Suite, is_plain: bool) -> Suite:
+    """Add what a page needs for a task's pictures and intervals.
+
+    Plain rows have one output, and no weights or groups, which a sample would multiply.
+    """
+    members = {name: suite[name] for name in suite}
+    options = dataclasses.asdict(suite._options)
+    for name, member in list(members.items()):
+        if isinstance(member, Accuracy) and not member.multilabel:
+            reading = {key: getattr(member, key) for key in ("threshold", "pos_label", "classes")}
+            members.setdefault("confusionmatrix", ConfusionMatrix(**reading, **options))
+        elif isinstance(member, MAE | RMSE | R2):
+            members[name] = WithInterval(member)
+            if is_plain:
+                members.setdefault("sample", Sample(**options))
+    return Suite(members)

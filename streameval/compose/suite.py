@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from streameval.accumulator import Accumulator
 from streameval.compose.wrapper import template_of
+from streameval.configuration import default_name
 from streameval.errors import InputError
 from streameval.records import Record
 from streameval.states.bundle import Bundle
@@ -44,7 +45,7 @@ class Suite(Accumulator[dict[str, Any]]):
         if isinstance(metrics, Mapping):
             given = list(metrics.items())
         else:
-            given = [(type(metric).__name__.lower(), metric) for metric in metrics]
+            given = [(default_name(metric), metric) for metric in metrics]
         self._members: dict[str, Accumulator[Any]] = {}
         for name, metric in [*given, *named.items()]:
             member = template_of(metric, "Suite")

@@ -25,13 +25,14 @@ class Column:
     names: Sequence[str] | None = None
     absent: Mask | None = None  # nulls, of the values' shape; NaN and NaT may be unmarked
     keys: tuple[Label, ...] | None = None  # the columns of a {label: score} row
+    titles: Sequence[str] = ()  # the names of a frame's columns
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Selection) -> "Column":
         absent = None if self.absent is None else self.absent[rows]
-        return Column(self.values[rows], self.names, absent, self.keys)
+        return Column(self.values[rows], self.names, absent, self.keys, self.titles)
 
     @property
     def kind(self) -> str:
@@ -43,7 +44,7 @@ class Column:
     def rearranged(self, change: Any) -> "Column":
         """Apply one change of shape to the values and to the null marks."""
         absent = None if self.absent is None else change(self.absent)
-        return Column(change(self.values), self.names, absent, self.keys)
+        return Column(change(self.values), self.names, absent, self.keys, self.titles)
 
     def item(self, row: int) -> Any:
         """Return one row as Python values, for an error message."""

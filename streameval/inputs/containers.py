@@ -138,18 +138,21 @@ def _open_frame(name: str, value: Any, library: str) -> Source:
             return sources[0]
         if not sources or any(len(source.shape) != 1 for source in sources):
             raise InputError(f"{name} must have columns of single values")
-        return Source(
-            (len(value), len(sources)), functools.partial(_read_side_by_side, name, sources)
+        read = functools.partial(
+            _read_side_by_side, name, [str(title) for title, _ in parts], sources
         )
+        return Source((len(value), len(sources)), read)
     if library == "pandas":
         value = frames.unwrap_pandas(value)
         if library_of(type(value)) != "pandas":  # type: ignore[arg-type]
             return open_source(name, value)
-    width, read = frames.READERS[library](name, value)
-    return Source((len(value),) if width is None else (len(value), width), read)
+    width, reader = frames.READERS[library](name, value)
+    return Source((len(value),) if width is None else (len(value), width), reader)
 
 
-def _read_side_by_side(name: str, sources: Sequence[Source], start: int, stop: int) -> Column:
+def _read_side_by_side(
+    name: str, titles: Sequence[str], sources: Sequence[Source], start: int, stop: int
+) -> Column:
     columns = [source.read(start, stop) for source in sources]
     if any(column.kind != "numbers" for column in columns):
         raise InputError(f"{name} has several columns, so all must hold numbers")
@@ -157,4 +160,6 @@ def _read_side_by_side(name: str, sources: Sequence[Source], start: int, stop: i
     if any(column.absent is not None for column in columns):
         present = np.zeros(stop - start, bool)
         absent = np.column_stack([present if c.absent is None else c.absent for c in columns])
-    return Column(np.column_stack([column.values for column in columns]), absent=absent)
+    return Column(
+        np.column_stack([column.values for column in columns]), absent=absent, titles=titles
+    )

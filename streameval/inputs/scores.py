@@ -86,6 +86,15 @@ def _columns(
         raise InputError(
             f"{name} has {width_of(scores)} column(s), but classes= names {len(named)}"
         )
+    if titles := list(batch.columns[name].titles):
+        wanted = list(map(str, named))
+        # pandas numbers unnamed columns from 0, which says nothing of their classes.
+        is_named = titles != list(map(str, range(len(titles))))
+        if is_named and titles != wanted and set(titles) == set(wanted):
+            raise InputError(
+                f"the columns of {name} are named {titles}, but count by position as the classes "
+                f"{list(named)}; reorder them or classes="
+            )
     batch.settle("scores", len(named))
     return scores, named
 

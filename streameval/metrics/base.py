@@ -1,6 +1,7 @@
 """What all metrics share: parameters as frozen fields, and a result as numbers."""
 
 import dataclasses
+import inspect
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 import numpy as np
 
 from streameval.accumulator import Accumulator
-from streameval.configuration import difference
+from streameval.configuration import default_name, difference
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
@@ -34,6 +35,11 @@ class _Fields:
         super().__init_subclass__(**options)
         if "__init__" in vars(cls):
             raise TypeError(f"{cls.__name__} must declare its parameters as annotated attributes")
+        for name in inspect.get_annotations(cls):
+            if hasattr(Accumulator, name):
+                raise TypeError(
+                    f"{cls.__name__} cannot call a parameter {name}: accumulators use it"
+                )
         dataclasses.dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
 
 
@@ -123,7 +129,7 @@ class Metric(_Fields, Accumulator[R_co]):
         return dict(enumerate(result.tolist())) if isinstance(result, np.ndarray) else result
 
     def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        name, count = name or type(self).__name__.lower(), self._count(states)
+        name, count = name or default_name(self), self._count(states)
         numbers = self._numbers(states)
         if not isinstance(numbers, Mapping):
             yield Record(name, float(numbers), count)

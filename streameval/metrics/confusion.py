@@ -246,6 +246,10 @@ class ConfusionMetric(LabelMetric[Any]):
         result = self.formula(table) if table.total else self._undefined(table)
         if isinstance(result, dict):
             return {label: float(value) for label, value in result.items()}
+        if np.ndim(result):
+            raise InputError(
+                f"{type(self).__name__}.formula must return a number or {{label: number}}"
+            )
         return float(result)
 
     def _formula_of_each(self, tables: ConfusionTable, keys: Sequence[Label] | None) -> Floats:

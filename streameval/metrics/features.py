@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any
 
-from streameval.errors import InputError
 from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Metric
 from streameval.states.base import Spec
@@ -14,33 +13,13 @@ from streameval.states.tally import RowCount
 
 
 class FeatureMetric(Metric[float]):
-    """A metric on features and cluster labels. A weight repeats its row."""
+    """A metric that takes `update(X, labels)`, by position or by name.
+
+    A 1-D X is n rows of one feature. A weight repeats its row.
+    """
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return [RowCount(whole_weights=True)]
-
-    def update(
-        self, y_true: Any = None, y_pred: Any = None, *, labels: Any = None, **named: Any
-    ) -> Self:
-        """Take `update(X, labels)`, by position or by name, and return self.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-            The features. A 1-D array is n rows of one feature.
-        labels : array-like of shape (n,)
-            Each row's cluster. Suites, wrappers and error messages call it `y_pred`.
-        sample_weight : array-like of shape (n,), optional
-            How many times each row counts.
-        """
-        if labels is not None and y_pred is not None:
-            raise InputError("the labels are given twice")
-        if self.ignore_label is not None:
-            raise InputError(
-                f"ignore_label= leaves out rows by their truth, and {type(self).__name__} "
-                "reads none outside a suite; filter the rows first"
-            )
-        return super().update(y_true, y_pred if labels is None else labels, **named)
 
 
 class CalinskiHarabasz(FeatureMetric):

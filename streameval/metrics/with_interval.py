@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from streameval.errors import InputError
@@ -12,7 +12,6 @@ from streameval.metrics.base import Metric
 from streameval.metrics.delta import UNDEFINED_LIMITS, Moments
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.metrics.outputs import OutputMetric
-from streameval.records import Record
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 
@@ -62,8 +61,9 @@ class WithInterval(Metric[Any]):
     def _numbers(self, states: Bundle) -> Mapping[Any, float] | float:
         return self.metric._numbers(states)
 
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        return self.metric._records(states, name)
+    @property
+    def _named_after(self) -> Metric[Any]:
+        return self.metric
 
     def _interval(self, states: Bundle, level: float) -> Any:
         size, sums = total_weight(states), self.metric._moments()

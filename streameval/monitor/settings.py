@@ -11,7 +11,7 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.compose.wrapper import refuse_window, template_of
-from streameval.configuration import describe, difference, rebuild
+from streameval.configuration import default_name, describe, difference, rebuild
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
@@ -141,4 +141,4 @@ def members_of(metric: Any, name: str | None = None) -> Iterator[tuple[str, Metr
         for own_name, member in metric._members.items():
             yield from members_of(member, f"{name}/{own_name}" if name else own_name)
     else:
-        yield name or type(metric).__name__.lower(), metric
+        yield name or default_name(metric), metric

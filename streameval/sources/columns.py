@@ -49,7 +49,7 @@ class Selection:
                 }:
                     wanted = "y_score"
                 raise InputError(f"these metrics need {wanted}= to name a column")
-            role = _role(argument, len(names), needs)
+            role = role_of(argument, len(names), needs)
             self._fields[argument] = [Field(name, role) for name in names]
         self._has_tuple_keys = isinstance(named.get("group"), list | tuple)
         self.fields = list(dict.fromkeys(f for fields in self._fields.values() for f in fields))
@@ -63,7 +63,7 @@ class Selection:
             if argument == "group" and self._has_tuple_keys:
                 found[argument] = {field.name: column(field) for field in fields}
             else:
-                found[argument] = _side_by_side([column(field) for field in fields])
+                found[argument] = side_by_side([column(field) for field in fields])
         return found
 
     def reworded(self, error: InputError, first_row: int | None) -> str:
@@ -95,14 +95,15 @@ def _names(argument: str, value: Any) -> list[Hashable] | None:
     return names
 
 
-def _role(argument: str, width: int, needs: Collection[Need]) -> Role:
+def role_of(argument: str, width: int, needs: Collection[Need]) -> Role:
+    """Say how the columns of an argument are to be read."""
     as_labels = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS}.get(argument)
     if as_labels in needs and width == 1:
         return Role.LABEL
     return {"group": Role.KEY, "time": Role.TIME}.get(argument, Role.NUMBER)
 
 
-def _side_by_side(columns: list[Any]) -> Any:
+def side_by_side(columns: list[Any]) -> Any:
     """Join columns in their own library's table, which keeps their nulls."""
     if len(columns) == 1:
         return columns[0]
