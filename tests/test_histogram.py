@@ -112,8 +112,3 @@ def test_auc():
     ]:
         with pytest.raises(se.InputError, match=cause):
             se.auc(*bad)
-
-
-def test_a_positive_label_that_never_came_is_pointed_out():
-    with pytest.warns(se.MetricWarning, match="no row has pos_label='Spam'"):
-        assert np.isnan(se.ROCAUC(pos_label="Spam").update(["spam", "ham"], [1, 0]).result())

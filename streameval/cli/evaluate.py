@@ -177,7 +177,7 @@ def evaluate(
         say(f"warning: {doubt}")
     if not summary.count:
         say("warning: there are no rows to evaluate")
-    finish(total, summary, style, html, conditions, filled["page"] if "page" in filled else None)
+    finish(total, summary, style, html, conditions, filled["page"] if html and task else None)
 
 
 def _point_out_near_twins(labels: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """Classification scores: formulas over the confusion table."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -94,7 +95,7 @@ class FBeta(AveragedScore):
     0.666...
     """
 
-    beta: float
+    beta: float = dataclasses.field(kw_only=False)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from streameval.arrays import Floats, Mask
-from streameval.errors import InputError, warn
+from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch, numbers
 from streameval.inputs.containers import open_source
@@ -133,8 +133,6 @@ class ROCAUC(SmoothScore):
     """
 
     def _estimate(self, bins: Bins) -> Estimate:
-        if self.pos_label is not None and len(bins.low) and not bins.positives.any():
-            warn(f"ROCAUC is undefined, because no row has pos_label={self.pos_label!r}")
         return roc_area(bins)
 
     def _variances(self, bins: Bins, value: float) -> tuple[float, float]:

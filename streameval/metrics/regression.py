@@ -1,5 +1,6 @@
 """Regression metrics on the moments of the truth, the prediction and their difference."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -235,7 +236,7 @@ class AdjustedR2(R2):
     0.7
     """
 
-    n_features: int
+    n_features: int = dataclasses.field(kw_only=False)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

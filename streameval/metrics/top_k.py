@@ -1,5 +1,6 @@
 """Whether the truth is among the highest scores."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -33,7 +34,7 @@ class TopKAccuracy(Metric[float]):
     0.5
     """
 
-    k: int = 2
+    k: int = dataclasses.field(default=2, kw_only=False)
     classes: Sequence[Label] | None = None
 
     def _check_parameters(self) -> None:
