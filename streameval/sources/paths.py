@@ -128,8 +128,9 @@ def _in_folder(folder: str) -> list[str]:
     known = [name for name in found if _format_by_suffix(name)]
     if not known:
         raise InputError(f"{folder} holds no Parquet, CSV, TSV or JSON Lines file")
-    if others := [name for name in found if not _format_by_suffix(name)]:
-        warnings.warn(f"not read, for want of a known suffix: {listing(others)}", stacklevel=2)
+    if others := [os.path.relpath(name, folder) for name in found if not _format_by_suffix(name)]:
+        message = f"not read in {folder}, for want of a known suffix: {listing(others)}"
+        warnings.warn(message, stacklevel=2)
     return known
 
 
