@@ -233,3 +233,12 @@ def test_a_large_batch_hides_no_nan_or_infinity(metric, argument, bad, cause):
     with pytest.raises(se.InputError, match=f"{argument} is {cause} at row {CHUNK_ROWS + 7}"):
         metric.update(**columns)
     assert metric == metric.fresh()
+
+
+def test_small_batches_admit_new_labels_only_where_any_will_do():
+    known, new = np.array([0, 1]), np.array([-(2**63), 7])
+    accuracy, area = se.Accuracy().update(known, known), se.ROCAUC().update(known, known)
+    assert accuracy.update(new, new) == se.Accuracy().update([0, 1, *new], [0, 1, *new])
+    for metric, truth in [(area, new), (accuracy, known / 2), (accuracy, new.astype(np.uint64))]:
+        with pytest.raises(se.InputError):
+            metric.update(truth, known)

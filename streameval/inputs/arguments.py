@@ -15,6 +15,7 @@ from streameval.inputs.groups import split_group
 from streameval.inputs.needs import Need, RowOptions
 
 CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
+SCORED_CHUNK_ROWS = 2**19  # a histogram passes over all its bins for each chunk
 GROUPED_CHUNK_ROWS = 2**20  # each group costs a Python call a chunk
 CHUNK_VALUES = 2**22
 MAX_COLUMNS = 2**20
@@ -118,7 +119,8 @@ class Arguments:
         if self.size:
             self._check_shared_scores(needs, absent=selected.get("y_pred", 0) is None)
         widest = max(math.prod(source.shape[1:]) for source in sources.values())
-        rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
+        rows = SCORED_CHUNK_ROWS if Need.SCORES in needs else CHUNK_ROWS
+        rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else rows
         self._step = max(
             1, min(rows // max(1, math.prod(self._inner)), CHUNK_VALUES // max(1, widest))
         )

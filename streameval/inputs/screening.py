@@ -1,5 +1,6 @@
 """Deciding which rows count: ignored labels, missing values and infinities."""
 
+import sys
 from collections.abc import Set
 
 import numpy as np
@@ -9,6 +10,9 @@ from streameval.errors import InputError
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.needs import Need, RowOptions
+from streameval.kernels.scans import count_outside
+
+_MANY_VALUES = 2**16  # from here on, reading memory is the cost, and the kernel does it faster
 
 
 def screen(
@@ -57,6 +61,8 @@ def _is_clean(column: Column) -> bool:
     values = column.values
     if column.absent is not None:
         return False
+    if values.size > _MANY_VALUES and values.dtype == np.float64 and values.flags.c_contiguous:
+        return not count_outside(values.ravel(), -sys.float_info.max, sys.float_info.max)
     return values.dtype.kind not in "fM" or bool(np.isfinite(values).all())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from streameval.arrays import Array, Floats, Ints, Mask
 from streameval.kernels.compiler import FLOAT_TABLE, FLOATS, INT, MASK, ZERO, kernel, subroutine
 from streameval.kernels.floats import add_at, add_compensated, bits_of, two_sum
+from streameval.kernels.memory import prefetch_range
 
 LOW, HIGH, NEGATIVES, POSITIVES = range(4)
 PLAIN_WIDTH, WEIGHTED_WIDTH = 4, 6
@@ -148,6 +149,7 @@ def add_scores(
         block, sides = scores[start : start + _BLOCK], positive[start : start + _BLOCK]
         amounts = weight[start : start + _BLOCK]
         start += block.size
+        prefetch_range(scores, start + _BLOCK, _BLOCK)
         _find_homes(spots, block, level, edges, shift)
         for i in range(block.size if _locate(spots, flat, width, index, block, sides) else 0):
             if spots[i] != _SPARE:

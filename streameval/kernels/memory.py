@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from streameval.arrays import Array
+from streameval.kernels.compiler import subroutine
 
 
 def _address(context: Any, builder: Any, array_type: Any, arguments: Any, target: Any) -> Any:
@@ -37,3 +38,10 @@ def _prefetch(_typing_context: Any, array: Any, _position: Any) -> Any:
 load_word = cast(Callable[[Array, int], Any], intrinsic(_load_word))
 # A hint that an element is needed soon. A position past the end is harmless.
 prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))
+
+
+@subroutine
+def prefetch_range(array: Array, start: int, count: int) -> None:
+    """Ask for elements ahead of their use. One core alone does not keep memory busy."""
+    for position in range(start, start + count, 64 // array.itemsize):
+        prefetch(array, position)

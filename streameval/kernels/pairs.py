@@ -21,6 +21,7 @@ from streameval.kernels.compiler import (
     subroutine,
 )
 from streameval.kernels.floats import add_at, add_compensated
+from streameval.kernels.memory import prefetch_range
 
 VACANT = -1
 _BLOCK = 128
@@ -74,6 +75,7 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
     for start in range(0, first.size, _BLOCK):
         a, b = first[start : start + _BLOCK], second[start : start + _BLOCK]
         amounts = weight[start : start + _BLOCK]
+        prefetch_range(amounts, 2 * _BLOCK, amounts.size)
         if _locate(spots, a, b, origin, bits):
             for i in range(a.size):
                 if spots[i] == area:

@@ -4,14 +4,21 @@ import numpy as np
 
 from streameval.arrays import Floats, Ints, Mask
 from streameval.kernels.compiler import FLOAT, FLOATS, INT, INTS, MASK, kernel
+from streameval.kernels.memory import prefetch_range
+
+_BLOCK = 128
+_AHEAD = 1024
 
 
 @kernel(FLOATS, FLOAT, FLOAT)
 def count_outside(values: Floats, low: float, high: float) -> int:
     """Count the values that are not from low to high. NaN is one of them."""
     inside = 0
-    for i in range(values.size):
-        inside += (low <= values[i]) & (values[i] <= high)
+    for start in range(0, values.size, _BLOCK):
+        prefetch_range(values, start + _AHEAD, _BLOCK)
+        block = values[start : start + _BLOCK]
+        for i in range(block.size):
+            inside += (low <= block[i]) & (block[i] <= high)
     return values.size - inside
 
 
@@ -19,9 +26,12 @@ def count_outside(values: Floats, low: float, high: float) -> int:
 def survey_weights(weights: Floats, limit: float) -> tuple[int, int]:
     """Count the weights that are not from 0 to the limit, and those that are fractional."""
     inside = fractional = 0
-    for i in range(weights.size):
-        inside += (weights[i] >= 0) & (weights[i] <= limit)
-        fractional += np.floor(weights[i]) != weights[i]
+    for start in range(0, weights.size, _BLOCK):
+        prefetch_range(weights, start + _AHEAD, _BLOCK)
+        block = weights[start : start + _BLOCK]
+        for i in range(block.size):
+            inside += (block[i] >= 0) & (block[i] <= limit)
+            fractional += np.floor(block[i]) != block[i]
     return weights.size - inside, fractional
 
 
@@ -29,9 +39,12 @@ def survey_weights(weights: Floats, limit: float) -> tuple[int, int]:
 def mark_ones(values: Ints) -> tuple[Mask, bool]:
     """Mark the ones, and tell whether all the other values are 0 or -1."""
     ones, largest = np.empty(values.size, np.bool_), np.uint64(0)
-    for i in range(values.size):
-        ones[i] = values[i] == 1
-        largest = max(largest, np.uint64(values[i]) + np.uint64(1))
+    for start in range(0, values.size, _BLOCK):
+        prefetch_range(values, start + _AHEAD, _BLOCK)
+        block = values[start : start + _BLOCK]
+        for i in range(block.size):
+            ones[np.uint64(start + i)] = block[i] == 1
+            largest = max(largest, np.uint64(block[i]) + np.uint64(1))
     return ones, bool(largest <= np.uint64(2))
 
 

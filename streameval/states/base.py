@@ -119,6 +119,11 @@ class Spec(ABC, Generic[S]):
         """
         return None
 
+    @property
+    def takes_any_label(self) -> bool:
+        """Whether `read`, having accepted one integer label, accepts every other."""
+        return bool(self.parts) and all(part.takes_any_label for part in self.parts)
+
     def safe_range(self, argument: str) -> Range:
         """Return numbers that `read` always accepts for an argument that is no label."""
         ranges = [ANY_NUMBER, *(part.safe_range(argument) for part in self.parts)]

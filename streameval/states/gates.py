@@ -14,6 +14,8 @@ SCALARS = NUMBERS | {str}
 
 _MAX_KNOWN = 2**14
 _FIRST_MARKED = -1
+_INT64 = np.dtype(np.int64)
+_INTEGERS = "?bBhHiIlq"  # the type codes that int64 holds
 
 
 class Gate:
@@ -53,9 +55,12 @@ class Gate:
 
 
 class ArrayGate:
-    """Admits arrays of numbers in a range or, for labels and keys, of small known integers."""
+    """Admits arrays of numbers in a range or, for labels and keys, of integers.
 
-    __slots__ = ("_marks", "_range")
+    Unless any integer will do, those are the small ones that were accepted before.
+    """
+
+    __slots__ = ("_marks", "_range", "_takes_any")
 
     def __init__(self) -> None:
         self.close()
@@ -63,6 +68,7 @@ class ArrayGate:
     def close(self) -> None:
         """Admit nothing."""
         self._range: Range | None = None
+        self._takes_any = False
         self._marks = np.zeros(0, bool)
 
     @property
@@ -72,20 +78,24 @@ class ArrayGate:
 
     def admitted(self, values: Array) -> bytes | None:
         """Return a widened copy of values that may pass."""
-        if self._range is not None:
-            values = np.ascontiguousarray(values, np.float64)
-            return None if count_outside(values, *self._range) else values.tobytes()
-        if values.dtype.kind not in "bi":
+        if self._takes_any and values.dtype is _INT64:
+            return values.tobytes()
+        if values.dtype.char not in (_INTEGERS if self._range is None else _INTEGERS + "efd"):
             return None
-        values = np.ascontiguousarray(values, np.int64)
-        return values.tobytes() if are_all_marked(values, self._marks, _FIRST_MARKED) else None
+        values = np.ascontiguousarray(values, self.dtype)
+        if self._range is not None:
+            return None if count_outside(values, *self._range) else values.tobytes()
+        is_known = self._takes_any or are_all_marked(values, self._marks, _FIRST_MARKED)
+        return values.tobytes() if is_known else None
 
-    def learn(self, values: Array, safe_range: Range | None) -> None:
+    def learn(self, values: Array, safe_range: Range | None, takes_any: bool) -> None:
         """Open up after the full checks have accepted `values`."""
         self._range = safe_range
-        if safe_range is None and values.dtype.kind in "bi":
-            positions = values.astype(np.int64) - _FIRST_MARKED
-            if positions.min() >= 0 and (needed := positions.max() + 1) <= 4 * _MAX_KNOWN:
-                if needed > len(self._marks):
-                    self._marks = np.append(self._marks, np.zeros(needed - len(self._marks), bool))
-                self._marks[positions] = True
+        if safe_range is not None or values.dtype.char not in _INTEGERS:
+            return
+        self._takes_any = takes_any
+        positions = values.astype(np.int64) - _FIRST_MARKED
+        if positions.min() >= 0 and (needed := int(positions.max()) + 1) <= 4 * _MAX_KNOWN:
+            if needed > len(self._marks):
+                self._marks = np.append(self._marks, np.zeros(needed - len(self._marks), bool))
+            self._marks[positions] = True

@@ -80,6 +80,12 @@ def _with_rows(
 ) -> Bins:
     if bins.table.shape[1] > PLAIN_WIDTH and not len(weight):
         weight = np.ones(len(scores))
+    if not (len(bins.table) or bins.level or edges.size) and 0 < len(scores) <= limit:
+        # Every score gets a bin of its own, and sorting scores is quicker than sorting bins.
+        distinct = np.sort(scores) + 0.0
+        distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
+        bins = Bins(np.zeros((len(distinct), PLAIN_WIDTH)))
+        bins.table[:, LOW] = bins.table[:, HIGH] = distinct
     while len(scores):
         table = _with_rests(bins.table) if len(weight) else bins.table
         room = min(len(scores), limit)
@@ -87,10 +93,7 @@ def _with_rows(
         old, new = table[: len(bins.table)], table[len(bins.table) :]
         if len(new):
             new = new.take(new[:, LOW].copy().argsort(), axis=0)
-            if len(old) or len(new) > limit:
-                bins = _merged(Bins(old, bins.level), Bins(new), edges, limit)
-            else:
-                bins = Bins(new, bins.level)
+            bins = _merged(Bins(old, bins.level), Bins(new), edges, limit)
         else:
             bins = Bins(old.copy(), bins.level)
         scores, positive, weight = scores[taken:], positive[taken:], weight[taken:]

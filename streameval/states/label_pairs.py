@@ -28,6 +28,10 @@ class LabelPairs(Spec[PairCounts]):
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.TRUE_LABELS, Need.PREDICTED_LABELS})
 
+    @property
+    def takes_any_label(self) -> bool:
+        return True
+
     def read(self, batch: Batch) -> Rows:
         truth = true_labels(batch)
         return truth, predicted_labels(batch, self.classes, self.are_clusters), weights(batch)

@@ -115,16 +115,10 @@ def _as_small_batch(given: dict[str, Any]) -> list[Array] | None:
                 value = (value.detach() if value.requires_grad else value).numpy()
             except (AttributeError, TypeError, RuntimeError):
                 return None  # on a device, or of a type that NumPy lacks
-        if (
-            value.ndim != 1
-            or not 0 < len(value) <= _SMALL_BATCH
-            or value.dtype.char not in "?bBhHiIlqefd"
-        ):
-            return None
-        if arrays and len(value) != len(arrays[0]):
+        if arrays and value.shape != arrays[0].shape:
             return None
         arrays.append(value)
-    return arrays
+    return arrays if arrays and arrays[0].ndim == 1 and 0 < len(arrays[0]) <= _SMALL_BATCH else None
 
 
 class Lanes:
@@ -136,24 +130,20 @@ class Lanes:
         self._lanes: dict[tuple[Any, tuple[str, ...]], RowLane | BatchLane] = {}
         self._are_possible = layout.checks_arguments_apart and Need.FEATURES not in layout.needs
 
-    def _classify(self, given: dict[str, Any]) -> tuple[Any, list[Any] | None]:
-        if not self._are_possible:
-            return None, None
-        first = next(iter(given.values()), None)
-        if type(first) in SCALARS or isinstance(first, np.generic):
-            return RowLane, _as_row(given)
-        return BatchLane, _as_small_batch(given)
-
     def offer(self, given: dict[str, Any]) -> RowLane | BatchLane | None:
         """Let the arguments of a call wait, and return their lane, or None if they may not."""
-        kind, values = self._classify(given) if self._lanes else (None, None)
-        lane = self._lanes.get((kind, tuple(given)))
-        return lane if lane and values and lane.offer(values) else None
+        names = tuple(given)
+        if (batches := self._lanes.get((BatchLane, names))) and (arrays := _as_small_batch(given)):
+            return batches if batches.offer(arrays) else None
+        if (rows := self._lanes.get((RowLane, names))) and (row := _as_row(given)):
+            return rows if rows.offer(row) else None
+        return None
 
     def learn(self, given: dict[str, Any]) -> None:
         """Open the gates to a call of which the full path has taken every row."""
-        kind, values = self._classify(given)
-        if not values:
+        row = _as_row(given)
+        kind, values = (RowLane, row) if row else (BatchLane, _as_small_batch(given))
+        if not values or not self._are_possible:
             return
         names = tuple(given)
         if (kind, names) not in self._lanes:
@@ -165,7 +155,11 @@ class Lanes:
         gates: Sequence[Any] = self._lanes[kind, names].gates
         for name, gate, value in zip(names, gates, values, strict=True):
             is_label = _LABEL_NEEDS.get(name) in self._layout.needs
-            gate.learn(value, None if is_label else self._layout.safe_range(name))
+            safe_range = None if is_label else self._layout.safe_range(name)
+            if row:
+                gate.learn(value, safe_range)
+            else:
+                gate.learn(value, safe_range, name in PAIR and self._layout.takes_any_label)
 
     def has_pairs_only(self) -> bool:
         """Tell whether single (truth, prediction) rows are all that can wait."""

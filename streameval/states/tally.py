@@ -61,6 +61,10 @@ class RowCount(Spec[Tally]):
     def vetted_arguments(self) -> frozenset[str]:
         return frozenset()
 
+    @property
+    def takes_any_label(self) -> bool:
+        return True
+
     def safe_range(self, argument: str) -> Range:
         if argument != "sample_weight":
             return ANY_NUMBER
