@@ -9,7 +9,14 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.rolling import Rolling
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
-from streameval.errors import FormatError, InputError, MergeError, MetricWarning, StreamEvalError
+from streameval.errors import (
+    FormatError,
+    InputError,
+    MergeError,
+    MetricWarning,
+    StoreError,
+    StreamEvalError,
+)
 from streameval.functions import from_bytes, load, merge
 from streameval.metrics.agreement import BalancedAccuracy, CohenKappa, GeometricMean
 from streameval.metrics.base import Metric
@@ -62,7 +69,6 @@ from streameval.metrics.sample import Sample
 from streameval.metrics.silhouette import Silhouette, silhouette_samples
 from streameval.metrics.top_k import TopKAccuracy
 from streameval.metrics.with_interval import WithInterval
-from streameval.monitor.database import StoreError
 from streameval.monitor.events import Alert
 from streameval.monitor.monitor import Monitor
 from streameval.report.public import plot, write_report

@@ -21,6 +21,10 @@ class FormatError(StreamEvalError):
     """Saved state is damaged, inconsistent, foreign or too new."""
 
 
+class StoreError(StreamEvalError):
+    """A monitor's store is locked, full or out of reach. The call changed nothing."""
+
+
 class MetricWarning(UserWarning):
     """A result was returned, but part of it is undefined or poorly resolved."""
 

@@ -20,16 +20,15 @@ class Record(NamedTuple):
     window: dt.datetime | None = None
 
 
-def key_text(key: Key) -> str:
-    """Write a group key for a table or a legend."""
-    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+def _flat(key: Key) -> Key:
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else key
 
 
 def as_rows(records: Iterable[Record]) -> list[dict[str, Any]]:
     """Return dicts in which each field has one type, so data frames take them as they are."""
     rows: list[dict[str, Any]] = [
         {
-            "group": key_text(record.group) if isinstance(record.group, tuple) else record.group,
+            "group": _flat(record.group),
             "window": record.window,
             "metric": record.metric,
             "value": record.value,

@@ -10,7 +10,7 @@ from streameval.cli import flags
 from streameval.cli.failures import say
 from streameval.cli.flags import COLUMNS, METRICS, OUTPUT, flag
 from streameval.cli.gate import parse_conditions
-from streameval.cli.metric_options import parse_label, parse_suite, parse_value
+from streameval.cli.metric_options import parse_label, parse_suite, parse_value, shared_parameters
 from streameval.cli.states import check_html, finish
 from streameval.cli.summary import Summary, summarise
 from streameval.cli.tasks import AVERAGED, Task, illustrated, suite_options
@@ -45,15 +45,9 @@ def evaluate(
         _Texts, flag("--features", COLUMNS, "NAME,...", "For metrics on features.")
     ] = None,
     weight: Annotated[_Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None,
-    pos_label: Annotated[
-        _Text, flag("--pos-label", METRICS, "LABEL", "The positive label, if it is not 1.")
-    ] = None,
-    threshold: Annotated[
-        float | None, flag("--threshold", METRICS, "X", "Predict positive where score >= X.")
-    ] = None,
-    classes: Annotated[
-        _Text, flag("--classes", METRICS, "LABEL,...", "The class of each score column.")
-    ] = None,
+    pos_label: flags.PosLabel = None,
+    threshold: flags.Threshold = None,
+    classes: flags.Classes = None,
     average: Annotated[
         _Text, flag("--average", METRICS, "HOW", "Over classes: macro, weighted, none...")
     ] = None,
@@ -91,13 +85,7 @@ def evaluate(
         raise InputError("choose the metrics with --task or --metric")
     if (time is None) != (window is None) or (every and not window):
         raise InputError("windows need both --time and --window, such as --time at --window 1d")
-    shared: dict[str, Any] = {"missing": "skip"} if skip_missing else {}
-    if pos_label is not None:
-        shared["pos_label"] = parse_label(pos_label, text_labels)
-    if threshold is not None:
-        shared["threshold"] = threshold
-    if classes is not None:
-        shared["classes"] = [parse_label(label, text_labels) for label in classes.split(",")]
+    shared = shared_parameters(pos_label, threshold, classes, skip_missing, text_labels)
     if average is not None:
         shared["average"] = parse_value(average)
     scores, groups = flags.column_names(score), flags.column_names(by)

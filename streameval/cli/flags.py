@@ -30,6 +30,15 @@ Metrics = Annotated[
     list[str] | None,
     flag("--metric -m", METRICS, "METRIC", "Such as mae or f1:average=macro. Repeat for more."),
 ]
+PosLabel = Annotated[
+    str | None, flag("--pos-label", METRICS, "LABEL", "The positive label, if it is not 1.")
+]
+Threshold = Annotated[
+    float | None, flag("--threshold", METRICS, "X", "Predict positive where score >= X.")
+]
+Classes = Annotated[
+    str | None, flag("--classes", METRICS, "LABEL,...", "The class of each score column.")
+]
 Delimiter = Annotated[
     str | None, flag("--delimiter", TEXT, "CHAR", "Between cells, if the header does not show it.")
 ]

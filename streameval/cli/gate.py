@@ -18,9 +18,10 @@ _RELATIONS = {
     ">": operator.gt,
     "<": operator.lt,
 }
+NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _CONDITION = re.compile(
     r"\s*(?P<name>[^\[]+?)(?P<part>\[.*\])?\s*(?P<relation>>=|<=|==|>|<)"
-    r"\s*(?P<limit>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*"
+    rf"\s*(?P<limit>{NUMBER})\s*"
 )
 
 

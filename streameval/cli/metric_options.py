@@ -68,6 +68,24 @@ def parse_label(text: str, as_text: bool = False) -> Any:
     return text.strip() if is_word and not isinstance(value, str) else value
 
 
+def shared_parameters(
+    pos_label: str | None,
+    threshold: float | None,
+    classes: str | None,
+    skip_missing: bool,
+    text_labels: bool = False,
+) -> dict[str, Any]:
+    """Read the flags that set a parameter on every metric that has it."""
+    shared: dict[str, Any] = {"missing": "skip"} if skip_missing else {}
+    if pos_label is not None:
+        shared["pos_label"] = parse_label(pos_label, text_labels)
+    if threshold is not None:
+        shared["threshold"] = threshold
+    if classes is not None:
+        shared["classes"] = [parse_label(label, text_labels) for label in classes.split(",")]
+    return shared
+
+
 def _parse_parameter(field: dataclasses.Field[Any], text: str) -> Any:
     is_list = "," in text or text.lstrip().startswith(("[", "("))
     if is_list or field.name in ("labels", "classes", "thresholds"):

@@ -13,7 +13,8 @@ import typer
 from streameval.cli import flags
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.flags import COLUMNS, METRICS, flag
-from streameval.cli.metric_options import parse_label, parse_suite
+from streameval.cli.gate import NUMBER
+from streameval.cli.metric_options import parse_suite, shared_parameters
 from streameval.cli.output import number_text, print_json, print_table
 from streameval.cli.summary import strict
 from streameval.errors import InputError
@@ -21,6 +22,7 @@ from streameval.extras import needs_extra
 from streameval.inputs.needs import Need
 from streameval.metrics.text import printable
 from streameval.monitor.drift import Drift
+from streameval.monitor.events import logger
 from streameval.monitor.limits import Limit
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.overview import Figures, Overview
@@ -31,7 +33,7 @@ from streameval.sources import paths
 app = typer.Typer(help="Watch a live model whose labels come late.")
 
 WINDOWS, ALERTS = "Windows", "Alerts"
-_ALERT = re.compile(r"\s*(.+?)\s*([<>])\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*")
+_ALERT = re.compile(rf"\s*(.+?)\s*([<>])\s*({NUMBER})\s*")
 _Store = Annotated[Path, typer.Argument(help="The monitor's SQLite file.")]
 _Text = str | None
 _Texts = list[str] | None
@@ -58,8 +60,7 @@ class _Say(logging.Handler):
 
 @contextmanager
 def _saying_alerts() -> Iterator[None]:
-    logger, handler = logging.getLogger("streameval.monitor"), _Say()
-    level = logger.level
+    handler, level = _Say(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -73,15 +74,9 @@ def _saying_alerts() -> Iterator[None]:
 def init(
     store: _Store,
     metrics: flags.Metrics = None,
-    pos_label: Annotated[
-        _Text, flag("--pos-label", METRICS, "LABEL", "The positive label, if it is not 1.")
-    ] = None,
-    threshold: Annotated[
-        float | None, flag("--threshold", METRICS, "X", "Predict positive where score >= X.")
-    ] = None,
-    classes: Annotated[
-        _Text, flag("--classes", METRICS, "LABEL,...", "The class of each score column.")
-    ] = None,
+    pos_label: flags.PosLabel = None,
+    threshold: flags.Threshold = None,
+    classes: flags.Classes = None,
     skip_missing: Annotated[
         bool, flag("--skip-missing", METRICS, None, "Take incomplete rows, but do not score them.")
     ] = False,
@@ -108,13 +103,7 @@ def init(
     """Create a store, or add alert rules to one that exists."""
     if not metrics and not store.exists():
         raise InputError("choose the metrics with --metric, such as -m f1 -m auc=rocauc")
-    shared: dict[str, Any] = {"missing": "skip"} if skip_missing else {}
-    if pos_label is not None:
-        shared["pos_label"] = parse_label(pos_label)
-    if threshold is not None:
-        shared["threshold"] = threshold
-    if classes is not None:
-        shared["classes"] = [parse_label(label) for label in classes.split(",")]
+    shared = shared_parameters(pos_label, threshold, classes, skip_missing)
     if shared and not metrics:
         raise InputError("the options for metrics need the --metric flags that they apply to")
     suite = parse_suite(metrics, shared) if metrics else None
@@ -176,7 +165,8 @@ def ingest(
     text_labels: flags.TextLabels = False,
 ) -> None:
     """Log predictions or labels. Bad rows are reported and left out, and the status is then 2."""
-    from streameval.cli.monitor_ingest import Feed  # Arrow is slow to load
+    with needs_extra("monitor"):
+        from streameval.cli.monitor_ingest import Feed  # Arrow is slow to load
 
     options = flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)
     with _saying_alerts(), Monitor(store) as monitor:

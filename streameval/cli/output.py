@@ -20,6 +20,7 @@ from streameval.metrics.matrix import ConfusionMatrix
 from streameval.metrics.report import ClassificationReport
 from streameval.metrics.text import printable
 from streameval.records import Record
+from streameval.report.text import UNDEFINED, counted
 
 ALL = "(all)"
 MISSING = "(missing)"
@@ -88,7 +89,7 @@ def _csv_rows(summary: Summary) -> Iterator[list[Any]]:
 def number_text(value: float) -> str:
     """Write a result for a person to read."""
     if math.isnan(value):
-        return "undefined"
+        return UNDEFINED
     if value.is_integer() and 1 < abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e6 else f"{value:.4g}"
@@ -115,8 +116,7 @@ def _print_tables(summary: Summary, skipped: int) -> None:
             )
         elif record.metric.partition("[")[0] not in drawn:
             overall.append([record.metric, number_text(record.value)])
-    rows = f"{summary.count:,} row{'s' * (summary.count != 1)}"
-    print(rows + (f", {skipped:,} skipped" if skipped else ""))
+    print(counted(summary.count, "row") + (f", {skipped:,} skipped" if skipped else ""))
     if overall:
         print()
         print_table(["metric", "value"], overall, 1)

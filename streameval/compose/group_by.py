@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from streameval.accumulator import A
 from streameval.compose.keyed import KeyedBundles
-from streameval.compose.wrapper import A, Wrapper, WrapperSpec, template_of
+from streameval.compose.wrapper import Wrapper, WrapperSpec, template_of
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch
@@ -66,17 +67,19 @@ class Groups(KeyedBundles):
 
     def dump(self) -> Tree:
         return {
-            "groups": [{"key": _dump_key(key), **bundle.dump()} for key, bundle in self.in_order()]
+            "groups": [{"key": dump_key(key), **bundle.dump()} for key, bundle in self.in_order()]
         }
 
 
-def _dump_key(key: Key) -> Any:
+def dump_key(key: Key) -> Any:
+    """Return a group key as a JSON value."""
     if isinstance(key, tuple):
-        return [_dump_key(part) for part in key]
+        return [dump_key(part) for part in key]
     return key.isoformat() if isinstance(key, dt.date) else key
 
 
-def _load_key(saved: Any, form: Form) -> Key:
+def load_key(saved: Any, form: Form) -> Key:
+    """Invert `dump_key`, for input of this form."""
     if type(saved) is not list:
         fields.require(
             form.get("group_width") == "a single key", "a group key has the wrong length"
@@ -133,7 +136,7 @@ class ByGroup(WrapperSpec[Groups]):
         state = self.empty()
         for group in fields.field(tree, "groups", list):
             bundle = self.inner.load(group, form)
-            key = _load_key(group.get("key"), form)
+            key = load_key(group.get("key"), form)
             fields.require(key not in state.bundles, "a group is repeated")
             state.bundles[key] = bundle
         return state

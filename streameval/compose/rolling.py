@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from streameval.accumulator import A
 from streameval.compose.group_by import without_group_limits
 from streameval.compose.recent_rows import Columns, RecentRows, load_column
-from streameval.compose.wrapper import A, Wrapper, WrapperSpec, refuse_window, template_of
+from streameval.compose.wrapper import Wrapper, WrapperSpec, refuse_window, template_of
 from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch

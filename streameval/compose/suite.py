@@ -15,7 +15,7 @@ from streameval.states.bundle import Bundle
 class Suite(Accumulator[dict[str, Any]]):
     """Named accumulators that take the same rows in one call and share equal states.
 
-    Forty classification metrics cost one confusion table. Only the members'
+    A dozen classification metrics cost one confusion table. Only the members'
     configuration is taken, never their rows.
 
     Parameters

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from streameval.accumulator import A
 from streameval.compose.panes import ByPane
-from streameval.compose.wrapper import A, Wrapper, refuse_window, template_of
+from streameval.compose.wrapper import Wrapper, refuse_window, template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.records import Record

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from streameval.accumulator import Accumulator
+from streameval.accumulator import A, Accumulator
 from streameval.configuration import MAX_DEPTH
 from streameval.errors import InputError
 from streameval.inputs.needs import Need
@@ -12,7 +12,6 @@ from streameval.states.base import S, Spec
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.store import Contents
 
-A = TypeVar("A", bound=Accumulator[Any])
 R_co = TypeVar("R_co", covariant=True)
 
 

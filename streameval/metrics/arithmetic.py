@@ -1,4 +1,4 @@
-"""Rounding exact values once, and averaging scores."""
+"""Rounding exact values once, and adding and averaging floats with care."""
 
 import math
 from fractions import Fraction
@@ -34,6 +34,16 @@ def as_integers(*arrays: Floats) -> list[list[int]]:
     ratios = [[value.as_integer_ratio() for value in array.tolist()] for array in arrays]
     scale = max(denominator for array in ratios for _, denominator in array)
     return [[top * (scale // bottom) for top, bottom in array] for array in ratios]
+
+
+def running_total(weights: Floats) -> Floats:
+    """Return cumulative sums whose error does not grow with their number."""
+    totals = np.cumsum(weights)
+    added = totals[1:] - totals[:-1]
+    lost = (totals[:-1] - (totals[1:] - added)) + (weights[1:] - added)
+    if lost.any():
+        totals[1:] += np.cumsum(lost)
+    return totals
 
 
 def average(scores: Floats, weights: Floats | None = None) -> float:

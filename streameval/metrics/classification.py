@@ -47,7 +47,7 @@ class Precision(AveragedScore):
 
 
 class Recall(AveragedScore):
-    """The share of true positives that are predicted: TP / (TP + FN).
+    """The share of positive rows that are predicted positive: TP / (TP + FN).
 
     Exact, with the memory and the parameters of `Precision`.
 
@@ -110,7 +110,7 @@ class FBeta(AveragedScore):
 
 
 class Specificity(AveragedScore):
-    """The share of true negatives that are predicted negative: TN / (TN + FP).
+    """The share of negative rows that are predicted negative: TN / (TN + FP).
 
     Exact, with the memory and the parameters of `Precision`.
 

@@ -3,13 +3,13 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
-from statistics import NormalDist
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from streameval.arrays import Floats, Ints
 from streameval.metrics.base import Metric
+from streameval.metrics.count_intervals import normal_quantile
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.label_pairs import LabelPairs
@@ -114,7 +114,7 @@ class PairCountingMetric(ContingencyMetric):
             return math.nan, math.nan  # the rows show no variation to measure
         changes -= np.average(changes, weights=cells[:, 2])
         error = math.sqrt((changes**2 * cells[:, 2]).sum() * (rows - 1) / rows)
-        factor = math.exp(min(-NormalDist().inv_cdf((1 - level) / 2) * error / (1 - score), 50))
+        factor = math.exp(min(normal_quantile(level) * error / (1 - score), 50))
         return max(1 - (1 - score) * factor, self._lowest), 1 - (1 - score) / factor
 
 

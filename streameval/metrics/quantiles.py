@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from streameval.inputs import parameters
+from streameval.metrics.arithmetic import running_total
 from streameval.metrics.outputs import OutputMetric
-from streameval.metrics.ranking import running_total
 from streameval.metrics.scored import MAX_BINS, UNDEFINED, Estimate
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle

@@ -15,19 +15,10 @@ from streameval.inputs.containers import open_source
 from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
 from streameval.kernels.areas import weigh_pairs
+from streameval.metrics.arithmetic import running_total
 from streameval.metrics.scored import UNDEFINED, BoundedScore, Estimate, ScoreMetric, SmoothScore
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins
-
-
-def running_total(weights: Floats) -> Floats:
-    """Return cumulative sums whose error does not grow with their number."""
-    totals = np.cumsum(weights)
-    added = totals[1:] - totals[:-1]
-    lost = (totals[:-1] - (totals[1:] - added)) + (weights[1:] - added)
-    if lost.any():
-        totals[1:] += np.cumsum(lost)
-    return totals
 
 
 def from_the_top(bins: Bins) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from streameval.notebook import ShownAsTable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
-_HEADINGS = ("precision", "recall", "f1-score", "support")
+HEADINGS = ("precision", "recall", "f1-score", "support")
 
 
 class _Line(NamedTuple):
@@ -48,7 +48,7 @@ class Report(ShownAsTable):
         return {
             name: scores[0]
             if len(scores) == 1
-            else dict(zip(_HEADINGS, (*scores, support), strict=True))
+            else dict(zip(HEADINGS, (*scores, support), strict=True))
             for name, scores, support in lines
         }
 
@@ -69,7 +69,7 @@ class Report(ShownAsTable):
         def block(lines: list[_Line]) -> str:
             return "".join(layout(printable(line.name), self._cells(line)) for line in lines)
 
-        return "\n".join([layout("", _HEADINGS), block(self._classes), block(self._summary)])
+        return "\n".join([layout("", HEADINGS), block(self._classes), block(self._summary)])
 
     def _cells(self, line: _Line) -> list[object]:
         scores = [f"{score:.{self._digits}f}" for score in line.scores]

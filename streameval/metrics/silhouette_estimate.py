@@ -7,11 +7,11 @@ row, all that follows reduces to that definition.
 
 import math
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
 from streameval.arrays import Floats, Ints
+from streameval.metrics.count_intervals import normal_quantile
 from streameval.metrics.distances import Distances
 from streameval.states.sample import Kept, ranks_within
 
@@ -124,6 +124,6 @@ class SilhouetteEstimate:
         """Return the low and the high estimate, each moved out by its sampling error."""
         if not self._is_drawn.any():
             return self.mean, self.mean
-        margin = -NormalDist().inv_cdf((1 - level) / 2) * self._standard_error
+        margin = normal_quantile(level) * self._standard_error
         low, high = (self._mean(self._coefficients(x)) for x in (self._least, self._held_out))
         return max(low - margin, -1.0), min(high + margin, 1.0)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streameval.errors import FormatError, StreamEvalError
+from streameval.errors import FormatError, StoreError, StreamEvalError
 
 SCHEMA_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"SEvM")
@@ -62,10 +62,6 @@ _PRAGMAS = (
     "PRAGMA wal_autocheckpoint = 8192",
     f"PRAGMA journal_size_limit = {2**26}",
 )
-
-
-class StoreError(StreamEvalError):
-    """A monitor's store is locked, full or out of reach. The call changed nothing."""
 
 
 class Database:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streameval.compose.group_by import _load_key
+from streameval.compose.group_by import load_key
 from streameval.inputs import times
 from streameval.monitor.arguments import now
 from streameval.monitor.database import Database
@@ -85,7 +85,7 @@ def record(store: Store, rule: str, change: Change) -> Alert:
 def _alert(store: Store, number: int, rule: str, event: str) -> Alert:
     firing, group, value, moment, message = json.loads(event)
     saved = None if group is None else json.loads(group)
-    key = None if saved is None else _load_key(saved, store.form)
+    key = None if saved is None else load_key(saved, store.form)
     return Alert(number, rule, firing, key, value, times.as_datetime(moment), message)
 
 

@@ -1,7 +1,6 @@
 """Pairing predictions with labels by id, in either order and exactly once."""
 
 import json
-import logging
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from streameval.inputs.screening import missing_values
 from streameval.monitor import panes, records, waiting
 from streameval.monitor.arguments import Ids, Predictions, read_column
 from streameval.monitor.database import put_document
+from streameval.monitor.events import logger
 from streameval.monitor.shape import (
     Shape,
     check_early_labels,
@@ -22,8 +22,6 @@ from streameval.monitor.shape import (
     with_predictions,
 )
 from streameval.monitor.store import Store
-
-logger = logging.getLogger("streameval.monitor")
 
 
 def add_predictions(store: Store, predictions: Predictions) -> Floats | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streameval.accumulator import Accumulator
-from streameval.compose.group_by import _dump_key
+from streameval.compose.group_by import dump_key
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.groups import Key
@@ -108,7 +108,7 @@ class Limit:
             return
         standings, (name, part) = progress["standings"], self._member(store.settings)
         for key, rows in slices.items():
-            group = json.dumps(_dump_key(key)) if self.per_group else _EVERYONE
+            group = json.dumps(dump_key(key)) if self.per_group else _EVERYONE
             before = Standing(*standings.get(group, (False, ALL_PANES[0], 0, 0.0)))
             count = rows.states[ROWS].count
             # A window that resolved the rule cannot fire it again as more labels come.

@@ -12,11 +12,11 @@ from typing import Any, Self
 from streameval.accumulator import Accumulator
 from streameval.arrays import Floats
 from streameval.compose.windowed import Window, Windowed
-from streameval.errors import InputError
+from streameval.errors import InputError, StoreError
 from streameval.extras import needs_extra
 from streameval.inputs import parameters, times
 from streameval.monitor import alerts, arguments, drift, events, join, snapshots
-from streameval.monitor.database import Database, StoreError, get_document
+from streameval.monitor.database import Database, get_document
 from streameval.monitor.events import Alert
 from streameval.monitor.limits import Limit
 from streameval.monitor.settings import Settings

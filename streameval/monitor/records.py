@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streameval.arrays import Array, Floats, Ints
-from streameval.compose.group_by import _dump_key, _load_key
+from streameval.compose.group_by import dump_key, load_key
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Key, Keys, factorize
@@ -55,7 +55,7 @@ def _coded(connection: sqlite3.Connection, keys: Keys, pane: int) -> Ints:
     used = np.bincount(keys.codes).nonzero()[0].tolist()
     named = [place for place in used if not _is_no_group(keys.choices[place])]
     codes = np.zeros(len(keys.choices), np.int64)
-    codes[named] = _codes(connection, [_dump_key(keys.choices[place]) for place in named], pane)
+    codes[named] = _codes(connection, [dump_key(keys.choices[place]) for place in named], pane)
     return codes[keys.codes]
 
 
@@ -66,7 +66,7 @@ def _is_no_group(key: Key) -> bool:
 def group_keys(connection: sqlite3.Connection, codes: Iterable[int], form: Form) -> dict[int, Key]:
     """Return the group that each code stands for."""
     width = form.get("group_width")
-    keys = {code: _load_key(saved, form) for code, saved in values_of(connection, codes).items()}
+    keys = {code: load_key(saved, form) for code, saved in values_of(connection, codes).items()}
     return keys | {NO_GROUP: (None,) * width if isinstance(width, int) else None}
 
 

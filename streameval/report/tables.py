@@ -8,7 +8,7 @@ from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
 from streameval.metrics.matrix import Matrix
-from streameval.metrics.report import Report
+from streameval.metrics.report import HEADINGS, Report
 from streameval.report.breakdown import Breakdown, Slice
 from streameval.report.markup import WRAPPER, Cell, Table, small_print
 from streameval.report.outline import Named, members
@@ -100,7 +100,7 @@ def result_table(result: Matrix | Report, title: str, limit: int) -> Table:
     if isinstance(result, Report):
         lines = [*result._classes[:limit], *result._summary]
         return Table(
-            ["label", "precision", "recall", "f1-score", "support"],
+            ["label", *HEADINGS],
             [(label_text(ln.name), [Cell(str(c)) for c in result._cells(ln)]) for ln in lines],
             title,
             cut_note("first", limit, len(result._classes), "labels"),

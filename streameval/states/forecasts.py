@@ -90,7 +90,7 @@ def forecast(batch: Batch, reading: Reading) -> Binary | PerClass:
     if values.ndim > 1 and reading.pos_label is None:
         scores, _, truth = row_scores(batch, reading.classes, omitted)
         if not reading.from_logits:
-            _check_totals(batch, name, scores)
+            check_totals(batch, name, scores)
         return PerClass(scores, truth)
     positive = is_positive(batch, reading.pos_label)
     scores = positive_scores(batch, reading.classes, reading.pos_label, omitted)
@@ -101,7 +101,8 @@ def forecast(batch: Batch, reading: Reading) -> Binary | PerClass:
     return Binary(scores, positive)
 
 
-def _check_totals(batch: Batch, name: str, scores: Array) -> None:
+def check_totals(batch: Batch, name: str, scores: Array) -> None:
+    """Warn of rows whose probabilities do not sum to 1."""
     totals = row_sums(np.ascontiguousarray(scores, np.float64))
     # Online models give every class 0 until they have learned something.
     if ((np.abs(totals - 1) > _TOTAL_TOLERANCE) & (totals > 0)).any():

@@ -6,6 +6,7 @@ import numpy as np
 
 from streameval.arrays import Floats, Ints
 from streameval.errors import InputError
+from streameval.inputs.arguments import MAX_COLUMNS
 from streameval.inputs.batch import Batch, features, outputs, shared, weights
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels
@@ -38,7 +39,7 @@ def clustered_rows(batch: Batch) -> tuple[Floats, Labels, Ints | None]:
 
 def saved_width(form: Form, aspect: str) -> int:
     """Return a number of columns from a loaded form, which is 0 if there were no rows."""
-    return fields.integer(form, aspect, 0, 2**20) if aspect in form else 0
+    return fields.integer(form, aspect, 0, MAX_COLUMNS) if aspect in form else 0
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class _MeasuredTerm(Term):
             truth, extreme = np.zeros(batch.size, np.int64), np.where(lowest < 0, lowest, peak)
             columns = {"y_true": Column(truth), name: Column(extreme)}
             forecasts.forecast(Batch(columns, {}, batch.origin), self.reading)
-            forecasts._check_totals(batch, name, numbers(batch, "total")[:, None])
+            forecasts.check_totals(batch, name, numbers(batch, "total")[:, None])
         class_scores(batch, name, None, 0.0)
         return self.formula(batch)
 
