@@ -110,3 +110,16 @@ def test_agreement_with_river(ours, theirs, make_rows):
         ours.update(*row)
         theirs.update(*row)
     assert ours.result() == pytest.approx(theirs.get(), rel=1e-12)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_unbalanced_confusion_matrix_with_late_labels(weighted):
+    random = np.random.default_rng(0)
+    truth, predicted = random.choice([0, 1, 15], (2, 40_001), p=[0.95, 0.04, 0.01])
+    truth[20_000::977], predicted[30_000::501] = 16, -3
+    weight = random.random(len(truth)) if weighted else None
+    np.testing.assert_allclose(
+        se.ConfusionMatrix().update(truth, predicted, sample_weight=weight).result().counts,
+        metrics.confusion_matrix(truth, predicted, sample_weight=weight),
+        rtol=1e-12,
+    )

@@ -21,12 +21,14 @@ from streameval.kernels.compiler import (
     subroutine,
 )
 from streameval.kernels.floats import add_at, add_compensated
-from streameval.kernels.memory import prefetch_range
+from streameval.kernels.memory import prefetch
 
 VACANT = -1
-_BLOCK = 128
+_BLOCK = 1024
 _PEEK = 512
 _MAX_SQUARE_BITS = 8
+_SPREAD_BITS = 3
+_ROWS_TO_SPREAD = 64  # for each spot; with fewer, clearing the tallies costs more than they save
 
 
 @subroutine
@@ -45,14 +47,18 @@ def _guess_square(first: Ints, second: Ints) -> tuple[int, int]:
 
 
 @subroutine
-def _locate(spots: Array, first: Ints, second: Ints, origin: Any, bits: int) -> bool:
-    """Write each pair's spot in the square, or the spare one after it. Tell if any is outside."""
+def _locate(spots: Array, first: Ints, second: Ints, origin: Any, bits: int, spread: int) -> bool:
+    """Write each pair's spot in the square, or the spare one after it. Tell if any is outside.
+
+    A spot has 2**spread tallies, which consecutive rows take in turn.
+    """
     shift, outside = np.uint64(bits), np.uint64(0)
     spare = np.uint64(1 << 2 * bits)
     for i in range(first.size):
         a, b = np.uint64(first[i]) - origin, np.uint64(second[i]) - origin
         beyond = (a | b) >> shift
-        spots[i] = spare if beyond else (a << shift) | b
+        spot = spare if beyond else (a << shift) | b
+        spots[i] = (spot << np.uint64(spread)) | np.uint64(i & ((1 << spread) - 1))
         outside |= beyond
     return bool(outside)
 
@@ -63,11 +69,14 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
     weighted = weight.size > 0
     low, bits = _guess_square(first, second)
     origin, area = np.uint64(low), 1 << 2 * bits
-    rows, sums = np.empty(area + 1, np.int64), np.empty(2 * (area + 1) * weighted)
-    for spot in range(area + 1):
-        rows[spot] = 0
+    # Most rows fall in a few cells, where with one tally each addition would wait for the last.
+    spread = _SPREAD_BITS if first.size >= _ROWS_TO_SPREAD * area else 0
+    rows = np.empty((area + 1) << spread, np.int64)
+    sums = np.empty(2 * rows.size * weighted)
+    for tally in range(rows.size):
+        rows[tally] = 0
         if weighted:
-            sums[2 * spot] = sums[2 * spot + 1] = 0.0
+            sums[2 * tally] = sums[2 * tally + 1] = 0.0
     cells = np.empty((first.size, 3), np.int64)
     weights = np.empty((weight.size, 2))
     spots = np.empty(_BLOCK, np.uint64)
@@ -75,25 +84,32 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
     for start in range(0, first.size, _BLOCK):
         a, b = first[start : start + _BLOCK], second[start : start + _BLOCK]
         amounts = weight[start : start + _BLOCK]
-        prefetch_range(amounts, 2 * _BLOCK, amounts.size)
-        if _locate(spots, a, b, origin, bits):
+        if _locate(spots, a, b, origin, bits, spread):
             for i in range(a.size):
-                if spots[i] == area:
+                if spots[i] >= area << spread:
                     cells[size, 0], cells[size, 1], cells[size, 2] = a[i], b[i], 1
                     if weighted:
                         weights[size, 0], weights[size, 1] = amounts[i], 0.0
                     size += 1
         for i in range(a.size):
-            rows[spots[i]] += 1
-        for i in range(amounts.size):
-            add_at(sums, spots[i] << np.uint64(1), np.uint64(1), amounts[i])
+            prefetch(a, i + _BLOCK)
+            prefetch(b, i + _BLOCK)
+            at = spots[i]
+            rows[at] += 1
+            if weighted:
+                add_at(sums, at << np.uint64(1), np.uint64(1), amounts[i])
     for spot in range(area):
-        if rows[spot]:
+        count, total, rest = 0, 0.0, 0.0
+        for tally in range(spot << spread, (spot + 1) << spread):
+            count += rows[tally]
+            if weighted and rows[tally]:
+                total, rest = add_compensated(total, rest, sums[2 * tally], sums[2 * tally + 1])
+        if count:
             cells[size, 0] = np.uint64(spot >> bits) + origin
             cells[size, 1] = np.uint64(spot & ((1 << bits) - 1)) + origin
-            cells[size, 2] = rows[spot]
+            cells[size, 2] = count
             if weighted:
-                weights[size, 0], weights[size, 1] = sums[2 * spot], sums[2 * spot + 1]
+                weights[size, 0], weights[size, 1] = total, rest
             size += 1
     return cells[:size], weights[:size]
 
