@@ -1,6 +1,7 @@
 """Every container gives the answer of a plain list."""
 
 import datetime as dt
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -161,3 +162,20 @@ def test_score_columns_named_in_another_order_are_refused():
 def test_a_sparse_matrix_is_refused_by_name():
     with pytest.raises(se.InputError, match="dense array"):
         se.Silhouette().update(scipy.sparse.eye_array(3).tocsr(), [0, 1, 1])
+
+
+@pytest.mark.parametrize("has_arrow", [True, False])
+@pytest.mark.parametrize("longest", ["twelve bytes", "thirteen byte"])
+@pytest.mark.parametrize("size", [5000, 50_000])
+def test_string_views_name_each_label_once(size, longest, has_arrow, monkeypatch):
+    # Views of equal long strings differ, and there are fewer of them than the kernel's limit.
+    names = ["", "\0", "abcd", "abcde", "abcdf", *["a"] * 200, longest, longest[:-1] + "?"]
+    truth = [names[i] for i in np.random.default_rng(0).integers(0, len(names), size)]
+    expected = se.GroupBy(se.F1(average=None)).update(truth, truth[::-1], group=truth)
+    columns = [pl.Series(["x", *truth])[1:], pl.Series(truth, dtype=pl.Categorical)]
+    if has_arrow:
+        columns.append(pa.array(["x", *truth], pa.string_view())[1:])
+    else:
+        monkeypatch.setitem(sys.modules, "pyarrow", None)
+    for column in columns:
+        assert expected.fresh().update(column, truth[::-1], group=column) == expected

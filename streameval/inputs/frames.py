@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.column import Column, from_array, from_codes
-from streameval.kernels.strings import number_strings
+from streameval.kernels.strings import number_strings, number_views
 
 _MANY_ROWS = 4096
 
@@ -92,6 +93,11 @@ def _read_polars(name: str, series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, polars.String | polars.Categorical | polars.Enum):
         text = series.cast(polars.String)
+        # Polars shows its memory only through Arrow, which it does not require.
+        if len(text) > _MANY_ROWS and find_spec("pyarrow"):
+            views = text.to_arrow(compat_level=polars.CompatLevel.newest())
+            if column := _read_few_strings(views):
+                return column
         # The first rows usually hold every label, which saves a pass.
         for sample in (text[:_MANY_ROWS], text):
             distinct = sample.drop_nulls().unique()
@@ -131,28 +137,35 @@ def _open_arrow(name: str, array: Any) -> Opened:
     return width, read
 
 
-def _read_few_strings(array: Any, offset_type: type) -> Column | None:
-    """Code labels several times as fast as Arrow does, unless there are many distinct ones."""
-    _, offsets, data = array.buffers()
-    offsets = np.frombuffer(offsets, offset_type)[array.offset : array.offset + len(array) + 1]
-    codes, firsts = number_strings(offsets.astype(np.int64), np.frombuffer(data or b"", np.uint8))
-    return Column(codes, array.take(firsts).to_pylist()) if len(firsts) else None
+def _read_few_strings(array: Any) -> Column | None:
+    """Code an Arrow array's labels several times as fast as Arrow does, if few are distinct."""
+    pa = sys.modules["pyarrow"]
+    if array.null_count:
+        return None
+    start, stop = array.offset, array.offset + len(array)
+    _, places, *data = array.buffers()
+    if array.type == pa.string_view():
+        codes, firsts = number_views(np.frombuffer(places, np.int64, 2 * stop)[2 * start :])
+    else:
+        offsets = np.frombuffer(
+            places, np.int32 if array.type == pa.string() else np.int64, stop + 1
+        )
+        codes, firsts = number_strings(
+            offsets[start:].astype(np.int64), np.frombuffer(data[0] or b"", np.uint8)
+        )
+    names = [array[row].as_py() for row in firsts.tolist()]
+    return Column(codes, names) if 0 < len(names) == len(set(names)) else None
 
 
 def _read_arrow(name: str, array: Any) -> Column:
     pa = sys.modules["pyarrow"]
     kind = array.type
-    if (
-        kind in (pa.string(), pa.large_string())
-        and len(array) > _MANY_ROWS
-        and not array.null_count
-    ):
-        column = _read_few_strings(array, np.int32 if kind == pa.string() else np.int64)
-        if column is not None:
-            return column
+    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
+    if is_text and len(array) > _MANY_ROWS and (column := _read_few_strings(array)):
+        return column
     if pa.types.is_dictionary(kind) and len(array.dictionary) > len(array):
         return _read_arrow(name, array.dictionary_decode())
-    if pa.types.is_dictionary(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if pa.types.is_dictionary(kind) or is_text:
         coded = array.dictionary_encode()
         codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
         return from_codes(name, codes, coded.dictionary.to_pylist())

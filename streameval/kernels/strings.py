@@ -11,6 +11,7 @@ from streameval.kernels.memory import load_word
 
 _BYTES = types.Array(types.uint8, 1, "C", readonly=True)
 _SLOT_BITS = 12
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 MAX_DISTINCT = 2 ** (_SLOT_BITS - 2)
 
 
@@ -34,6 +35,11 @@ def _has_same_tail(data: Array, start: int, other: int, length: int) -> bool:
     return True
 
 
+@subroutine
+def _home(mixed: Any) -> Any:
+    return ((mixed ^ (mixed >> np.uint64(32))) * _MIXER) >> np.uint64(64 - _SLOT_BITS)
+
+
 @kernel(INTS, _BYTES)
 def number_strings(offsets: Ints, data: Array) -> tuple[Ints, Ints]:
     """Return each string's code and each code's first row, or no rows past MAX_DISTINCT.
@@ -44,14 +50,14 @@ def number_strings(offsets: Ints, data: Array) -> tuple[Ints, Ints]:
     slots = np.empty((1 << _SLOT_BITS, 4), np.int64)  # length, first word, start, code
     for slot in range(len(slots)):
         slots[slot, 0] = -1
-    mixer, distinct = np.uint64(0x9E3779B97F4A7C15), ZERO
+    distinct = ZERO
     for row in range(codes.size):
         start, stop = offsets[row], offsets[row + 1]
         head, length = _word(data, start, stop), stop - start
-        mixed = head * mixer
+        mixed = head * _MIXER
         for position in range(start + 8, stop, 8):
-            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ _word(data, position, stop)) * mixer
-        at = ((mixed ^ (mixed >> np.uint64(32))) * mixer) >> np.uint64(64 - _SLOT_BITS)
+            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ _word(data, position, stop)) * _MIXER
+        at = _home(mixed)
         while not (
             slots[at, 0] == length
             and slots[at, 1] == np.int64(head)
@@ -71,4 +77,30 @@ def number_strings(offsets: Ints, data: Array) -> tuple[Ints, Ints]:
             firsts[distinct] = row
             distinct += 1
         codes[row] = slots[at, 3]
+    return codes, firsts[:distinct]
+
+
+@kernel(INTS)
+def number_views(views: Ints) -> tuple[Ints, Ints]:
+    """Do the same for string views, of two words each.
+
+    A view holds a string of up to 12 bytes itself. Equal longer ones may have different views.
+    """
+    codes, firsts = np.empty(views.size // 2, np.int64), np.empty(MAX_DISTINCT, np.int64)
+    slots = np.empty((1 << _SLOT_BITS, 3), np.int64)  # the two words, code
+    for slot in range(len(slots)):
+        slots[slot, 2] = -1
+    distinct = ZERO
+    for row in range(codes.size):
+        head, tail = views[2 * row], views[2 * row + 1]
+        at = _home((np.uint64(head) * _MIXER + np.uint64(tail)) * _MIXER)
+        while slots[at, 2] >= 0 and (slots[at, 0] != head or slots[at, 1] != tail):
+            at = (at + np.uint64(1)) & np.uint64(len(slots) - 1)
+        if slots[at, 2] < 0:
+            if distinct == MAX_DISTINCT:
+                return codes, firsts[:0]
+            slots[at, 0], slots[at, 1], slots[at, 2] = head, tail, distinct
+            firsts[distinct] = row
+            distinct += 1
+        codes[row] = slots[at, 2]
     return codes, firsts[:distinct]
