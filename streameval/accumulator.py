@@ -100,6 +100,13 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
             if len(waiting) >= CAPACITY:
                 self._store.contents()
             return self
+        batches = self._store.lanes.pair_batches
+        if (
+            type(y_true) is type(y_pred) is batches.usual_type
+            and not (keywords or self._locate)
+            and batches.offer_usual(y_true, y_pred)
+        ):
+            return self
         given = {} if y_true is None else {"y_true": y_true}
         if y_pred is not None:
             given["y_pred"] = y_pred

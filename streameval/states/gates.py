@@ -11,10 +11,10 @@ from streameval.states.base import Range
 
 NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 SCALARS = NUMBERS | {str}
+INT64 = np.dtype(np.int64)
 
 _MAX_KNOWN = 2**14
 _FIRST_MARKED = -1
-_INT64 = np.dtype(np.int64)
 _INTEGERS = "?bBhHiIlq"  # the type codes that int64 holds
 
 
@@ -60,7 +60,7 @@ class ArrayGate:
     Unless any integer will do, those are the small ones that were accepted before.
     """
 
-    __slots__ = ("_marks", "_range", "_takes_any")
+    __slots__ = ("_marks", "_range", "takes_any")
 
     def __init__(self) -> None:
         self.close()
@@ -68,7 +68,7 @@ class ArrayGate:
     def close(self) -> None:
         """Admit nothing."""
         self._range: Range | None = None
-        self._takes_any = False
+        self.takes_any = False
         self._marks = np.zeros(0, bool)
 
     @property
@@ -78,14 +78,14 @@ class ArrayGate:
 
     def admitted(self, values: Array) -> bytes | None:
         """Return a widened copy of values that may pass."""
-        if self._takes_any and values.dtype is _INT64:
+        if self.takes_any and values.dtype is INT64:
             return values.tobytes()
         if values.dtype.char not in (_INTEGERS if self._range is None else _INTEGERS + "efd"):
             return None
         values = np.ascontiguousarray(values, self.dtype)
         if self._range is not None:
             return None if count_outside(values, *self._range) else values.tobytes()
-        is_known = self._takes_any or are_all_marked(values, self._marks, _FIRST_MARKED)
+        is_known = self.takes_any or are_all_marked(values, self._marks, _FIRST_MARKED)
         return values.tobytes() if is_known else None
 
     def learn(self, values: Array, safe_range: Range | None, takes_any: bool) -> None:
@@ -93,7 +93,7 @@ class ArrayGate:
         self._range = safe_range
         if safe_range is not None or values.dtype.char not in _INTEGERS:
             return
-        self._takes_any = takes_any
+        self.takes_any = takes_any
         positions = values.astype(np.int64) - _FIRST_MARKED
         if positions.min() >= 0 and (needed := int(positions.max()) + 1) <= 4 * _MAX_KNOWN:
             if needed > len(self._marks):

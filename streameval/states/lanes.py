@@ -15,7 +15,7 @@ from streameval.arrays import Array
 from streameval.inputs.containers import library_of
 from streameval.inputs.needs import Need
 from streameval.states.bundle import Layout
-from streameval.states.gates import SCALARS, ArrayGate, Gate
+from streameval.states.gates import INT64, SCALARS, ArrayGate, Gate
 
 PAIR = ("y_true", "y_pred")
 CAPACITY = 16_384  # values in a lane of single rows
@@ -69,12 +69,15 @@ def _packed(values: tuple[Any, ...], code: str) -> Array | None:
 class BatchLane:
     """The bytes of small 1-D batches that came with the same arguments, in one flat list."""
 
-    __slots__ = ("gates", "names", "waiting")
+    __slots__ = ("_capacity", "_usual_shape", "gates", "names", "usual_type", "waiting")
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self.gates = [ArrayGate() for _ in names]
         self.waiting: list[Any] = []
+        self.usual_type: Any = None  # of truth and prediction, once any integers will do for both
+        self._usual_shape: tuple[int, ...] = ()
+        self._capacity = 0
 
     def offer(self, arrays: list[Array]) -> bool:
         """Let a batch wait, if the gates admit it."""
@@ -82,12 +85,29 @@ class BatchLane:
         if None in copies:
             return False
         self.waiting += copies
+        self._usual_shape = arrays[0].shape
+        self._capacity = _WAITING_BYTES // max(8 * len(arrays[0]), 1024)
         return True
+
+    def offer_usual(self, y_true: Any, y_pred: Any) -> bool:
+        """Let labels of the usual type wait if they are like the last: a training loop's step."""
+        if type(y_true) is not np.ndarray:
+            try:
+                y_true, y_pred = y_true.numpy(), y_pred.numpy()
+            except (TypeError, RuntimeError):
+                return False
+        if (
+            y_true.dtype is y_pred.dtype is INT64
+            and y_true.shape == y_pred.shape == self._usual_shape
+            and len(self.waiting) < self._capacity
+        ):
+            self.waiting += (y_true.tobytes(), y_pred.tobytes())
+            return True
+        return False
 
     def is_full(self) -> bool:
         """Tell whether it is time to flush, taking the newest batch as typical."""
-        newest = self.waiting[-1:] or [b""]
-        return len(self.waiting) * max(len(newest[0]), 1024) >= _WAITING_BYTES
+        return len(self.waiting) >= self._capacity
 
     def columns(self, taken: tuple[Any, ...]) -> Iterator[Any]:
         """Turn what waited into a column for each argument."""
@@ -126,6 +146,7 @@ class Lanes:
 
     def __init__(self, layout: Layout) -> None:
         self.pair = RowLane(PAIR)
+        self.pair_batches = BatchLane(PAIR)
         self._layout = layout
         self._lanes: dict[tuple[Any, tuple[str, ...]], RowLane | BatchLane] = {}
         self._are_possible = layout.checks_arguments_apart and Need.FEATURES not in layout.needs
@@ -149,9 +170,8 @@ class Lanes:
         if (kind, names) not in self._lanes:
             if self._lanes and self._layout.is_ordered:
                 return  # rows in two lanes would lose their order
-            self._lanes[kind, names] = (
-                self.pair if (kind, names) == (RowLane, PAIR) else kind(names)
-            )
+            pairs = self.pair if row else self.pair_batches
+            self._lanes[kind, names] = pairs if names == PAIR else kind(names)
         gates: Sequence[Any] = self._lanes[kind, names].gates
         for name, gate, value in zip(names, gates, values, strict=True):
             is_label = _LABEL_NEEDS.get(name) in self._layout.needs
@@ -160,6 +180,8 @@ class Lanes:
                 gate.learn(value, safe_range)
             else:
                 gate.learn(value, safe_range, name in PAIR and self._layout.takes_any_label)
+        if not row and names == PAIR and all(gate.takes_any for gate in gates):
+            self.pair_batches.usual_type = type(given["y_true"])
 
     def has_pairs_only(self) -> bool:
         """Tell whether single (truth, prediction) rows are all that can wait."""
@@ -174,6 +196,7 @@ class Lanes:
 
     def close(self) -> None:
         """Forget what waits, and what the gates have learned."""
+        self.pair_batches.usual_type = None
         for lane in self._lanes.values():
             for gate in lane.gates:
                 gate.close()

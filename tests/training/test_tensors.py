@@ -85,3 +85,23 @@ def test_torch_is_not_imported_for_other_input():
         "import sys, streameval as se; se.F1().update([1], [1]); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("container", [np.array, torch.tensor])
+def test_a_steady_loop_still_checks_every_batch(container):
+    random = np.random.default_rng(0)
+    steps = random.integers(0, 5, (700, 2, 8))
+    suite, buffers = se.Suite(f1=se.F1(average="macro")), container(steps[0])
+    for step in steps:
+        buffers[:] = container(step)
+        suite.update(buffers[0], buffers[1])
+    truth, predicted = buffers
+    for bad, cause in [(predicted[:7], "shape"), (predicted + 0.5, "fractional")]:
+        with pytest.raises(se.InputError, match=cause):
+            suite.update(truth, bad)
+    with pytest.raises(se.StreamEvalError, match="read-only"):
+        suite["f1"].update(truth, predicted)
+    assert suite == suite.fresh().update(steps[:, 0].ravel(), steps[:, 1].ravel())
+    suite.reset().update(["a"], ["b"])
+    with pytest.raises(se.InputError, match="strings"):
+        suite.update(truth, predicted)
