@@ -112,3 +112,27 @@ def test_auc():
     ]:
         with pytest.raises(se.InputError, match=cause):
             se.auc(*bad)
+
+
+@pytest.mark.filterwarnings("ignore::streameval.MetricWarning")
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "options", [{"max_bins": 40}, {"max_bins": None}, {"thresholds": [-1, 0, 0.5]}], ids=str
+)
+def test_runs_of_ordered_scores_equal_shuffled_ones(options, weighted):
+    random = np.random.default_rng(0)
+    rising = np.sort(np.append(random.normal(size=60_000).round(3), [0.0, -0.0] * 200))
+    # Runs whose ends share a bin, with a stray score between them.
+    broken = np.where(random.random(len(rising)) < 0.002, -rising, rising)
+    for score in (rising, rising[::-1], broken):
+        truth, order = random.integers(0, 2, len(score)), random.permutation(len(score))
+        weight = random.integers(1, 9, len(score)) if weighted else np.ones(len(score))
+        given = {"sample_weight": weight[1:]} if weighted else {}
+        area = se.ROCAUC(**options).update(
+            truth[:1], score[:1], sample_weight=weight[:1] if weighted else None
+        )
+        area.result()  # with a bin in place, the rows are hashed and not sorted
+        area.update(truth[1:], score[1:], **given)
+        assert area == area.fresh().update(truth[order], score[order], sample_weight=weight[order])
+        low, high = area.bounds()
+        assert low - 1e-14 <= roc_auc_score(truth, score, sample_weight=weight) <= high + 1e-14

@@ -6,8 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streameval.arrays import NO_FLOATS, Array, Floats, Mask
-from streameval.kernels import histogram as kernels
-from streameval.kernels.histogram import HIGH, LOW, NEGATIVES, PLAIN_WIDTH, POSITIVES
+from streameval.kernels.binning import add_scores, bin_sorted, split_scores
+from streameval.kernels.histogram import (
+    HIGH,
+    LOW,
+    NEGATIVES,
+    PLAIN_WIDTH,
+    POSITIVES,
+    are_distinct_bins,
+    merge_bins,
+)
+from streameval.kernels.score_keys import MAX_LEVEL
 from streameval.states.base import Rows, State
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -66,13 +75,17 @@ def _with_rests(table: Floats) -> Floats:
     return np.hstack([table, np.zeros((len(table), 2))]) if table.shape[1] == PLAIN_WIDTH else table
 
 
+def _trimmed(table: Floats, room: int) -> Floats:
+    """Let go of the unused room of which a kernel's result is a view."""
+    return table.copy() if len(table) < room else table
+
+
 def _merged(a: Bins, b: Bins, edges: Floats, limit: int) -> Bins:
     first, second = a.table, b.table
     if first.shape[1] != second.shape[1]:
         first, second = _with_rests(first), _with_rests(second)
-    table, level = kernels.merge_bins(first, second, max(a.level, b.level), edges, limit)
-    # The kernel's result is a view of room for both inputs.
-    return Bins(table.copy() if len(table) < len(first) + len(second) else table, level)
+    table, level = merge_bins(first, second, max(a.level, b.level), edges, limit)
+    return Bins(_trimmed(table, len(first) + len(second)), level)
 
 
 def _with_rows(
@@ -80,16 +93,16 @@ def _with_rows(
 ) -> Bins:
     if bins.table.shape[1] > PLAIN_WIDTH and not len(weight):
         weight = np.ones(len(scores))
-    if not (len(bins.table) or bins.level or edges.size) and 0 < len(scores) <= limit:
-        # Every score gets a bin of its own, and sorting scores is quicker than sorting bins.
-        distinct = np.sort(scores) + 0.0
-        distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
-        bins = Bins(np.zeros((len(distinct), PLAIN_WIDTH)))
-        bins.table[:, LOW] = bins.table[:, HIGH] = distinct
+    are_mostly_new = not 0 < len(bins.table) < len(scores) // 8
+    if are_mostly_new and not (bins.level or edges.size or len(weight)) and len(scores) <= limit:
+        # Where each score makes a bin of its own, sorting is quicker than hashing.
+        sides = split_scores(scores, positive)
+        exact = Bins(_trimmed(bin_sorted(*map(np.sort, sides)), len(scores)))
+        return _merged(bins, exact, edges, limit) if len(bins.table) else exact
     while len(scores):
         table = _with_rests(bins.table) if len(weight) else bins.table
         room = min(len(scores), limit)
-        table, taken = kernels.add_scores(table, bins.level, edges, room, scores, positive, weight)
+        table, taken = add_scores(table, bins.level, edges, room, scores, positive, weight)
         old, new = table[: len(bins.table)], table[len(bins.table) :]
         if len(new):
             new = new.take(new[:, LOW].copy().argsort(), axis=0)
@@ -217,9 +230,7 @@ def _dump_bins(bins: Bins) -> Tree:
 
 
 def _load_bins(tree: Tree, edges: Floats, limit: int) -> Bins:
-    level = fields.integer(
-        tree, "level", 0, 0 if edges.size or limit == UNLIMITED else kernels.MAX_LEVEL
-    )
+    level = fields.integer(tree, "level", 0, 0 if edges.size or limit == UNLIMITED else MAX_LEVEL)
     low = fields.floats(tree, "low")
     fields.require(len(low) <= limit, "the histogram has more bins than it may")
     high = fields.floats(tree, "high", len(low)) if "high" in tree else low
@@ -235,7 +246,5 @@ def _load_bins(tree: Tree, edges: Floats, limit: int) -> Bins:
     ):
         table = table[:, :PLAIN_WIDTH].copy()
     fields.require(not np.isposinf(high).any(), "a score is infinite")
-    fields.require(
-        kernels.are_distinct_bins(table, level, edges), "the bins overlap or are out of order"
-    )
+    fields.require(are_distinct_bins(table, level, edges), "the bins overlap or are out of order")
     return Bins(table, level)
