@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -42,6 +43,16 @@ def test_many_blocks_of_mixed_sizes(spread):
         random.uniform(-1, 1, (2, 2500)), random.integers(-spread, spread + 1, (2, 2500))
     )
     assert summed(values, weights) == exact_products(values.tolist(), weights.tolist())
+
+
+def test_extreme_blocks_go_to_their_own_segment_and_column():
+    values = np.random.default_rng(0).normal(size=(5000, 2))
+    values[[3, 2100, 4999], [1, 0, 0]] = 1e308, 5e-324, -1e-300
+    bounds = [0, 10, 4000, 5000]
+    sums = sum_products(PLAIN, values, None, [], np.array(bounds))
+    for (columns, exponent), (start, stop) in zip(sums, pairwise(bounds), strict=True):
+        expected = [exact_products(column) for column in values[start:stop].T.tolist()]
+        assert [value * Fraction(2) ** exponent for value in columns] == expected
 
 
 @pytest.mark.parametrize("value", [np.nextafter(2, 0), -np.nextafter(2, 0), 1.7e308, 5e-324])

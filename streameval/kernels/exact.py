@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from streameval.arrays import Array, Floats, Ints
-from streameval.kernels.compiler import FLOATS, INT, INTS, ZERO, kernel, subroutine
+from streameval.kernels.compiler import FLOATS, INT, INT_TABLE, INTS, ZERO, kernel, subroutine
 from streameval.kernels.floats import bits_of, fma, from_bits
 
 PLAIN, DIFFERENCE, ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE = range(4)
@@ -19,6 +19,7 @@ MAX_FACTORS = 4
 LOWEST_EXPONENT = -32 * 216
 DIGITS = 420
 
+_FACTORS = types.UniTuple(FLOATS, MAX_FACTORS)
 _BLOCK = 1024
 _SLICE_BITS = 51  # 1,024 slices of this width sum within an int64
 _DIGIT_MASK = 2**32 - 1
@@ -214,14 +215,14 @@ def _drain(digits: Ints, out: Array, end: int) -> tuple[int, int]:
     return end, 32 * low + LOWEST_EXPONENT
 
 
-@kernel(INT, FLOATS, FLOATS, types.UniTuple(FLOATS, MAX_FACTORS), INT, INTS)
+@kernel(INT, FLOATS, FLOATS, _FACTORS, INT, INTS)
 def sum_segments(
     operation: int, a: Floats, b: Floats, factors: tuple[Floats, ...], count: int, bounds: Ints
-) -> tuple[Array, Ints]:
+) -> tuple[Array, Ints, Ints]:
     """Sum operation(a, b) times the first `count` factors between consecutive bounds.
 
-    Returns 32-bit digits, lowest first, and for each segment where its digits end and
-    the exponent of the lowest. If an input is not finite, it returns no segments.
+    Returns 32-bit digits, lowest first; for each segment, where its digits end and the exponent
+    of the lowest; and the segment, start and stop of each block left to `sum_extreme_blocks`.
     """
     digits = np.empty(DIGITS, np.int64)
     for index in range(DIGITS):
@@ -230,23 +231,38 @@ def sum_segments(
     tops = np.empty(1 << count, np.int64)
     out = np.empty((bounds.size - 1) * DIGITS, np.uint32)
     spans = np.empty((bounds.size - 1, 2), np.int64)
-    end = ZERO
+    blocks = np.empty((bounds.size + a.size // _BLOCK, 3), np.int64)
+    end = left = ZERO
     for segment in range(bounds.size - 1):
         for start in range(bounds[segment], bounds[segment + 1], _BLOCK):
             stop = min(start + _BLOCK, bounds[segment + 1])
-            size = stop - start
             if _expand(
                 pieces, tops, operation, a[start:stop], b[start:stop], factors, count, start
             ):
                 for piece in range(1 << count):
-                    _add_block(digits, pieces[piece, :size], tops[piece])
+                    _add_block(digits, pieces[piece, : stop - start], tops[piece])
             else:
-                for row in range(start, stop):
-                    if not _is_finite_row(a[row], b[row], factors, count, row):
-                        return out[:0], spans[:0]
-                    _add_extreme_row(
-                        digits, pieces[0], operation, a[row], b[row], factors, count, row
-                    )
+                blocks[left, 0], blocks[left, 1], blocks[left, 2] = segment, start, stop
+                left += 1
         end, spans[segment, 1] = _drain(digits, out, end)
         spans[segment, 0] = end
+    return out[:end], spans, blocks[:left]
+
+
+# A kernel of its own, because most programs never need it and it takes a while to compile.
+@kernel(INT, FLOATS, FLOATS, _FACTORS, INT, INT_TABLE)
+def sum_extreme_blocks(
+    operation: int, a: Floats, b: Floats, factors: tuple[Floats, ...], count: int, blocks: Ints
+) -> tuple[Array, Ints]:
+    """Return the digits and span of each block, or no spans if an input is not finite."""
+    digits, parts = np.zeros(DIGITS, np.int64), np.empty(1 << count)
+    out, spans = np.empty(len(blocks) * DIGITS, np.uint32), np.empty((len(blocks), 2), np.int64)
+    end = ZERO
+    for block in range(len(blocks)):
+        for row in range(blocks[block, 1], blocks[block, 2]):
+            if not _is_finite_row(a[row], b[row], factors, count, row):
+                return out[:0], spans[:0]
+            _add_extreme_row(digits, parts, operation, a[row], b[row], factors, count, row)
+        end, spans[block, 1] = _drain(digits, out, end)
+        spans[block, 0] = end
     return out[:end], spans

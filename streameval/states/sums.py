@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from streameval.arrays import NO_FLOATS, Floats, Ints
+from streameval.arrays import NO_FLOATS, Array, Floats, Ints
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
@@ -37,19 +37,28 @@ def sum_products(
     if len(factors) > exact.MAX_FACTORS or any(part.size != a.size for part in operands):
         raise ValueError("the factors of a sum must be few and of one shape")
     padded = (*operands[2:], *[NO_FLOATS] * (exact.MAX_FACTORS - len(factors)))
-    digits, spans = exact.sum_segments(
-        operation, operands[0], operands[1], padded, len(factors), bounds
-    )
-    if not len(spans):
-        raise InputError("a value is not finite")
-    raw, start, sums = digits.astype("<u4", copy=False).tobytes(), 0, []
-    for end, exponent in spans.tolist():
-        sums.append((int.from_bytes(raw[4 * start : 4 * end], "little", signed=True), exponent))
-        start = end
+    product = operation, operands[0], operands[1], padded, len(factors)
+    digits, spans, blocks = exact.sum_segments(*product, bounds)
+    sums = _decoded(digits, spans)
+    if len(blocks):
+        extremes = _decoded(*exact.sum_extreme_blocks(*product, blocks))
+        if not extremes:
+            raise InputError("a value is not finite")
+        for segment, extreme in zip(blocks[:, 0].tolist(), extremes, strict=True):
+            values, exponent = on_one_scale([sums[segment], extreme])
+            sums[segment] = sum(values), exponent
     if width == 1:
         return [([value], exponent) for value, exponent in sums]
     segments = len(sums) // width
     return [on_one_scale(sums[segment::segments]) for segment in range(segments)]
+
+
+def _decoded(digits: Array, spans: Ints) -> list[tuple[int, int]]:
+    raw, start, sums = digits.astype("<u4", copy=False).tobytes(), 0, []
+    for end, exponent in spans.tolist():
+        sums.append((int.from_bytes(raw[4 * start : 4 * end], "little", signed=True), exponent))
+        start = end
+    return sums
 
 
 def on_one_scale(sums: list[tuple[int, int]]) -> tuple[list[int], int]:
