@@ -81,10 +81,13 @@ def merging():
     distinct = [
         se.ROCAUC().update(*DISTRIBUTIONS["raw logits"](random, 200_000)) for _ in range(50)
     ]
-    thousand, hundred = race(lambda: se.merge(distinct * 20), lambda: se.merge(distinct * 2))
+    # Equal work on both sides, as the best of many short runs would flatter the smaller one.
+    thousand, hundreds = race(
+        lambda: se.merge(distinct * 20), lambda: [se.merge(distinct * 2) for _ in range(10)]
+    )
     report("Merging 1,000 full histograms: time for each", thousand, "<=", 1, " ms")
     within(
-        "Merging 1,000 full histograms, each", thousand / 1000, "each of 100", hundred / 100, 1.2
+        "Merging 1,000 full histograms, each", thousand / 1000, "each of 100", hundreds / 1000, 1.2
     )
 
 
