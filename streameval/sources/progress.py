@@ -42,12 +42,15 @@ def metered(progress: bool | Callable[[int], object] | None) -> Iterator[Meter]:
 
 
 @contextlib.contextmanager
-def _bar() -> Iterator[Advance]:
+def _bar() -> Iterator[Advance | None]:
     with needs_extra("cli"):
         from rich import progress
         from rich.console import Console
 
     console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter):
+        yield None  # in older releases of Rich, even a disabled bar prints a blank line
+        return
     with progress.Progress(
         progress.BarColumn(),
         progress.TaskProgressColumn(),
@@ -56,7 +59,6 @@ def _bar() -> Iterator[Advance]:
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not (console.is_terminal or console.is_jupyter),
     ) as bar:
         task = bar.add_task("", total=None, rows=0)
         # With no total, as in a text file of unknown length, the bar pulses.
