@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import streameval as se
-from streameval.sources import columns, readers
+from streameval.sources import columns, frames, readers
 from tests.source_rows import COLUMNS, SUITE, in_one_call, log, reference
 from tests.support import assert_close
 
@@ -33,7 +33,7 @@ def small_batches(monkeypatch):
 
 def write(frame, path):
     if ".json" in path.name:
-        pl.from_pandas(frame).write_ndjson(path, check_extension=False)
+        path.write_text(pl.from_pandas(frame).write_ndjson(), "utf-8")
     elif ".parquet" in path.name:
         frame.to_parquet(path, row_group_size=70, index=False)
     else:
@@ -76,7 +76,7 @@ ROUTES = {
     "arrow": lambda frame, _: pa.table(frame),
     "arrow stream": lambda frame, _: pa.table(frame).to_reader(100),
     "arrow dataset": lambda frame, folder: ds.dataset(hive(frame, folder), partitioning="hive"),
-    "duckdb": lambda frame, _: duckdb.connect().from_arrow(pa.table(frame)),
+    "duckdb": lambda frame, _: duckdb.from_arrow(pa.table(frame)),
     "dict": lambda frame, _: {name: frame[name].to_numpy() for name in frame},
     "records": lambda frame, _: frame.to_records(),
     "frames": lambda frame, _: in_pieces(frame),
@@ -129,6 +129,22 @@ def test_any_split_into_files_gives_the_same_bits(tmp_path_factory, cuts, worker
     for place, (start, stop) in enumerate(itertools.pairwise([0, *sorted(cuts), len(LOG)])):
         write(LOG[start:stop], folder / f"{place}.{next(suffixes)}")
     assert se.evaluate(folder, SUITE, **COLUMNS, workers=workers) == in_one_call(SUITE, LOG)
+
+
+def test_a_lazy_frame_of_a_polars_that_cannot_stream(monkeypatch):
+    monkeypatch.delattr(pl.LazyFrame, "collect_batches", raising=False)
+    unread = pl.col("country").cast(pl.Int64).alias("fails if computed")
+    query = pl.from_pandas(LOG).lazy().with_columns(unread)
+    assert se.evaluate(query, SUITE, **COLUMNS) == in_one_call(SUITE, LOG)
+
+
+def test_a_relation_of_an_older_duckdb():
+    class Relation:
+        def fetch_arrow_reader(self, rows):
+            return pa.table(LOG).to_reader(rows)
+
+    batches = frames.relation_batches(Relation(), 100)
+    assert se.evaluate(batches, SUITE, **COLUMNS) == in_one_call(SUITE, LOG)
 
 
 def test_the_template_gives_only_its_configuration():

@@ -80,17 +80,26 @@ def stream_chunks(batches: Iterable[Any], selection: Selection) -> Part:
         start += rows_in(next(iter(columns.values())))
 
 
+def relation_batches(relation: Any, rows: int) -> Any:
+    """Stream a DuckDB relation as Arrow batches. Before 1.5, the method has another name."""
+    is_recent = hasattr(type(relation), "to_arrow_reader")
+    return (relation.to_arrow_reader if is_recent else relation.fetch_arrow_reader)(rows)
+
+
 def open_frame(source: Any, selection: Selection) -> Part | None:
     """Return the chunks of a table, query or Arrow stream, which any thread may read."""
     rows = selection.batch_rows
     chunks = functools.partial(stream_chunks, selection=selection)
-    if comes_from(source, "polars") and hasattr(type(source), "collect_batches"):
+    if comes_from(source, "polars") and hasattr(type(source), "collect"):
         column = __import__("polars").nth  # by position, as a name could be taken for a pattern
         places = positions(selection.names, source.collect_schema().names()).values()
-        return chunks(source.select(column(sorted({*places}))).collect_batches(chunk_size=rows))
+        query = source.select(column(sorted({*places})))
+        if not hasattr(type(query), "collect_batches"):  # older releases cannot stream to Python
+            return table_chunks(query.collect(), selection)
+        return chunks(query.collect_batches(chunk_size=rows))
     if comes_from(source, "duckdb", "_duckdb") and hasattr(type(source), "project"):
         names = ('"' + name.replace('"', '""') + '"' for name in needed(selection, source.columns))
-        return chunks(source.project(", ".join(names)).to_arrow_reader(rows))
+        return chunks(relation_batches(source.project(", ".join(names)), rows))
     if comes_from(source, "pyarrow") and hasattr(type(source), "scanner"):
         names_read = needed(selection, source.schema.names)
         return chunks(source.to_batches(columns=names_read, batch_size=rows))

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_VALUES
 from streameval.sources.columns import NoSuchColumn, plain_name, quoted
+from streameval.sources.frames import relation_batches
 from streameval.sources.options import TextOptions
 from streameval.sources.paths import File
 from streameval.sources.pool import located
@@ -237,7 +238,7 @@ def csv_rows(
 
 def _csv_batches(table: Any, size: int) -> Iterator[Any]:
     try:
-        yield from table.to_arrow_reader(size)
+        yield from relation_batches(table, size)
     except (duckdb.Error, OSError) as error:
         if re.search(r"invalid state|Original Line:\s*\nExpected", str(error)):
             raise Untidy(_summary(str(error))) from None
@@ -279,7 +280,7 @@ def json_rows(
     wanted = {keys[place]: "JSON" for place in places.values()} or {"unused": "JSON"}
     table = database.read_json(**_source(file), records="true", columns=wanted)
     order, start = list(wanted), 0
-    for batch in table.to_arrow_reader(_batch_size(head, batch_rows)):
+    for batch in relation_batches(table, _batch_size(head, batch_rows)):
         columns = {name: batch.column(order.index(keys[place])) for name, place in places.items()}
         yield Rows(columns, len(batch), start)
         start += len(batch)
