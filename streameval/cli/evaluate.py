@@ -18,14 +18,13 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import PREDICTION
 from streameval.metrics.confusion import LabelMetric
 from streameval.sources import paths
 from streameval.sources.columns import listing, plain_name
 from streameval.sources.evaluate import evaluate as evaluate_source
 
 SEGMENTS = "Groups and windows"
-_PREDICTIONS = {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES}
 _Text = str | None
 _Texts = list[str] | None
 
@@ -135,7 +134,7 @@ def evaluate(
         progress=True,
         **vars(flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)),
     )
-    if pred and score and threshold is not None and not suite._layout.needs & _PREDICTIONS:
+    if pred and score and threshold is not None and not suite._layout.needs & PREDICTION:
         say("warning: with --threshold the predictions come from --score, and --pred is not read")
     total = filled["total"].copy()
     summary = summarise(total)

@@ -19,11 +19,11 @@ from streameval.cli.output import number_text, print_json, print_table
 from streameval.cli.summary import strict
 from streameval.errors import InputError
 from streameval.extras import needs_extra
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import PREDICTION, Need
 from streameval.metrics.text import printable
 from streameval.monitor.drift import Drift
 from streameval.monitor.events import logger
-from streameval.monitor.limits import Limit
+from streameval.monitor.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.overview import Figures, Overview
 from streameval.monitor.settings import Settings
@@ -90,14 +90,16 @@ def init(
         _Texts,
         flag("--alert", ALERTS, "RULE", 'When to fire, such as "auc<0.78". Repeat for more.'),
     ] = None,
-    min_rows: Annotated[int, flag("--min-rows", ALERTS, "N", "Labelled rows to judge by.")] = 100,
+    min_rows: Annotated[
+        int, flag("--min-rows", ALERTS, "N", "Labelled rows to judge by.")
+    ] = DEFAULT_MIN_ROWS,
     min_coverage: Annotated[
         float, flag("--min-coverage", ALERTS, "SHARE", "Coverage to judge by.")
     ] = 0.0,
     per_group: Annotated[bool, flag("--per-group", ALERTS, None, "Judge each group.")] = False,
     margin: Annotated[
         float, flag("--margin", ALERTS, "X", "Standard errors to allow for noise.")
-    ] = 4.25,
+    ] = DEFAULT_MARGIN,
     drift: Annotated[bool, flag("--drift", ALERTS, None, "Fire when the loss rises.")] = False,
 ) -> None:
     """Create a store, or add alert rules to one that exists."""
@@ -178,8 +180,7 @@ def ingest(
         if half is Half.LABELS:
             named = {"y_true": true or ["y_true"]}
         elif not (pred or score):
-            has_points = needs & {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES}
-            named["y_pred"] = ["y_pred"] if has_points else None
+            named["y_pred"] = ["y_pred"] if needs & PREDICTION else None
             named["y_score"] = ["y_score"] if Need.SCORES in needs else None
         columns = {"ids": [ids]}
         for argument, given in named.items():

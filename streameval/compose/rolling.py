@@ -14,7 +14,7 @@ from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
-from streameval.inputs.needs import Need, RowOptions
+from streameval.inputs.needs import PREDICTION, TRUTH, Need, RowOptions
 from streameval.inputs.screening import missing_values, screen
 from streameval.records import Record
 from streameval.states.base import Rows, State, take
@@ -25,8 +25,8 @@ from streameval.storage.fields import Tree
 MAX_SIZE = 10**9
 
 _ARGUMENT_NEEDS = {
-    "y_true": {Need.TRUE_LABELS, Need.TRUE_VALUES},
-    "y_pred": {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES, Need.SCORES},
+    "y_true": TRUTH,
+    "y_pred": PREDICTION | {Need.SCORES},
     "y_score": {Need.PREDICTED_LABELS, Need.SCORES},
     "sample_weight": set(Need),
     "X": {Need.FEATURES},
@@ -119,7 +119,7 @@ class OverLastRows(WrapperSpec[LastRows]):
         if "y_pred" in used and "y_score" in used:
             if Need.SCORES not in needs:
                 del used["y_score"]
-            elif not needs & {Need.PREDICTED_LABELS, Need.PREDICTED_VALUES}:
+            elif not needs & PREDICTION:
                 del used["y_pred"]
         return dict(sorted(used.items(), key=lambda item: (len(item[0]), item[0])))
 

@@ -20,6 +20,10 @@ class Need(StrEnum):
     TIME = auto()
 
 
+TRUTH = frozenset({Need.TRUE_LABELS, Need.TRUE_VALUES})
+PREDICTION = frozenset({Need.PREDICTED_LABELS, Need.PREDICTED_VALUES})  # as opposed to scores
+
+
 @dataclass(frozen=True)
 class RowOptions:
     """The options that decide what a row is. All members of a suite share them."""

@@ -9,7 +9,7 @@ from streameval.arrays import Array, Mask
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, Label, kind_of
-from streameval.inputs.needs import Need, RowOptions
+from streameval.inputs.needs import TRUTH, Need, RowOptions
 from streameval.kernels.scans import count_outside
 
 _MANY_VALUES = 2**16  # from here on, reading memory is the cost, and the kernel does it faster
@@ -82,7 +82,7 @@ def matches(column: Column, label: Label, parameter: str) -> Mask:
 def _ignored(batch: Batch, label: Label | None, needs: Set[Need]) -> Mask | None:
     if label is None:
         return None
-    if not needs & {Need.TRUE_LABELS, Need.TRUE_VALUES}:
+    if not needs & TRUTH:
         raise InputError(
             "ignore_label= looks at the truth, and nothing here reads one; filter the rows first"
         )

@@ -1,4 +1,4 @@
-"""Rounding exact values once, and adding and averaging floats with care."""
+"""Rounding exact values once, and adding floats with care."""
 
 import math
 from fractions import Fraction
@@ -44,13 +44,3 @@ def running_total(weights: Floats) -> Floats:
     if lost.any():
         totals[1:] += np.cumsum(lost)
     return totals
-
-
-def average(scores: Floats, weights: Floats | None = None) -> float:
-    """Average the scores that are not NaN. Weights that are all zero count as equal."""
-    defined = ~np.isnan(scores)
-    if not defined.any():
-        return math.nan
-    if weights is None or not weights[defined].any():
-        return float(scores[defined].mean())
-    return float((scores[defined] * weights[defined]).sum() / weights[defined].sum())

@@ -21,19 +21,11 @@ from streameval.metrics.outcomes import (
     ZeroDivision,
     checked_zero_division,
     divide,
+    weighted_mean,
 )
 from streameval.states.bundle import Bundle
 
 _AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
-
-
-def _weighted_mean(scores: Floats, weights: Floats) -> Floats:
-    """Average along the last axis, leaving out NaN. Weights that are all zero count as equal."""
-    defined = scores == scores
-    weights = weights * defined
-    weights = np.where(weights.any(axis=-1, keepdims=True), weights, defined)
-    total = (np.where(defined, scores, 0.0) * weights).sum(axis=-1, keepdims=True)
-    return divide(total, weights.sum(axis=-1, keepdims=True), math.nan, "")
 
 
 class AveragedScore(MultilabelMetric):
@@ -115,18 +107,18 @@ class AveragedScore(MultilabelMetric):
             top, bottom = top.sum(axis=-1, keepdims=True), bottom.sum(axis=-1, keepdims=True)
         scores = divide(top, bottom, zero_division, type(self).__name__)
         if self.average == "weighted":
-            return _weighted_mean(scores, counts.tp + counts.fn)
+            return weighted_mean(scores, counts.tp + counts.fn)
         if self.average != "macro":
             return scores
         if zero_division != zero_division:
-            return _weighted_mean(scores, np.ones(1))
+            return weighted_mean(scores, np.ones(1))
         return np.asarray(scores.sum(axis=-1, keepdims=True) / scores.shape[-1])
 
     def _of_rows(self, rows: Outcomes, weights: Floats, zero_division: ZeroDivision) -> Floats:
         if self.average == "micro":
             return self._scores(Outcomes(*(weights * count for count in rows)), zero_division)
         scores = divide(*self._ratio(rows), zero_division, type(self).__name__)
-        return _weighted_mean(scores, weights)
+        return weighted_mean(scores, weights)
 
     @property
     def _reads_rows(self) -> bool:

@@ -70,6 +70,15 @@ def divide(top: Floats, bottom: Floats, zero_division: ZeroDivision, name: str) 
     return np.asarray(np.divide(top, bottom, out=np.full(top.shape, fill), where=bottom != 0))
 
 
+def weighted_mean(scores: Floats, weights: Floats) -> Floats:
+    """Average along the last axis, leaving out NaN. Weights that are all zero count as equal."""
+    defined = scores == scores
+    weights = weights * defined
+    weights = np.where(weights.any(axis=-1, keepdims=True), weights, defined)
+    total = (np.where(defined, scores, 0.0) * weights).sum(axis=-1, keepdims=True)
+    return divide(total, weights.sum(axis=-1, keepdims=True), math.nan, "")
+
+
 class MultilabelMetric(LabelMetric[Any]):
     """A label metric whose rows may also have any number of labels each.
 

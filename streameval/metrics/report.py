@@ -10,9 +10,14 @@ from streameval.arrays import Floats
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
-from streameval.metrics.arithmetic import average
 from streameval.metrics.confusion import LabelMetric
-from streameval.metrics.outcomes import Outcomes, ZeroDivision, checked_zero_division, divide
+from streameval.metrics.outcomes import (
+    Outcomes,
+    ZeroDivision,
+    checked_zero_division,
+    divide,
+    weighted_mean,
+)
 from streameval.metrics.text import printable
 from streameval.notebook import ShownAsTable
 from streameval.states.bundle import Bundle
@@ -144,10 +149,14 @@ class ClassificationReport(LabelMetric[Report]):
         total = float(support.sum())
         micro = tuple(float(score[0]) for score in self._scores(counts.pooled(), table.total > 0))
         covers_all = set(labels) >= set(table.labels)
+        macro, weighted = (
+            tuple(weighted_mean(score, weights).item() for score in scores)
+            for weights in (np.ones(1), support)
+        )
         summary = [
             _Line("accuracy", micro[2:], total) if covers_all else _Line("micro avg", micro, total),
-            _Line("macro avg", tuple(average(score) for score in scores), total),
-            _Line("weighted avg", tuple(average(score, support) for score in scores), total),
+            _Line("macro avg", macro, total),
+            _Line("weighted avg", weighted, total),
         ]
         return Report(classes, summary, self.digits, whole=not states[ROWS].fractional)
 

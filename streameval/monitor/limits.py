@@ -11,6 +11,7 @@ from streameval.compose.group_by import dump_key
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.groups import Key
+from streameval.metrics.count_intervals import normal_quantile
 from streameval.monitor.events import Change
 from streameval.monitor.settings import Settings, defined_values
 from streameval.monitor.store import ALL_PANES, Slice, Store
@@ -18,7 +19,9 @@ from streameval.report.readings import TABULAR, intervals_of, values_of
 from streameval.report.text import counted, label_text, number_text
 from streameval.states.tally import ROWS
 
-_Z_95 = 1.959963984540054  # standard errors from a value to either end of its 95% interval
+DEFAULT_MIN_ROWS = 100
+DEFAULT_MARGIN = 4.25
+_Z_95 = normal_quantile(0.95)  # standard errors from a value to either end of its 95% interval
 _EVERYONE = ""
 
 

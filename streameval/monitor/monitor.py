@@ -18,7 +18,7 @@ from streameval.inputs import parameters, times
 from streameval.monitor import alerts, arguments, drift, events, join, snapshots
 from streameval.monitor.database import Database, get_document
 from streameval.monitor.events import Alert
-from streameval.monitor.limits import Limit
+from streameval.monitor.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import ALL_PANES, Slice, Store
 from streameval.states.tally import ROWS
@@ -191,10 +191,10 @@ class Monitor:
         *,
         below: float | None = None,
         above: float | None = None,
-        min_rows: int = 100,
+        min_rows: int = DEFAULT_MIN_ROWS,
         min_coverage: float = 0.0,
         per_group: bool = False,
-        margin: float = 4.25,
+        margin: float = DEFAULT_MARGIN,
         name: str | None = None,
     ) -> str:
         """Store a rule that fires when a metric passes a limit, and return the rule's name.

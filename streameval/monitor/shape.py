@@ -78,10 +78,7 @@ class Shape:
 def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
     """Return the rows that count, leaving the columns as they are."""
     own = {name: Column(each.values, each.names, each.absent) for name, each in columns.items()}
-    options = settings.metric._options
-    if "y_true" not in columns:
-        options = dataclasses.replace(options, ignore_label=None)
-    return screen(Batch(own, dict(form)), options, settings.needs)
+    return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
 
 
 def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:

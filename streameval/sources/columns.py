@@ -12,7 +12,7 @@ from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_ROWS, GROUPED_CHUNK_ROWS, select_arguments
 from streameval.inputs.containers import library_of
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import PREDICTION, Need
 
 _MAX_LISTED = 40
 
@@ -42,12 +42,7 @@ class Selection:
         self._fields: dict[str, list[Field]] = {}
         for argument, names in select_arguments(given, needs).items():
             if names is None:
-                wanted = argument
-                if argument == "y_pred" and not needs & {
-                    Need.PREDICTED_LABELS,
-                    Need.PREDICTED_VALUES,
-                }:
-                    wanted = "y_score"
+                wanted = "y_score" if argument == "y_pred" and not needs & PREDICTION else argument
                 raise InputError(f"these metrics need {wanted}= to name a column")
             role = role_of(argument, len(names), needs)
             self._fields[argument] = [Field(name, role) for name in names]
