@@ -154,7 +154,7 @@ class Database:
                 if role not in self._connections:
                     connection = sqlite3.connect(
                         f"{self.path.as_uri()}?mode={self._mode}",
-                        self.timeout,
+                        timeout=self.timeout,
                         isolation_level=None,
                         check_same_thread=False,
                         uri=True,
