@@ -29,7 +29,8 @@ def signature(function):
 
 
 def is_ours(member):
-    return str(getattr(getattr(member, "fget", member), "__module__", "")).startswith("streameval")
+    function = getattr(member, "fget", None) or getattr(member, "func", member)  # of a property
+    return str(getattr(function, "__module__", "")).startswith("streameval")
 
 
 def describe(module):
@@ -57,8 +58,7 @@ def test_the_public_api_is_as_recorded(name, needed):
     assert list(describe(importlib.import_module(name))) == recorded
 
 
-if (
-    __name__ == "__main__"
-):  # after an addition: python -m tests.test_public_api > tests/public_api.txt
+# After an addition: python -m tests.test_public_api > tests/public_api.txt
+if __name__ == "__main__":
     for name in MODULES:
         sys.stdout.writelines(f"{line}\n" for line in describe(importlib.import_module(name)))
