@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -216,6 +217,16 @@ def test_a_result_after_every_row_has_the_bits_of_a_batch(metric):
         kept.append(row)
         assert running.result() == metric.fresh().update(*np.array(kept, float).T).result()
     assert np.isnan(running.reset().result())
+
+
+@pytest.mark.parametrize("weight", [0, 0.3, 2.0**70])
+def test_a_result_after_every_row_that_follows_weighted_ones(weight):
+    size = 5000  # too many to wait in a lane
+    running = se.MAE().update(np.ones(size), np.zeros(size), sample_weight=np.full(size, weight))
+    total = count = size * Fraction(weight)
+    for error in [0.1, 7.0, 1e30, 1e300, 0.0, 2.5] * 2:
+        total, count = total + Fraction(error), count + 1
+        assert running.update(error, 0.0).result() == float(total / count)
 
 
 def test_notebooks_find_a_table():

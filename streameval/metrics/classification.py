@@ -208,8 +208,7 @@ class Accuracy(MultilabelMetric, RunningMean):
         labels, right, wrong = self._each_label(states)
         return dict(zip(labels, map(_share, right.tolist(), wrong.tolist()), strict=True))
 
-    @staticmethod
-    def _row_term(y_true: Any, y_pred: Any) -> float:
+    def _row_term(self, y_true: Any, y_pred: Any) -> float:
         return 1.0 if y_true == y_pred else 0.0
 
     def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:

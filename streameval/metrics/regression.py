@@ -106,8 +106,7 @@ class MAE(RunningError):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((ABSOLUTE_ERROR,))]
 
-    @staticmethod
-    def _row_term(y_true: Any, y_pred: Any) -> float:
+    def _row_term(self, y_true: Any, y_pred: Any) -> float:
         return abs(float(y_true) - float(y_pred))
 
 
@@ -125,8 +124,7 @@ class MSE(RunningError):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((SQUARED_ERROR,))]
 
-    @staticmethod
-    def _row_term(y_true: Any, y_pred: Any) -> float:
+    def _row_term(self, y_true: Any, y_pred: Any) -> float:
         error = float(y_true) - float(y_pred)
         # The sums keep a square that would underflow here, so NaN hands such a row to them.
         return error * error if error == 0 or abs(error) > 1e-100 else math.nan
