@@ -21,15 +21,26 @@ random = np.random.default_rng(0)
 
 
 @numba.njit
-def read_only(a, b):
+def read_only(a, b, c=None):
     mixed = 0
     for i in range(a.size):
-        mixed ^= a[i] ^ b[i]
+        mixed ^= a[i] ^ b[i] ^ (0 if c is None else c[i])
     return mixed
 
 
-def floor(a, b):
-    return lambda: read_only(a.view(np.int64), b.view(np.int64))
+def floor(*columns):
+    """One compiled pass that only reads the columns."""
+    words = [column.view(f"i{column.itemsize}") for column in columns]
+    return lambda: read_only(*words)
+
+
+def floor_of_text(*arrays):
+    """The same for Arrow arrays of equal size: a pass for each kind of buffer."""
+    passes = [
+        floor(*(np.frombuffer(buffer, np.int64, buffer.size // 8) for buffer in buffers))
+        for buffers in zip(*(array.buffers()[1:] for array in arrays), strict=True)
+    ]
+    return lambda: [read() for read in passes]
 
 
 def ours(metric, *columns, **named):
@@ -49,8 +60,13 @@ def once(run):
 
 
 def weighted(work, metric, *columns):
-    times = race(ours(metric, *columns, sample_weight=random.random(ROWS)), ours(metric, *columns))
-    within(f"{work}, weighted", times[0], "unweighted", times[1], 2)
+    weight = random.random(ROWS)
+    heavy, plain, reading = race(
+        ours(metric, *columns, sample_weight=weight),
+        ours(metric, *columns),
+        floor(*columns, weight),
+    )
+    within(f"{work}, weighted", heavy, "unweighted", plain, 2, reading)
 
 
 def regression():
@@ -79,8 +95,8 @@ def regression():
         ours(se.MSE(), y, p), floor(y, p), ours(suite, y, p), with_polars, with_scikit_learn
     )
     within("MSE", mse, "the floor", reading, 2)
-    faster("MAE, MSE, RMSE, R²", four, "scikit-learn", scikit, 4)
-    faster("MAE, MSE, RMSE, R²", four, "Polars", polars, 1.5)
+    faster("MAE, MSE, RMSE, R²", four, "scikit-learn", scikit, 4, reading)
+    faster("MAE, MSE, RMSE, R²", four, "Polars", polars, 1.5, reading)
     weighted("MSE", se.MSE(), y, p)
     weighted("MAE, MSE, RMSE, R²", suite, y, p)
 
@@ -110,12 +126,14 @@ def classification():
     names = np.array([f"class {number}" for number in range(10)])
     text = names[y], names[p]
     scikit, counts = once(lambda: metrics.confusion_matrix(*text))
-    for library, column in [("Arrow", pa.array), ("Polars", pl.Series)]:
-        strings = ours(
-            se.ConfusionMatrix(), *(column(pa.array(names).take(codes)) for codes in (y, p))
-        )
+    arrow = [pa.array(names).take(codes) for codes in (y, p)]
+    polars = [pl.Series(column) for column in arrow]
+    views = [column.to_arrow(compat_level=pl.CompatLevel.newest()) for column in polars]
+    for library, columns, memory in [("Arrow", arrow, arrow), ("Polars", polars, views)]:
+        strings = ours(se.ConfusionMatrix(), *columns)
         agree(strings(), counts)
-        faster(f"Confusion matrix, {library} strings", *race(strings), "scikit-learn", scikit, 50)
+        taken, least = race(strings, floor_of_text(*memory))
+        faster(f"Confusion matrix, {library} strings", taken, "scikit-learn", scikit, 50, least)
 
     averaged = {
         f"{m.__name__} {a}": m(average=a)
@@ -124,11 +142,11 @@ def classification():
     }
     twelve = se.Suite(averaged, accuracy=se.Accuracy(), mcc=se.MCC(), matrix=se.ConfusionMatrix())
     many, one = race(ours(twelve, y, p), ours(se.F1(average="macro"), y, p))
-    within("Twelve classification metrics", many, "one", one, 1.1)
+    within("Twelve classification metrics", many, "one", one, 1.1, reading)
 
     scikit, expected = once(lambda: metrics.adjusted_rand_score(y, p))
     agree(ours(se.AdjustedRandIndex(), y, p)(), expected)
-    faster("ARI", *race(ours(se.AdjustedRandIndex(), y, p)), "scikit-learn", scikit, 100)
+    faster("ARI", *race(ours(se.AdjustedRandIndex(), y, p)), "scikit-learn", scikit, 100, reading)
 
 
 def ranking():
@@ -147,7 +165,7 @@ def ranking():
     for (work, columns), taken in zip(variants.items(), times, strict=True):
         peer, expected = once(partial(rapidstats.metrics.roc_auc, *columns))
         agree(ours(se.ROCAUC(), *columns)(), expected, 1e-6)
-        faster(work, taken, "rapidstats", peer, 20)
+        faster(work, taken, "rapidstats", peer, 20, *race(floor(*columns)))
     within("ROC-AUC, slowest of those", max(times), "the plain one", times[0], 2)
     weighted("ROC-AUC", se.ROCAUC(), y, s)
 

@@ -37,13 +37,18 @@ def report(work, figure, relation, target, unit="×", detail=""):
     )
 
 
-def faster(work, ours, peer, theirs, target):
+def _times(ours, theirs, floor):
+    beside_floor = f"; {ours / floor:.1f}× the floor" if floor else ""
+    return f"{duration(ours)} against {duration(theirs)}{beside_floor}"
+
+
+def faster(work, ours, peer, theirs, target, floor=None):
     """Report how many times as fast as the peer we are."""
-    detail = f"{duration(ours)} against {duration(theirs)}"
+    detail = _times(ours, theirs, floor)
     report(f"{work}: speed over {peer}", theirs / ours, ">=", target, detail=detail)
 
 
-def within(work, ours, baseline, theirs, target):
+def within(work, ours, baseline, theirs, target, floor=None):
     """Report how many times as long as the baseline we take."""
-    detail = f"{duration(ours)} against {duration(theirs)}"
+    detail = _times(ours, theirs, floor)
     report(f"{work}: time over {baseline}", ours / theirs, "<=", target, detail=detail)

@@ -68,7 +68,7 @@ def labels_on_the_cpu():
         theirs(torcheval.MulticlassF1Score(num_classes=10, average="macro"), epoch),
         theirs(classification.MulticlassF1Score(10, **OFF), epoch),
     )
-    faster("CPU, 256 labels, macro F1", mine, "torcheval", first, 3)
+    faster("CPU, 256 labels, macro F1", mine, "torcheval", first, 5)
     faster("CPU, 256 labels, macro F1", mine, "torchmetrics", second, 10)
 
 
