@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
+from streameval.cli.app import app
 from tests.support import require
 
 RECORD = Path(__file__).with_name("public_api.txt")
@@ -46,6 +48,21 @@ def describe(module):
                     yield f"{path}.{attribute}" + (signature(member) if callable(member) else "")
 
 
+def describe_command(command, path="$ streameval"):
+    """List the arguments in order, and the flags sorted, each with its default."""
+    for each in sorted(command.params, key=lambda p: p.opts if p.opts[0][0] == "-" else []):
+        default = "required" if each.required else getattr(each.default, "value", each.default)
+        yield f"{path} {'|'.join(each.opts)}: {default}"
+    for name, subcommand in sorted(getattr(command, "commands", {}).items()):
+        yield f"{path} {name}"
+        yield from describe_command(subcommand, f"{path} {name}")
+
+
+def test_the_commands_are_as_recorded():
+    recorded = [line for line in RECORD.read_text("utf-8").splitlines() if line.startswith("$")]
+    assert list(describe_command(typer.main.get_command(app))) == recorded
+
+
 @pytest.mark.parametrize(("name", "needed"), MODULES.items())
 def test_the_public_api_is_as_recorded(name, needed):
     if needed:
@@ -62,3 +79,4 @@ def test_the_public_api_is_as_recorded(name, needed):
 if __name__ == "__main__":
     for name in MODULES:
         sys.stdout.writelines(f"{line}\n" for line in describe(importlib.import_module(name)))
+    sys.stdout.writelines(f"{line}\n" for line in describe_command(typer.main.get_command(app)))
