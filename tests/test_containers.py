@@ -179,3 +179,11 @@ def test_string_views_name_each_label_once(size, longest, has_arrow, monkeypatch
         monkeypatch.setitem(sys.modules, "pyarrow", None)
     for column in columns:
         assert expected.fresh().update(column, truth[::-1], group=column) == expected
+
+
+def test_a_dictionary_of_string_views_with_unused_labels():
+    # This is how Arrow receives a Polars Enum.
+    names = pa.array(["a", "longer than a view", None, "unused", "spare"], pa.string_view())
+    column = pa.DictionaryArray.from_arrays(pa.array([3, 1, 0, None, 2], pa.uint8()), names)[1:]
+    expected = se.F1(average=None, missing="skip").update(column.to_pylist(), ["a"] * 4)
+    assert expected.fresh().update(column, ["a"] * 4) == expected

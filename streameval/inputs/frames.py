@@ -164,7 +164,10 @@ def _read_arrow(name: str, array: Any) -> Column:
     if is_text and len(array) > _MANY_ROWS and (column := _read_few_strings(array)):
         return column
     if pa.types.is_dictionary(kind) and len(array.dictionary) > len(array):
-        return _read_arrow(name, array.dictionary_decode())
+        values = array.dictionary
+        if values.type == pa.string_view():  # Arrow cannot take from views
+            values = values.cast(pa.large_string())
+        return _read_arrow(name, values.take(array.indices))
     if pa.types.is_dictionary(kind) or is_text:
         coded = array.dictionary_encode()
         codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
