@@ -187,3 +187,10 @@ def test_a_dictionary_of_string_views_with_unused_labels():
     column = pa.DictionaryArray.from_arrays(pa.array([3, 1, 0, None, 2], pa.uint8()), names)[1:]
     expected = se.F1(average=None, missing="skip").update(column.to_pylist(), ["a"] * 4)
     assert expected.fresh().update(column, ["a"] * 4) == expected
+
+
+@pytest.mark.parametrize("distinct", [1024, 1025])
+def test_string_views_that_differ_only_in_their_second_word(distinct):
+    truth = [f"class {i % distinct:04}" for i in range(5000)]
+    expected = se.Accuracy().update(truth, truth[::-1])
+    assert expected.fresh().update(pl.Series(truth), truth[::-1]) == expected

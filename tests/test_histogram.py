@@ -136,3 +136,10 @@ def test_runs_of_ordered_scores_equal_shuffled_ones(options, weighted):
         assert area == area.fresh().update(truth[order], score[order], sample_weight=weight[order])
         low, high = area.bounds()
         assert low - 1e-14 <= roc_auc_score(truth, score, sample_weight=weight) <= high + 1e-14
+
+
+@pytest.mark.parametrize("weight", [None, [1, 1]], ids=["sorted", "hashed"])
+def test_the_sign_of_zero_leaves_no_trace(weight):
+    # Saved state hides the sign, so `==` would not notice it.
+    curve = se.ROCCurve().update([0, 1], [-0.0, 1.0], sample_weight=weight).result()
+    assert not np.signbit(curve.thresholds).any()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -105,3 +106,36 @@ def test_a_steady_loop_still_checks_every_batch(container):
     suite.reset().update(["a"], ["b"])
     with pytest.raises(se.InputError, match="strings"):
         suite.update(truth, predicted)
+
+
+def steady(metric, labels):
+    for _ in range(3):
+        metric.update(labels, labels)
+    return metric
+
+
+def test_a_steady_loop_takes_weights_and_tensors_that_numpy_cannot_show():
+    labels = torch.tensor([0, 1])
+    accuracy = steady(se.Accuracy(), labels)
+    accuracy.update(labels, 1 - labels, sample_weight=[5, 5])
+    accuracy.update(labels, labels.float().requires_grad_())
+    accuracy.update(labels, labels.bfloat16())
+    assert accuracy.result() == 0.5
+
+
+def test_a_steady_loop_refuses_a_label_that_the_metric_cannot_take():
+    labels = torch.tensor([0, 1])
+    with pytest.raises(se.InputError, match="pos_label"):
+        steady(se.ROCAUC(), labels).update(labels + 1, labels)
+
+
+def test_a_steady_loop_keeps_few_batches():
+    labels = torch.arange(2048) % 2
+    accuracy = steady(se.Accuracy(), labels)
+    accuracy.result()
+    tracemalloc.start()
+    for _ in range(500):
+        accuracy.update(labels, labels)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2e6  # of 16 MB given
