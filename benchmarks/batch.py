@@ -97,6 +97,11 @@ def regression():
     within("MSE", mse, "the floor", reading, 2)
     faster("MAE, MSE, RMSE, R²", four, "scikit-learn", scikit, 4, reading)
     faster("MAE, MSE, RMSE, R²", four, "Polars", polars, 1.5, reading)
+    mse, polars = race(ours(se.MSE(), y, p), frame.lazy().select((error**2).mean()).collect)
+    faster("MSE", mse, "Polars", polars, None)
+    agree(ours(se.Mean(), p)(), p.mean(), 1e-9)
+    mean, numpy = race(ours(se.Mean(), p), p.mean)
+    faster("Mean of one column", mean, "NumPy", numpy, None)
     weighted("MSE", se.MSE(), y, p)
     weighted("MAE, MSE, RMSE, R²", suite, y, p)
 
@@ -134,6 +139,10 @@ def classification():
         agree(strings(), counts)
         taken, least = race(strings, floor_of_text(*memory))
         faster(f"Confusion matrix, {library} strings", taken, "scikit-learn", scikit, 50, least)
+    # Past twelve bytes, Polars keeps a string apart from its view.
+    long = ours(se.ConfusionMatrix(), *(column + " of the ten" for column in polars))
+    agree(long(), counts)
+    within("Confusion matrix, Polars strings of 18 bytes", *race(long), "those of 7", taken, None)
 
     averaged = {
         f"{m.__name__} {a}": m(average=a)
@@ -162,10 +171,16 @@ def ranking():
     }
     times = race(*(ours(se.ROCAUC(), *columns) for columns in variants.values()))
     faster("ROC-AUC", times[0], "scikit-learn", scikit, 60)
-    for (work, columns), taken in zip(variants.items(), times, strict=True):
-        peer, expected = once(partial(rapidstats.metrics.roc_auc, *columns))
-        agree(ours(se.ROCAUC(), *columns)(), expected, 1e-6)
-        faster(work, taken, "rapidstats", peer, 20, *race(floor(*columns)))
+    for work, columns in variants.items():
+        area, exact = ours(se.ROCAUC(), *columns), partial(rapidstats.metrics.roc_auc, *columns)
+        agree(area(), exact(), 1e-6)
+        taken, peer, reading = race(area, exact, floor(*columns))
+        faster(work, taken, "rapidstats", peer, 20, reading)
+    unbinned = ours(se.ROCAUC(max_bins=None), y, s)
+    agree(unbinned(), expected)
+    taken, peer = race(unbinned, partial(rapidstats.metrics.roc_auc, y, s))
+    faster("ROC-AUC, exact", taken, "scikit-learn", scikit, None)
+    faster("ROC-AUC, exact", taken, "rapidstats", peer, None)
     within("ROC-AUC, slowest of those", max(times), "the plain one", times[0], 2)
     weighted("ROC-AUC", se.ROCAUC(), y, s)
 

@@ -30,11 +30,12 @@ def duration(seconds):
 
 
 def report(work, figure, relation, target, unit="×", detail=""):
-    verdict = "met" if RELATIONS[relation](figure, target) else "MISSED"
-    print(
-        f"| {work} | {figure:.3g}{unit} | {relation} {target:g}{unit} | {verdict} | {detail} |",
-        flush=True,
-    )
+    """Print a row. With None for a target, the figure stands only for comparison."""
+    goal = verdict = ""
+    if target is not None:
+        goal = f"{relation} {target:g}{unit}"
+        verdict = "met" if RELATIONS[relation](figure, target) else "MISSED"
+    print(f"| {work} | {figure:.3g}{unit} | {goal} | {verdict} | {detail} |", flush=True)
 
 
 def _times(ours, theirs, floor):

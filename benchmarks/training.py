@@ -1,4 +1,4 @@
-"""The cost of an update in a training loop, with our checks on and the peers' off.
+"""The cost of an update in a training loop, with our checks on and those of torchmetrics off.
 
 Each contestant takes an epoch of batches from empty and returns its result, so flushes count.
 """
