@@ -98,6 +98,13 @@ def test_list_columns_with_null_and_ragged_rows(container):
         se.Accuracy().update([1, 0], container([[0.1, 0.9], [1.0]]))
 
 
+def test_a_polars_array_keeps_its_width_in_a_batch_of_null_rows():
+    scores = pl.Series([None, [0.1, 0.2, 0.7]], dtype=pl.Array(pl.Float64, 3))
+    loss = se.LogLoss(missing="skip").update([1], scores[:1]).update([2], scores[1:])
+    assert loss == se.LogLoss(missing="skip").update([1, 2], scores)
+    assert (loss.count, loss.skipped) == (1, 1)
+
+
 def test_nullable_integers_are_not_rounded():
     for container in (pa.array, pl.Series, pd.array):
         truth = container([2**60 + 1, None])

@@ -76,8 +76,13 @@ def _open_polars(name: str, series: Any) -> Opened:
     polars = sys.modules["polars"]
     if not isinstance(series.dtype, polars.List | polars.Array):
         return None, lambda start, stop: _read_polars(name, series[start:stop])
-    lengths = series.list.len() if isinstance(series.dtype, polars.List) else series.arr.len()
-    width = _common_width(name, lengths.min(), lengths.max())
+    if isinstance(series.dtype, polars.Array):
+        width = series.dtype.size
+    else:
+        lengths = series.list.len()
+        if series.null_count():  # older releases give a null row the length 0
+            lengths = lengths.filter(series.is_not_null())
+        width = _common_width(name, lengths.min(), lengths.max())
 
     def read(start: int, stop: int) -> Column:
         part = series[start:stop]
