@@ -15,12 +15,11 @@ from streameval.kernels.histogram import (
     POSITIVES,
     WEIGHTED_WIDTH,
 )
-from streameval.kernels.memory import prefetch_range
+from streameval.kernels.memory import prefetch, prefetch_range
 from streameval.kernels.score_keys import bin_key, exact_key, folded_key
 
 _BLOCK = 256
 _SHORTEST_RUN = 32
-_SPARE = NEGATIVES  # of row 0
 
 
 @subroutine
@@ -55,19 +54,23 @@ def _find_homes(homes: Array, scores: Floats, level: int, edges: Floats, shift: 
 
 @subroutine
 def _locate(
-    spots: Array, flat: Floats, width: int, index: Array, scores: Floats, sides: Mask
-) -> bool:
-    """Turn each home slot into the position of the row's total. Tell whether any row missed.
+    spots: Array, misses: Array, flat: Floats, width: int, index: Array, scores: Floats, sides: Mask
+) -> Any:
+    """Turn each home slot into the position of the row's total, and list the rows that missed.
 
-    A row that is not inside its home bin gets a spare position.
+    Those are not inside their home bin. Listing them takes no branch, as none could be predicted.
     """
-    inside_all = True
     for i in range(scores.size):
-        at = np.uint64(index[spots[i]]) * np.uint64(width)
+        spots[i] = np.uint64(index[spots[i]]) * np.uint64(width)
+    missed = np.uint64(0)
+    for i in range(scores.size):
+        prefetch(scores, i + 2 * _BLOCK)
+        at = spots[i]
         inside = (flat[at] <= scores[i]) & (scores[i] <= flat[at + np.uint64(HIGH)])
-        spots[i] = at + np.uint64(NEGATIVES + sides[i]) if inside else np.uint64(_SPARE)
-        inside_all &= inside
-    return not inside_all
+        spots[i] = at + np.uint64(NEGATIVES + sides[i])
+        misses[missed] = i
+        missed += np.uint64(not inside)
+    return missed
 
 
 @subroutine
@@ -143,7 +146,7 @@ def add_scores(
         keys[row] = bin_key(table[row, LOW], level, edges)
         index[_find(index, shift, keys, keys[row])] = row
 
-    spots = np.empty(_BLOCK, np.uint64)
+    spots, misses = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.int64)
     start = run = 0
     # Separate short loops let the processor overlap the rows' cache misses.
     while start < scores.size and used < full:
@@ -153,8 +156,8 @@ def add_scores(
         stop = start + (run or size)
         block, sides, amounts = scores[start:stop], positive[start:stop], weight[start:stop]
         start += block.size
-        prefetch_range(scores, start + _BLOCK, block.size)
         if run:
+            prefetch_range(scores, start + _BLOCK, run)
             row = positives = ZERO
             for score in (block[0], block[-1]):
                 row = _admit(table, used, index, shift, keys, level, edges, score)
@@ -168,11 +171,11 @@ def add_scores(
                 continue
         else:
             _find_homes(spots, block, level, edges, shift)
-            for i in range(block.size if _locate(spots, flat, width, index, block, sides) else 0):
-                if spots[i] == _SPARE:
-                    row = _admit(table, used, index, shift, keys, level, edges, block[i])
-                    used += row == used
-                    spots[i] = row * width + NEGATIVES + sides[i]
+            for miss in range(_locate(spots, misses, flat, width, index, block, sides)):
+                i = misses[miss]
+                row = _admit(table, used, index, shift, keys, level, edges, block[i])
+                used += row == used
+                spots[i] = row * width + NEGATIVES + sides[i]
         if width == PLAIN_WIDTH:
             for i in range(block.size):
                 flat[spots[i]] += 1.0
