@@ -115,11 +115,15 @@ def _fill(out: Floats, operation: int, a: Floats, b: Floats, limit: int) -> Any:
 
 
 @subroutine
-def _multiply(high: Floats, low: Floats, factor: Floats) -> None:
+def _multiply(high: Floats, low: Floats, factor: Floats, limit: int) -> Any:
+    """Split each product into its rounded value and the rest. Return the factor's top exponent."""
+    extent = _NO_EXTENT
     for i in range(high.size):
+        extent = _widen(extent, factor[i])
         product = high[i] * factor[i]
         low[i] = fma(high[i], factor[i], -product)
         high[i] = product
+    return _top_of(extent, limit)
 
 
 @subroutine
@@ -145,11 +149,10 @@ def _expand(
     tops[0] = power * top
     for k in range(count):
         factor = factors[k][start : start + size]
-        top = _top_exponent(factor, limit)
-        if top > limit:
-            return False
         for piece in range(1 << k):
-            _multiply(pieces[piece, :size], pieces[piece + (1 << k), :size], factor)
+            top = _multiply(pieces[piece, :size], pieces[piece + (1 << k), :size], factor, limit)
+            if top > limit:
+                return False
             tops[piece] += top
             tops[piece + (1 << k)] = tops[piece] - 53
     return True
