@@ -12,7 +12,7 @@ from streameval.inputs.column import Column
 from streameval.inputs.containers import open_source
 from streameval.inputs.form import Form
 from streameval.inputs.groups import split_group
-from streameval.inputs.needs import Need, RowOptions
+from streameval.inputs.needs import PREDICTION, TRUTH, Need, RowOptions
 
 CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
 SCORED_CHUNK_ROWS = 2**19  # a histogram passes over all its bins for each chunk
@@ -20,8 +20,6 @@ GROUPED_CHUNK_ROWS = 2**20  # each group costs a Python call a chunk
 CHUNK_VALUES = 2**22
 MAX_COLUMNS = 2**20
 
-_TRUTH = frozenset({Need.TRUE_LABELS, Need.TRUE_VALUES})
-_PREDICTION = frozenset({Need.PREDICTED_LABELS, Need.PREDICTED_VALUES})
 _CONSUMERS = (
     ("X", Need.FEATURES, "a metric on features"),
     ("group", Need.GROUP, "GroupBy"),
@@ -59,16 +57,16 @@ def add_keywords(given: dict[str, Any], keywords: Keywords, needs: Set[Need]) ->
 def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
     """Keep the arguments that will be read. None stands for a missing value in those."""
     given = {name: value for name, value in given.items() if value is not None}
-    if Need.FEATURES in needs and not needs & _TRUTH and "y_true" in given:
+    if Need.FEATURES in needs and not needs & TRUTH and "y_true" in given:
         # update(X, labels) or update(labels, X=X)
         given.setdefault("y_pred" if "X" in given else "X", given["y_true"])
         if given["y_true"] is given["X"] or given["y_true"] is given.get("y_pred"):
             del given["y_true"]
-    wanted = ["y_true"] if needs & _TRUTH else []
+    wanted = ["y_true"] if needs & TRUTH else []
     has_scores = "y_score" in given
     if Need.SCORES in needs:
         wanted.append("y_score" if has_scores else "y_pred")
-        if has_scores and not needs & _PREDICTION:
+        if has_scores and not needs & PREDICTION:
             given.pop("y_pred", None)
     if Need.PREDICTED_VALUES in needs:
         wanted.append("y_pred")
