@@ -15,7 +15,7 @@ from scipy import stats
 
 import streameval as se
 from benchmarks.harness import report
-from streameval.monitor.limits import Limit
+from streameval.monitor.alerts.limits import Limit
 
 ROWS, WINDOWS, RUNS = 1000, 720, 4000
 RANDOM = np.random.default_rng(0)

@@ -4,11 +4,12 @@ The public names are those below, `streameval.testing` and `streameval.integrati
 Every other module is private.
 """
 
+from streameval import pickles
 from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy
 from streameval.compose.rolling import Rolling
 from streameval.compose.suite import Suite
-from streameval.compose.windowed import Windowed
+from streameval.compose.windowed import Window, Windowed
 from streameval.errors import (
     FormatError,
     InputError,
@@ -18,9 +19,12 @@ from streameval.errors import (
     StreamEvalError,
 )
 from streameval.functions import from_bytes, load, merge
-from streameval.metrics.agreement import BalancedAccuracy, CohenKappa, GeometricMean
 from streameval.metrics.base import Metric
-from streameval.metrics.classification import (
+from streameval.metrics.classification.agreement import BalancedAccuracy, CohenKappa, GeometricMean
+from streameval.metrics.classification.confusion import ConfusionMetric, ConfusionTable
+from streameval.metrics.classification.matrix import ConfusionMatrix, Matrix
+from streameval.metrics.classification.report import ClassificationReport, Report
+from streameval.metrics.classification.scores import (
     F1,
     MCC,
     Accuracy,
@@ -31,10 +35,10 @@ from streameval.metrics.classification import (
     Recall,
     Specificity,
 )
-from streameval.metrics.clustering import AdjustedRandIndex, FowlkesMallows, RandIndex
-from streameval.metrics.confusion import ConfusionMetric, ConfusionTable
-from streameval.metrics.features import CalinskiHarabasz
-from streameval.metrics.information import (
+from streameval.metrics.classification.top_k import TopKAccuracy
+from streameval.metrics.clustering.calinski_harabasz import CalinskiHarabasz
+from streameval.metrics.clustering.contingency import AdjustedRandIndex, FowlkesMallows, RandIndex
+from streameval.metrics.clustering.information import (
     AdjustedMutualInfo,
     Completeness,
     Homogeneity,
@@ -42,18 +46,27 @@ from streameval.metrics.information import (
     NormalizedMutualInfo,
     VMeasure,
 )
-from streameval.metrics.losses import MAPE, MSLE, RMSLE, SMAPE, PinballLoss, TweedieDeviance
-from streameval.metrics.matrix import ConfusionMatrix
+from streameval.metrics.clustering.silhouette import (
+    Silhouette,
+    SilhouetteSamples,
+    silhouette_samples,
+)
 from streameval.metrics.means import MeanMetric
-from streameval.metrics.precision_recall import (
+from streameval.metrics.probability.calibration import (
+    Calibration,
+    CalibrationCurve,
+    CalibrationError,
+)
+from streameval.metrics.probability.scores import BrierScore, LogLoss
+from streameval.metrics.ranking.precision_recall import (
     AveragePrecision,
     BestThreshold,
+    OperatingPoint,
+    PrecisionRecall,
     PrecisionRecallCurve,
 )
-from streameval.metrics.probability import BrierScore, CalibrationCurve, CalibrationError, LogLoss
-from streameval.metrics.quantiles import ErrorQuantile, MaxError, MedianAbsoluteError
-from streameval.metrics.ranking import ROCAUC, KolmogorovSmirnov, ROCCurve, auc
-from streameval.metrics.regression import (
+from streameval.metrics.ranking.roc import ROC, ROCAUC, KolmogorovSmirnov, ROCCurve, auc
+from streameval.metrics.regression.errors import (
     MAE,
     MSE,
     R2,
@@ -64,13 +77,19 @@ from streameval.metrics.regression import (
     MeanError,
     PearsonCorrelation,
 )
-from streameval.metrics.report import ClassificationReport
-from streameval.metrics.sample import Sample
-from streameval.metrics.silhouette import Silhouette, silhouette_samples
-from streameval.metrics.top_k import TopKAccuracy
+from streameval.metrics.regression.losses import (
+    MAPE,
+    MSLE,
+    RMSLE,
+    SMAPE,
+    PinballLoss,
+    TweedieDeviance,
+)
+from streameval.metrics.regression.quantiles import ErrorQuantile, MaxError, MedianAbsoluteError
+from streameval.metrics.regression.sample import Sample, SampledRows
 from streameval.metrics.with_interval import WithInterval
-from streameval.monitor.events import Alert
-from streameval.monitor.monitor import Monitor
+from streameval.monitor.alerts.events import Alert
+from streameval.monitor.monitor import CoveredWindow, Monitor
 from streameval.report.public import plot, write_report
 from streameval.sources.evaluate import evaluate
 
@@ -86,6 +105,7 @@ __all__ = [
     "R2",
     "RMSE",
     "RMSLE",
+    "ROC",
     "ROCAUC",
     "SMAPE",
     "Accumulator",
@@ -98,6 +118,7 @@ __all__ = [
     "BalancedAccuracy",
     "BestThreshold",
     "BrierScore",
+    "Calibration",
     "CalibrationCurve",
     "CalibrationError",
     "CalinskiHarabasz",
@@ -107,6 +128,7 @@ __all__ = [
     "ConfusionMatrix",
     "ConfusionMetric",
     "ConfusionTable",
+    "CoveredWindow",
     "ErrorQuantile",
     "ExplainedVariance",
     "FBeta",
@@ -120,6 +142,7 @@ __all__ = [
     "Jaccard",
     "KolmogorovSmirnov",
     "LogLoss",
+    "Matrix",
     "MaxError",
     "Mean",
     "MeanError",
@@ -131,16 +154,21 @@ __all__ = [
     "Monitor",
     "MutualInfo",
     "NormalizedMutualInfo",
+    "OperatingPoint",
     "PearsonCorrelation",
     "PinballLoss",
     "Precision",
+    "PrecisionRecall",
     "PrecisionRecallCurve",
     "ROCCurve",
     "RandIndex",
     "Recall",
+    "Report",
     "Rolling",
     "Sample",
+    "SampledRows",
     "Silhouette",
+    "SilhouetteSamples",
     "Specificity",
     "StoreError",
     "StreamEvalError",
@@ -148,6 +176,7 @@ __all__ = [
     "TopKAccuracy",
     "TweedieDeviance",
     "VMeasure",
+    "Window",
     "Windowed",
     "WithInterval",
     "auc",
@@ -159,3 +188,5 @@ __all__ = [
     "silhouette_samples",
     "write_report",
 ]
+
+pickles.settle_paths({name: globals()[name] for name in __all__})

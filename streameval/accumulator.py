@@ -7,6 +7,9 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
+from streameval.feeding.contents import Contents
+from streameval.feeding.lanes import CAPACITY, PAIR, RowLane
+from streameval.feeding.store import Store
 from streameval.inputs.arguments import Keywords, add_keywords
 from streameval.inputs.form import part_of
 from streameval.inputs.needs import RowOptions
@@ -14,8 +17,6 @@ from streameval.notebook import ShownAsTable
 from streameval.records import Record, as_rows
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle, Layout
-from streameval.states.lanes import CAPACITY, PAIR, RowLane
-from streameval.states.store import Contents, Store
 from streameval.storage import container, fields, files
 
 R_co = TypeVar("R_co", covariant=True)
@@ -210,11 +211,14 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
     def __deepcopy__(self, memo: Any) -> Self:
         return self.copy()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[bytes, dict[str, type]]:
         # The classes travel too, so that a worker finds a user's own metric.
         classes: dict[str, type] = {}
         describe(self, classes)
-        return restored, (self.to_bytes(), classes)
+        return self.to_bytes(), classes
+
+    def __setstate__(self, state: tuple[bytes, dict[str, type]]) -> None:
+        vars(self).update(vars(restored(*state)))
 
     def __repr__(self) -> str:
         count, skipped = self.count, self.skipped
@@ -291,7 +295,6 @@ def _same_states(states: Bundle) -> Bundle:
     return states
 
 
-# Pickles name this function, so it keeps its name and place.
 def restored(data: bytes, classes: Mapping[str, type]) -> Accumulator[Any]:
     """Rebuild an accumulator, looking for its kinds in `classes` before the registry."""
     tree = container.decode(data)

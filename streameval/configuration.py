@@ -13,8 +13,9 @@ KINDS: dict[str, type["Configured"]] = {}
 MAX_DEPTH = 16
 
 
-def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("streameval.")
+def is_ours(cls: type) -> bool:
+    """Tell whether a class is built in."""
+    return cls.__module__.partition(".")[0] == "streameval"
 
 
 class Configured(ABC):
@@ -28,9 +29,9 @@ class Configured(ABC):
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls._kind = kind or (
-            cls.__name__ if _is_ours(cls) else f"{cls.__module__}.{cls.__qualname__}"
+            cls.__name__ if is_ours(cls) else f"{cls.__module__}.{cls.__qualname__}"
         )
-        if cls._kind in KINDS and _is_ours(KINDS[cls._kind]) and not _is_ours(cls):
+        if cls._kind in KINDS and is_ours(KINDS[cls._kind]) and not is_ours(cls):
             raise InputError(f"the kind {cls._kind!r} belongs to a built-in accumulator")
         KINDS[cls._kind] = cls
 

@@ -12,8 +12,8 @@ import numpy as np
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError, MergeError
 from streameval.functions import from_bytes, merge
-from streameval.metrics.matrix import Matrix
-from streameval.metrics.report import Report
+from streameval.metrics.classification.matrix import Matrix
+from streameval.metrics.classification.report import Report
 
 __all__ = ["check_accumulator"]
 
@@ -158,7 +158,7 @@ class _Laws:
             not self.is_exact or resumed.to_bytes() == self.whole.to_bytes(),
             "equal states, other bytes",
         )
-        if "<locals>" not in str(self.whole.__reduce__()[1][1]):
+        if "<locals>" not in str(self.whole.__getstate__()[1]):
             self.expect("pickling loses nothing", pickle.loads(pickle.dumps(self.whole)))
 
 

@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support import require
 
 settings.register_profile(
     "seeded",
@@ -9,3 +12,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    """A device whose tensors are staged. CPU tensors are made to take the path of CUDA's."""
+    torch = require("torch")
+    if request.param == "cpu":
+        monkeypatch.setattr("streameval.feeding.store.is_on_gpu", torch.is_tensor)
+    elif not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param

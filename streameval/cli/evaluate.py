@@ -19,7 +19,7 @@ from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
 from streameval.inputs.needs import PREDICTION
-from streameval.metrics.confusion import LabelMetric
+from streameval.metrics.classification.confusion import LabelMetric
 from streameval.sources import paths
 from streameval.sources.columns import listing, plain_name
 from streameval.sources.evaluate import evaluate as evaluate_source

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streameval.compose.suite import Suite
-from streameval.configuration import KINDS, default_name
+from streameval.configuration import KINDS, default_name, is_ours
 from streameval.errors import InputError
 from streameval.metrics.base import Metric
 
@@ -23,7 +23,7 @@ def catalogue() -> dict[str, type[Metric[Any]]]:
     found = {
         kind.lower(): cls
         for kind, cls in KINDS.items()
-        if issubclass(cls, Metric) and cls.__module__.startswith("streameval.")
+        if issubclass(cls, Metric) and is_ours(cls)
         if not inspect.isabstract(cls) and not kind.endswith("Metric")  # as bases are named
         if not isinstance(cls.higher_is_better, property)  # it wraps a metric, and takes that one's
     }

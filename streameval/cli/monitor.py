@@ -21,11 +21,11 @@ from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs.needs import PREDICTION, Need
 from streameval.metrics.text import printable
-from streameval.monitor.drift import Drift
-from streameval.monitor.events import logger
-from streameval.monitor.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
+from streameval.monitor.alerts.drift import Drift
+from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
+from streameval.monitor.log import logger
 from streameval.monitor.monitor import Monitor
-from streameval.monitor.overview import Figures, Overview
+from streameval.monitor.serve.overview import Figures, Overview
 from streameval.monitor.settings import Settings
 from streameval.report.text import counted, label_text
 from streameval.sources import paths

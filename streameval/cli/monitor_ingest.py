@@ -16,8 +16,8 @@ from streameval.arrays import Ints
 from streameval.cli.failures import say, with_flags
 from streameval.errors import InputError
 from streameval.inputs.needs import Need
+from streameval.monitor.join.checks import refused_rows
 from streameval.monitor.monitor import Monitor
-from streameval.monitor.shape import refused_rows
 from streameval.sources import paths
 from streameval.sources.columns import Field, Role, role_of, side_by_side
 from streameval.sources.files import read_files

@@ -20,9 +20,9 @@ from starlette.routing import Route
 
 from streameval.cli.summary import strict
 from streameval.errors import StreamEvalError
-from streameval.monitor import dashboard
 from streameval.monitor.monitor import Monitor
-from streameval.monitor.overview import Overview, Trend
+from streameval.monitor.serve import dashboard
+from streameval.monitor.serve.overview import Overview, Trend
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -40,7 +40,7 @@ def application(path: Path, hosts: list[str], max_series: int) -> Starlette:
     registry = CollectorRegistry()
     registry.register(Monitor(path, read_only=True).collector(max_series))
     monitor, drawn, listed = Monitor(path, read_only=True), Trend(True), Trend(False)
-    script = (resources.files("streameval.monitor") / "templates" / "refresh.js").read_bytes()
+    script = (resources.files("streameval.monitor.serve") / "templates" / "refresh.js").read_bytes()
 
     def page(_: Request) -> Response:
         with monitor._reading() as store:

@@ -16,8 +16,8 @@ from streameval.accumulator import Accumulator
 from streameval.cli.flags import Format
 from streameval.cli.summary import Summary, as_tree
 from streameval.inputs.groups import Key
-from streameval.metrics.matrix import ConfusionMatrix
-from streameval.metrics.report import ClassificationReport
+from streameval.metrics.classification.matrix import ConfusionMatrix
+from streameval.metrics.classification.report import ClassificationReport
 from streameval.metrics.text import printable
 from streameval.records import Record
 from streameval.report.text import UNDEFINED, counted

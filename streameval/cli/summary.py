@@ -15,7 +15,7 @@ from streameval.compose.windowed import Windowed
 from streameval.compose.wrapper import Wrapper
 from streameval.configuration import default_name
 from streameval.inputs.groups import Key
-from streameval.metrics.matrix import Matrix
+from streameval.metrics.classification.matrix import Matrix
 from streameval.records import Record
 from streameval.states.bundle import Bundle, Layout
 

@@ -5,10 +5,10 @@ from enum import StrEnum, auto
 
 from streameval.cli.metric_options import plain
 from streameval.compose.suite import Suite
-from streameval.metrics.classification import Accuracy
-from streameval.metrics.matrix import ConfusionMatrix
-from streameval.metrics.regression import MAE, R2, RMSE
-from streameval.metrics.sample import Sample
+from streameval.metrics.classification.matrix import ConfusionMatrix
+from streameval.metrics.classification.scores import Accuracy
+from streameval.metrics.regression.errors import MAE, R2, RMSE
+from streameval.metrics.regression.sample import Sample
 from streameval.metrics.with_interval import WithInterval
 
 

@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar
 from streameval.accumulator import A, Accumulator
 from streameval.configuration import MAX_DEPTH
 from streameval.errors import InputError
+from streameval.feeding.contents import Contents
 from streameval.inputs.needs import Need
 from streameval.states.base import S, Spec
 from streameval.states.bundle import Bundle, Layout
-from streameval.states.store import Contents
 
 R_co = TypeVar("R_co", covariant=True)
 

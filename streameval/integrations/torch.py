@@ -105,6 +105,9 @@ class _ShardSampler(DistributedSampler[int]):
         self._dataset = dataset
         self._group = group
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shard_sampler, (self._dataset, self._group)
+
     def _rows(self) -> range:
         # Asked each time, since a loader is often built before the process group.
         rank, size = _place(self._group)

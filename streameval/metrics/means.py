@@ -13,11 +13,11 @@ from streameval.arrays import Array, Floats
 from streameval.errors import InputError
 from streameval.metrics.arithmetic import Score, rounded
 from streameval.metrics.base import Metric
-from streameval.metrics.delta import Limits, Moments, powers
+from streameval.metrics.intervals.delta import Limits, Moments, powers
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
-from streameval.states.custom_terms import CustomTerm
-from streameval.states.sums import WEIGHT, Sum
+from streameval.states.sums.custom import CustomTerm
+from streameval.states.sums.exact import WEIGHT, Sum
 
 
 class SumMetric(Metric[Any]):

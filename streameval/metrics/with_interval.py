@@ -9,7 +9,7 @@ from streameval.errors import InputError
 from streameval.inputs.column import Label
 from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Metric
-from streameval.metrics.delta import UNDEFINED_LIMITS, Moments
+from streameval.metrics.intervals.delta import UNDEFINED_LIMITS, Moments
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.metrics.outputs import OutputMetric
 from streameval.states.base import Spec

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,12 +16,16 @@ from streameval.compose.windowed import Window, Windowed
 from streameval.errors import InputError, StoreError
 from streameval.extras import needs_extra
 from streameval.inputs import parameters, times
-from streameval.monitor import alerts, arguments, drift, events, join, snapshots
-from streameval.monitor.database import Database, get_document
-from streameval.monitor.events import Alert
-from streameval.monitor.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
+from streameval.monitor import arguments
+from streameval.monitor.alerts import checker, drift, events
+from streameval.monitor.alerts.events import Alert
+from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
+from streameval.monitor.join import pairing
+from streameval.monitor.log import logger
 from streameval.monitor.settings import Settings
-from streameval.monitor.store import ALL_PANES, Slice, Store
+from streameval.monitor.store import snapshots
+from streameval.monitor.store.database import Database, decoding, get_document
+from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
 from streameval.states.tally import ROWS
 
 
@@ -102,10 +107,12 @@ class Monitor:
         if is_blank:
             database.create(Settings(**given).dump())
         with database.reading() as connection:
-            self._settings = Settings.load(get_document(connection, "settings"))
+            stored = get_document(connection, "settings")
+        with decoding("settings"):
+            self._settings = Settings.load(stored)
         if found := self._settings.disagreement(given):
             raise InputError(f"{database.path} has another configuration: {found}")
-        self._checker = alerts.Checker(database, self._settings, on_alert)
+        self._checker = checker.Checker(database, self._settings, on_alert)
 
     def log_predictions(
         self,
@@ -129,14 +136,14 @@ class Monitor:
         """
         given = {"y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
         if rows := arguments.read_predictions(self._settings, ids, given, time, group):
-            self._log(lambda store: join.add_predictions(store, rows))
+            self._log(lambda store: pairing.add_predictions(store, rows))
 
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Store one label or a batch, before or after the predictions. See `log_predictions`."""
         texts, is_single = arguments.read_ids(ids)
         truth = arguments.read_column("y_true", y_true, len(texts), is_single)
         if texts:
-            self._log(lambda store: join.add_labels(store, texts, truth))
+            self._log(lambda store: pairing.add_labels(store, texts, truth))
 
     def result(self, at: Any = None) -> Any:
         """Return the result of the window whose last pane holds `at`, or the newest with labels."""
@@ -215,7 +222,7 @@ class Monitor:
     def remove_alert(self, name: str) -> None:
         """Forget a rule, and resolve whatever it has firing."""
         with self._writing() as store:
-            resolved = alerts.remove_rule(store, name)
+            resolved = checker.remove_rule(store, name)
         self._checker.announce(resolved)
 
     def check_alerts(self) -> list[Alert]:
@@ -230,7 +237,7 @@ class Monitor:
     def collector(self, max_series: int = 10_000) -> Any:
         """Return a collector for `prometheus_client`, which reads the store at each scrape."""
         with needs_extra("monitor"):
-            from streameval.monitor.prometheus import Collector
+            from streameval.monitor.serve.prometheus import Collector
         return Collector(self._reading, parameters.integer("max_series", max_series, 200))
 
     def close(self) -> None:
@@ -245,50 +252,52 @@ class Monitor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         database = self._database
-        return _reopened, (database.path, database.read_only, database.timeout)
+        return partial(Monitor, read_only=database.read_only, timeout=database.timeout), (
+            database.path,
+        )
 
     def __repr__(self) -> str:
         return f"<Monitor({str(self._database.path)!r}, {self._settings.given._signature()})>"
 
     @contextmanager
-    def _reading(self) -> Iterator[Store]:
+    def _reading(self) -> Iterator[MonitorStore]:
         with self._database.reading() as connection:
-            yield Store(connection, self._settings)
+            yield MonitorStore(connection, self._settings)
 
     @contextmanager
-    def _writing(self) -> Iterator[Store]:
+    def _writing(self) -> Iterator[MonitorStore]:
         with self._database.writing() as connection:
-            store = Store(connection, self._settings)
+            store = MonitorStore(connection, self._settings)
             yield store
             store.ledger.write(connection)
 
-    def _log(self, add: Callable[[Store], Floats | None]) -> None:
+    def _log(self, add: Callable[[MonitorStore], Floats | None]) -> None:
         with self._writing() as store:
             if (matched := add(store)) is not None:
                 drift.keep_losses(store, matched)
-            condition = alerts.due(store, has_matched=matched is not None)
+            condition = checker.due(store, has_matched=matched is not None)
         try:
             if condition:
                 self._checker.check(condition)
         except Exception:  # the rows are stored, so this call must not seem to have failed
-            events.logger.exception("the alerts were not checked; a later call tries again")
+            logger.exception("the alerts were not checked; a later call tries again")
 
     def _add_rule(self, name: str, rule: Limit | drift.Drift) -> str:
         with self._writing() as store:
-            alerts.add_rule(store, name, rule)
+            checker.add_rule(store, name, rule)
         self._checker.check()
         return name
 
-    def _by_group(self, parts: dict[Any, Slice]) -> dict[Any, Any]:
+    def _by_group(self, parts: dict[Any, WindowRows]) -> dict[Any, Any]:
         compute = self._settings.metric._compute
         return {key: compute(rows.states) for key, rows in parts.items() if rows.states[ROWS].count}
 
-    def _window(self, rows: Slice) -> CoveredWindow:
+    def _window(self, rows: WindowRows) -> CoveredWindow:
         result, count = self._settings.metric._compute(rows.states), rows.states[ROWS].count
         return CoveredWindow(rows.start, rows.end, count, result, rows.predicted, rows.coverage)
 
 
-def _last_pane(store: Store, at: Any) -> int:
+def _last_pane(store: MonitorStore, at: Any) -> int:
     if at is None:
         return store.current()
     last = times.as_moment("at", at) // store.settings.every
@@ -297,7 +306,3 @@ def _last_pane(store: Store, at: Any) -> int:
             f"the window at {at!r} reaches past the {store.settings.retain:,} panes kept"
         )
     return last
-
-
-def _reopened(path: Path, read_only: bool, timeout: float) -> Monitor:
-    return Monitor(path, read_only=read_only, timeout=timeout)

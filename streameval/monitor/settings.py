@@ -15,12 +15,11 @@ from streameval.configuration import default_name, describe, difference, rebuild
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
-from streameval.metrics.averaged import AveragedScore
 from streameval.metrics.base import Metric
+from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.means import SumMetric
-from streameval.metrics.precision_recall import AveragePrecision
+from streameval.metrics.ranking.precision_recall import AveragePrecision
 from streameval.metrics.with_interval import WithInterval
-from streameval.monitor.database import decoding
 from streameval.report.readings import Values, values_of
 from streameval.states.bundle import Layout
 
@@ -112,8 +111,7 @@ class Settings:
     @staticmethod
     def load(text: str | None) -> "Settings":
         """Invert `dump`."""
-        with decoding("settings"):
-            return Settings(**rebuild(json.loads(text or ""), {}))
+        return Settings(**rebuild(json.loads(text or ""), {}))
 
 
 def _watched(metric: Metric[Any]) -> Metric[Any]:

@@ -9,7 +9,7 @@ from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
 from streameval.errors import warn
 from streameval.inputs.groups import sort_key
-from streameval.metrics.silhouette import Silhouette
+from streameval.metrics.clustering.silhouette import Silhouette
 from streameval.report.outline import Named, Split, metrics_of, pooled, slice_at, slices
 from streameval.report.readings import (
     Ranges,

@@ -11,8 +11,8 @@ from typing import Any
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError, MetricWarning, StreamEvalError, warn
 from streameval.metrics.base import Metric
-from streameval.metrics.matrix import ConfusionMatrix
-from streameval.metrics.report import ClassificationReport
+from streameval.metrics.classification.matrix import ConfusionMatrix
+from streameval.metrics.classification.report import ClassificationReport
 from streameval.report.text import label_text
 
 # A single number has the part None. The parts of other results are classes or outputs.

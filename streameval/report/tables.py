@@ -7,8 +7,8 @@ from typing import Any
 from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
-from streameval.metrics.matrix import Matrix
-from streameval.metrics.report import HEADINGS, Report
+from streameval.metrics.classification.matrix import Matrix
+from streameval.metrics.classification.report import HEADINGS, Report
 from streameval.report.breakdown import Breakdown, Slice
 from streameval.report.markup import WRAPPER, Cell, Table, small_print
 from streameval.report.outline import Named, members

@@ -33,7 +33,7 @@ class Field(NamedTuple):
     role: Role
 
 
-class Selection:
+class ColumnChoice:
     """The columns that an accumulator reads, by argument."""
 
     def __init__(self, metric: Accumulator[Any], named: Mapping[str, Any]) -> None:

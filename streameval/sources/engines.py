@@ -15,7 +15,7 @@ from streameval.configuration import describe
 from streameval.errors import InputError, StreamEvalError
 from streameval.extras import needs_extra
 from streameval.sources import frames
-from streameval.sources.columns import Selection
+from streameval.sources.columns import ColumnChoice
 from streameval.sources.pool import fold
 
 FAN_IN = 8
@@ -27,7 +27,7 @@ Outcome = bytes | str  # a state, or why there is none
 class _Job(Generic[A]):
     """What a worker needs. It carries the metric's classes, so a user's own metric works."""
 
-    def __init__(self, metric: A, selection: Selection) -> None:
+    def __init__(self, metric: A, selection: ColumnChoice) -> None:
         if metric._layout.is_ordered:
             raise InputError("Rolling needs rows in order, and partitions have none; use Windowed")
         self._classes: dict[str, type] = {}
@@ -57,7 +57,7 @@ class _Job(Generic[A]):
         return cast(A, restored(outcome, self._classes))
 
 
-def evaluate_dask(frame: Any, metric: A, selection: Selection) -> A:
+def evaluate_dask(frame: Any, metric: A, selection: ColumnChoice) -> A:
     """Fold a Dask DataFrame on its scheduler. No task changes its input, so any may run twice."""
     with needs_extra("dask"):
         import dask
@@ -95,7 +95,7 @@ def _merge_partition(job: _Job[Any], batches: Iterator[Any]) -> Iterator[Any]:
     yield _as_batch(job.merge(_outcomes(row for batch in batches for row in batch.to_pylist())))
 
 
-def evaluate_spark(frame: Any, metric: A, selection: Selection) -> A:
+def evaluate_spark(frame: Any, metric: A, selection: ColumnChoice) -> A:
     """Fold a Spark DataFrame on its executors. The driver sees a few states, and never a row."""
     with needs_extra("spark"):
         import pyarrow  # noqa: F401

@@ -10,7 +10,7 @@ from streameval.compose.wrapper import template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.sources import engines, frames
-from streameval.sources.columns import Selection
+from streameval.sources.columns import ColumnChoice
 from streameval.sources.options import TextOptions
 from streameval.sources.paths import is_path
 from streameval.sources.pool import fold
@@ -88,7 +88,7 @@ def evaluate(
     metric = template_of(metric, "evaluate")
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "X": X}
     named |= {"sample_weight": sample_weight, "group": group, "time": time}
-    selection = Selection(metric, named)
+    selection = ColumnChoice(metric, named)
     options = TextOptions(delimiter, decimal, skip_rows, encoding, text_labels)
     threads = (
         _cores() if workers is None else parameters.integer("workers", workers, 1, MAX_WORKERS)

@@ -19,7 +19,7 @@ from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs.arguments import CHUNK_ROWS
 from streameval.sources import paths
-from streameval.sources.columns import Field, Role, Selection, plain_name, positions, quoted
+from streameval.sources.columns import ColumnChoice, Field, Role, plain_name, positions, quoted
 from streameval.sources.options import TextOptions
 from streameval.sources.pool import Advance, Chunk, Part, fold, located
 
@@ -97,7 +97,7 @@ class Files:
 
     def _text_rows(
         self, file: paths.File, form: str, find: readers.Find, batch_rows: int
-    ) -> Iterator[readers.Rows]:
+    ) -> Iterator[readers.FileBatch]:
         with contextlib.ExitStack() as stack:
             database = stack.enter_context(self._database.cursor())
             reader = readers.json_rows if form == "json" else readers.csv_rows
@@ -117,14 +117,14 @@ class Files:
                     yield rows.without(max(0, done - rows.start))
 
     def _chunks(
-        self, file: paths.File, form: str, batches: Iterator[readers.Rows], share: float
+        self, file: paths.File, form: str, batches: Iterator[readers.FileBatch], share: float
     ) -> Part:
         with readers.blaming(file):
             for rows in batches:
                 column = functools.partial(self._column, file, form, rows)
                 yield Chunk(column, rows.start + 1, file.name, rows.share * share)
 
-    def _column(self, file: paths.File, form: str, rows: readers.Rows, field: Field) -> Any:
+    def _column(self, file: paths.File, form: str, rows: readers.FileBatch, field: Field) -> Any:
         values = rows.columns.get(field.name)
         if values is None:
             folders = file.partitions()
@@ -169,7 +169,7 @@ def _opened(
 def evaluate_files(
     sources: Paths,
     metric: A,
-    selection: Selection,
+    selection: ColumnChoice,
     options: TextOptions,
     workers: int,
     start: Callable[[], Advance | None],

@@ -9,7 +9,7 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs.frames import columns_of
-from streameval.sources.columns import Field, Selection, positions
+from streameval.sources.columns import ColumnChoice, Field, positions
 from streameval.sources.pool import Chunk, Part, located, rows_in
 
 
@@ -27,7 +27,7 @@ def _named_columns(batch: Any) -> list[tuple[Any, Any]] | None:
     return columns_of(batch) if is_frame else None
 
 
-def _selected(batch: Any, selection: Selection) -> dict[Hashable, Any]:
+def _selected(batch: Any, selection: ColumnChoice) -> dict[Hashable, Any]:
     named = _named_columns(batch)
     if named is None:
         raise InputError(
@@ -38,7 +38,7 @@ def _selected(batch: Any, selection: Selection) -> dict[Hashable, Any]:
     return {name: named[place][1] for name, place in places.items()}
 
 
-def needed(selection: Selection, available: Iterable[Any]) -> list[Any]:
+def needed(selection: ColumnChoice, available: Iterable[Any]) -> list[Any]:
     """Return the source's own names for the selected columns."""
     names = list(available)
     return [names[place] for place in dict.fromkeys(positions(selection.names, names).values())]
@@ -52,7 +52,7 @@ def _picker(columns: dict[Hashable, Any], rows: slice | None = None) -> Callable
     return column
 
 
-def table_chunks(table: Any, selection: Selection, first_row: int | None = 0) -> Part:
+def table_chunks(table: Any, selection: ColumnChoice, first_row: int | None = 0) -> Part:
     """Cut a table that is in memory into chunks, without copying it."""
     columns = _selected(table, selection)
     lengths = {name: rows_in(column) for name, column in columns.items()}
@@ -68,7 +68,7 @@ def table_chunks(table: Any, selection: Selection, first_row: int | None = 0) ->
         yield Chunk(_picker(columns, slice(start, stop)), number, share=(stop - start) / size)
 
 
-def stream_chunks(batches: Iterable[Any], selection: Selection) -> Part:
+def stream_chunks(batches: Iterable[Any], selection: ColumnChoice) -> Part:
     """Take the batches of a stream as they come."""
     start = 0
     for number, batch in enumerate(batches):
@@ -86,7 +86,7 @@ def relation_batches(relation: Any, rows: int) -> Any:
     return (relation.to_arrow_reader if is_recent else relation.fetch_arrow_reader)(rows)
 
 
-def open_frame(source: Any, selection: Selection) -> Part | None:
+def open_frame(source: Any, selection: ColumnChoice) -> Part | None:
     """Return the chunks of a table, query or Arrow stream, which any thread may read."""
     rows = selection.batch_rows
     chunks = functools.partial(stream_chunks, selection=selection)

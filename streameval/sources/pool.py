@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from streameval.accumulator import A
 from streameval.errors import InputError
 from streameval.inputs.form import Form, check_agreement
-from streameval.sources.columns import Field, Selection
+from streameval.sources.columns import ColumnChoice, Field
 
 
 class Chunk(NamedTuple):
@@ -71,7 +71,7 @@ class _Queue:
 def fold(
     parts: Iterator[Part],
     metric: A,
-    selection: Selection,
+    selection: ColumnChoice,
     workers: int = 1,
     advance: Advance | None = None,
 ) -> A:

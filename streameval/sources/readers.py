@@ -33,7 +33,7 @@ _OPEN_TITLE = "a quote above the header is not closed; close it, or remove that 
 _ENCODING_HINT = "pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
 
 
-class Rows(NamedTuple):
+class FileBatch(NamedTuple):
     """A batch of a file, as the file holds it."""
 
     columns: dict[Hashable, Any]
@@ -41,10 +41,10 @@ class Rows(NamedTuple):
     start: int
     share: float = 0.0  # of the file, where that is known
 
-    def without(self, first: int) -> "Rows":
+    def without(self, first: int) -> "FileBatch":
         """Leave out the first rows."""
         columns = {name: column[first:] for name, column in self.columns.items()}
-        return Rows(columns, self.size - first, self.start + first)
+        return FileBatch(columns, self.size - first, self.start + first)
 
 
 class Untidy(InputError):
@@ -97,7 +97,7 @@ def _summary(message: str) -> str:
     return f"{where} is longer than {MAX_LINE_BYTES:,} bytes, or damaged"
 
 
-def parquet_parts(file: File, find: Find, batch_rows: int) -> Iterator[Iterator[Rows]]:
+def parquet_parts(file: File, find: Find, batch_rows: int) -> Iterator[Iterator[FileBatch]]:
     """Split a Parquet file at its row groups, so that threads can decode it side by side."""
     with pq.ParquetFile(file.path) as reader:
         metadata, schema = reader.metadata, reader.schema_arrow
@@ -112,7 +112,7 @@ def parquet_parts(file: File, find: Find, batch_rows: int) -> Iterator[Iterator[
         if column.path in names or column.path.partition(".")[0] in names
     ]
 
-    def read(groups: list[int], start: int) -> Iterator[Rows]:
+    def read(groups: list[int], start: int) -> Iterator[FileBatch]:
         first = metadata.row_group(groups[0])
         width = sum(first.column(leaf).num_values for leaf in leaves) // first.num_rows
         with pq.ParquetFile(
@@ -126,7 +126,7 @@ def parquet_parts(file: File, find: Find, batch_rows: int) -> Iterator[Iterator[
             size = max(1, min(batch_rows, CHUNK_VALUES // max(1, width)))
             for batch in reader.iter_batches(size, groups, names, use_threads=False):
                 columns = {name: batch.column(field.name) for name, field in fields.items()}
-                yield Rows(columns, len(batch), start, len(batch) / metadata.num_rows)
+                yield FileBatch(columns, len(batch), start, len(batch) / metadata.num_rows)
                 start += len(batch)
 
     groups: list[int] = []
@@ -200,7 +200,7 @@ def _header(head: list[str], find: Find, options: TextOptions) -> _Header:
 
 def csv_rows(
     file: File, find: Find, batch_rows: int, options: TextOptions, database: Any
-) -> Iterator[Rows]:
+) -> Iterator[FileBatch]:
     """Read a delimited file's cells as text. Rows with nothing in any cell are no rows."""
     head = _head(file, options.skip_rows)
     if len(head) <= MAX_TITLE_LINES and not any(map(str.strip, head)):
@@ -230,7 +230,7 @@ def csv_rows(
                 raise InputError(_OPEN_TITLE)
         _refuse_second_header(batch, titles, start)
         columns = {name: batch.column(every[place]) for name, place in header.places.items()}
-        yield Rows(columns, len(batch), start)
+        yield FileBatch(columns, len(batch), start)
         start += len(batch)
     if start < 0:
         raise InputError(_OPEN_TITLE)
@@ -259,7 +259,7 @@ def _refuse_second_header(batch: Any, titles: Any, start: int) -> None:
 
 def json_rows(
     file: File, find: Find, batch_rows: int, _: TextOptions, database: Any
-) -> Iterator[Rows]:
+) -> Iterator[FileBatch]:
     """Read each wanted key's values as JSON text. A key that a row lacks is a null."""
     head = _head(file)
     if len(head) <= MAX_TITLE_LINES and not any(map(str.strip, head)):
@@ -282,5 +282,5 @@ def json_rows(
     order, start = list(wanted), 0
     for batch in relation_batches(table, _batch_size(head, batch_rows)):
         columns = {name: batch.column(order.index(keys[place])) for name, place in places.items()}
-        yield Rows(columns, len(batch), start)
+        yield FileBatch(columns, len(batch), start)
         start += len(batch)

@@ -1,1 +1,1 @@
-"""Mergeable statistics, and the store that feeds them."""
+"""Mergeable statistics."""

@@ -11,7 +11,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.states.base import Rows, Spec, State
 from streameval.states.histogram import Binning, Histogram
-from streameval.states.terms import ABSOLUTE_ERROR, term_values
+from streameval.states.sums.terms import ABSOLUTE_ERROR, term_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 

@@ -21,6 +21,7 @@ from streameval.states.base import Rows, State
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
+MAX_BINS = 2**28
 UNLIMITED = 2**31  # the kernel indexes bins with 32 bits
 
 _NO_BINS: Floats = np.empty((0, PLAIN_WIDTH))

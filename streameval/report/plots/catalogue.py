@@ -9,9 +9,9 @@ from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
 from streameval.inputs.groups import sort_key
-from streameval.metrics.matrix import ConfusionMatrix
-from streameval.metrics.sample import Sample
-from streameval.metrics.silhouette import Silhouette
+from streameval.metrics.classification.matrix import ConfusionMatrix
+from streameval.metrics.clustering.silhouette import Silhouette
+from streameval.metrics.regression.sample import Sample
 from streameval.report.breakdown import Breakdown
 from streameval.report.outline import Named, path_of
 from streameval.report.plots.clusters import silhouette_pictures, sweep_picture

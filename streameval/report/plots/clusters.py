@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from streameval.arrays import Floats
-from streameval.metrics.silhouette import Silhouette
+from streameval.metrics.clustering.silhouette import Silhouette
 from streameval.report.breakdown import Breakdown
 from streameval.report.plots.style import (
     LABEL_LENGTH,

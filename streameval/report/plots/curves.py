@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 
 from streameval.accumulator import Accumulator
 from streameval.arrays import Floats
-from streameval.metrics.precision_recall import (
+from streameval.metrics.probability.calibration import CalibrationCurve, CalibrationError
+from streameval.metrics.ranking.base import ScoreMetric
+from streameval.metrics.ranking.precision_recall import (
     AveragePrecision,
     PrecisionRecallCurve,
     average_precision,
 )
-from streameval.metrics.probability import CalibrationCurve, CalibrationError
-from streameval.metrics.ranking import ROCAUC, ROCCurve, roc_area
-from streameval.metrics.scored import ScoreMetric
+from streameval.metrics.ranking.roc import ROCAUC, ROCCurve, roc_area
 from streameval.report.plots.style import (
     COLOURS,
     FAINT,
@@ -36,7 +36,7 @@ from streameval.states.histogram import Bins
 MAX_NAMED = 10
 
 
-class Curve(NamedTuple):
+class Trace(NamedTuple):
     """Points, and the number that sums them up."""
 
     x: Floats
@@ -52,36 +52,36 @@ class CurveKind:
     title: str
     axes: tuple[str, str]
     score: str
-    curves: Callable[[Any], Curve | dict[Any, Curve]]
+    curves: Callable[[Any], Trace | dict[Any, Trace]]
     legend: str
     diagonal: str = ""
     line: tuple[tuple[str, Any], ...] = (("marker", ""),)
     higher_is_better: bool = True
 
 
-def _roc_curves(metric: ScoreMetric[Any]) -> Curve | dict[Any, Curve]:
+def _roc_curves(metric: ScoreMetric[Any]) -> Trace | dict[Any, Trace]:
     tracer = ROCCurve(thresholds=metric.thresholds)
 
-    def curve(bins: Bins) -> Curve:
-        return Curve(*tracer._curve(bins)[:2], roc_area(bins).value)
+    def curve(bins: Bins) -> Trace:
+        return Trace(*tracer._curve(bins)[:2], roc_area(bins).value)
 
     return metric._read(lambda states: metric._by_class(states, curve))
 
 
-def _precision_recall_curves(metric: ScoreMetric[Any]) -> Curve | dict[Any, Curve]:
+def _precision_recall_curves(metric: ScoreMetric[Any]) -> Trace | dict[Any, Trace]:
     tracer = PrecisionRecallCurve(thresholds=metric.thresholds, drop_intermediate=True)
 
-    def curve(bins: Bins) -> Curve:
+    def curve(bins: Bins) -> Trace:
         precision, recall, _ = tracer._curve(bins)
-        return Curve(recall, precision, average_precision(bins).value)
+        return Trace(recall, precision, average_precision(bins).value)
 
     return metric._read(lambda states: metric._by_class(states, curve))
 
 
-def _calibration_curve(metric: CalibrationCurve | CalibrationError) -> Curve:
+def _calibration_curve(metric: CalibrationCurve | CalibrationError) -> Trace:
     settings = {name: value for name, value in metric._config().items() if name != "norm"}
     observed, predicted = metric._view(CalibrationCurve(**settings)).result()
-    return Curve(predicted, observed, metric._view(CalibrationError(**settings)).result())
+    return Trace(predicted, observed, metric._view(CalibrationError(**settings)).result())
 
 
 ROC = CurveKind(
@@ -127,20 +127,20 @@ def curve_kind(metric: Accumulator[Any]) -> CurveKind | None:
 
 def curve_picture(kind: CurveKind, metrics: Iterable[tuple[str, Accumulator[Any]]]) -> Picture:
     """Draw the curves of these metrics, each under its label, which may be empty."""
-    curves: list[tuple[str, Curve]] = []
+    curves: list[tuple[str, Trace]] = []
     for label, metric in metrics:
         found = kind.curves(metric)
-        if isinstance(found, Curve):
+        if isinstance(found, Trace):
             curves.append((label, found))
         else:
             curves += [(joined(label, label_text(c, LABEL_LENGTH)), found[c]) for c in found]
     return Picture(kind.name, kind.title, partial(_draw, kind=kind, curves=curves))
 
 
-def _draw(ax: Axes, kind: CurveKind, curves: list[tuple[str, Curve]]) -> None:
+def _draw(ax: Axes, kind: CurveKind, curves: list[tuple[str, Trace]]) -> None:
     if kind.diagonal and not series_on(ax):
         ax.plot([0, 1], [0, 1], "--", color=GUIDE, linewidth=1, label=kind.diagonal)
-    others: list[tuple[str, Curve]] = []
+    others: list[tuple[str, Trace]] = []
     if len(curves) > MAX_NAMED:
         sign = 1 if kind.higher_is_better else -1
         ranked = sorted(

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from streameval.arrays import Array
-from streameval.metrics.matrix import ConfusionMatrix, Matrix
+from streameval.metrics.classification.matrix import ConfusionMatrix, Matrix
 from streameval.report.plots.style import LABEL_LENGTH, PLAIN, SIZE, Picture, cut, say
 from streameval.report.text import label_text
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from streameval.arrays import Floats
 from streameval.errors import InputError
-from streameval.metrics.sample import Sample
+from streameval.metrics.regression.sample import Sample
 from streameval.report.plots.style import (
     COLOURS,
     GUIDE,

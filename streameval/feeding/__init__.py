@@ -1,0 +1,1 @@
+"""How rows reach states: the store, its buffers and the device stage."""

@@ -1,0 +1,1 @@
+"""Metrics on true and predicted labels."""

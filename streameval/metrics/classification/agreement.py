@@ -1,0 +1,150 @@
+"""Scores of the whole confusion table that a common class cannot carry alone."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Floats
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.metrics.classification.confusion import (
+    ConfusionMetric,
+    ConfusionTable,
+    all_but_each,
+    restricted,
+    table_limits,
+)
+from streameval.metrics.intervals.counts import as_pair
+
+
+class _TableScore(ConfusionMetric):
+    """A formula along the last axis, so that it serves one table or many resampled ones."""
+
+    @abstractmethod
+    def _score(self, table: ConfusionTable) -> Floats:
+        """Return the score, or NaN where it is undefined."""
+
+    def formula(self, table: ConfusionTable) -> float:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(self._score(table))
+
+    def _limits(self, table: ConfusionTable, level: float) -> Any:
+        return as_pair(table_limits(table, self._score, level))
+
+
+class BalancedAccuracy(_TableScore):
+    """The mean recall of the labels that were true at least once.
+
+    Exact, in memory proportional to the occupied cells of the confusion table.
+
+    Parameters
+    ----------
+    adjusted : bool
+        Rescale so that chance scores 0. With one class that is NaN.
+
+    Examples
+    --------
+    >>> BalancedAccuracy().update([0, 0, 0, 0, 1], [0, 0, 0, 0, 0]).result()
+    0.5
+    """
+
+    adjusted: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(adjusted=parameters.flag("adjusted", self.adjusted))
+
+    def _score(self, table: ConfusionTable) -> Floats:
+        support = table.tp + table.fn
+        recalls = (table.tp / np.where(support > 0, support, 1.0)).sum(axis=-1)
+        classes = np.count_nonzero(support, axis=-1)
+        if self.adjusted:
+            return np.where(classes > 1, (recalls - 1) / (classes - 1), np.nan)
+        return np.asarray(recalls / classes)
+
+
+class GeometricMean(_TableScore):
+    """The geometric mean of the labels' recalls: for two, √(sensitivity × specificity).
+
+    It is 0 if any label that came, true or predicted, was never predicted rightly. Exact,
+    in memory proportional to the occupied cells of the confusion table.
+
+    Examples
+    --------
+    >>> GeometricMean().update([0, 0, 0, 0, 1], [0, 1, 1, 1, 1]).result()
+    0.5
+    """
+
+    def _score(self, table: ConfusionTable) -> Floats:
+        support = table.tp + table.fn
+        came = support + table.fp > 0
+        logs = np.log(np.where(came, table.tp / np.where(support > 0, support, 1.0), 1.0))
+        return np.asarray(np.exp(logs.sum(axis=-1) / came.sum(axis=-1)))
+
+
+class CohenKappa(_TableScore):
+    """Agreement beyond chance: 1 - observed disagreement / that of independent sides.
+
+    Exact, in memory proportional to the occupied cells of the confusion table.
+
+    Parameters
+    ----------
+    weights : {"linear", "quadratic"}, optional
+        Count a disagreement by how many places apart its labels are, or by the square.
+    labels : sequence, optional
+        The labels in their order; rows with any other are left out of the score. Unless
+        given, all that came, sorted. Give it with `weights` if a grade may be absent.
+    replace_undefined_by : float, optional
+        The result when chance could not disagree, as with a single label. NaN unless given.
+
+    Examples
+    --------
+    >>> CohenKappa().update([0, 0, 1, 1], [0, 0, 1, 0]).result()
+    0.5
+    """
+
+    weights: str | None = None
+    labels: Sequence[Label] | None = None
+    replace_undefined_by: float | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        fallback = self.replace_undefined_by
+        self._set(
+            weights=parameters.choice("weights", self.weights, "linear", "quadratic", None),
+            labels=parameters.optional_labels("labels", self.labels),
+            replace_undefined_by=None
+            if fallback is None or (isinstance(fallback, float) and math.isnan(fallback))
+            else parameters.number("replace_undefined_by", fallback, -1, 1),
+        )
+
+    def _by_chance(self, true: Floats, predicted: Floats) -> Floats:
+        """Return the disagreement of independent sides with these shares, without a k × k table."""
+        if self.weights is None:
+            return np.asarray((true * all_but_each(predicted)).sum(axis=-1))
+
+        def crossings(below: Floats, above: Floats) -> Floats:
+            # Labels d places apart straddle d gaps, and d² ordered pairs of gaps.
+            left = below[..., :-1].cumsum(axis=-1)
+            if self.weights == "quadratic":
+                left = 2 * left.cumsum(axis=-1) - left
+            return np.asarray((left * above[..., :0:-1].cumsum(axis=-1)[..., ::-1]).sum(axis=-1))
+
+        return crossings(true, predicted) + crossings(predicted, true)
+
+    def _score(self, table: ConfusionTable) -> Floats:
+        table = restricted(table, self.labels) if self.labels else table
+        total = table.weights.sum(axis=-1, keepdims=True)
+        apart = np.abs(table.true - table.predicted)
+        cost = {None: apart > 0, "linear": apart, "quadratic": apart * apart}[self.weights]
+        observed = (table.weights * cost / total).sum(axis=-1)
+        true, predicted = (table.tp + table.fn) / total, (table.tp + table.fp) / total
+        return np.asarray(1 - observed / self._by_chance(true, predicted))
+
+    def formula(self, table: ConfusionTable) -> float:
+        kappa = super().formula(table)
+        fallback = self.replace_undefined_by
+        return fallback if math.isnan(kappa) and fallback is not None else kappa

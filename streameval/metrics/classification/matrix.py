@@ -1,0 +1,134 @@
+"""The confusion matrix."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from streameval.arrays import Array
+from streameval.errors import StreamEvalError
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.metrics.classification.confusion import ConfusionTable, LabelMetric, restricted
+from streameval.metrics.text import printable
+from streameval.notebook import ShownAsTable
+from streameval.states.bundle import Bundle
+from streameval.states.tally import ROWS
+
+MAX_DENSE_LABELS = 2**14  # 2 GiB of counts
+_MAX_PRINTED_LABELS = 30
+
+
+class Matrix(ShownAsTable):
+    """The result of `ConfusionMatrix`: true labels in rows, predicted labels in columns.
+
+    `np.asarray` gives `counts`, and printing gives a labelled table.
+
+    Attributes
+    ----------
+    labels : list
+        The label of each row and column.
+    """
+
+    def __init__(self, table: ConfusionTable, whole: bool) -> None:
+        self.labels = list(table.labels)
+        self._table = table
+        self._values = table.weights.astype(np.int64) if whole else table.weights
+
+    @cached_property
+    def counts(self) -> Array:
+        """The dense matrix, normalised if asked. Integers, unless a weight was fractional."""
+        if len(self.labels) > MAX_DENSE_LABELS:
+            raise StreamEvalError(
+                f"a dense matrix is limited to {MAX_DENSE_LABELS:,} labels and this one has "
+                f"{len(self.labels):,}; use to_dict(), or select some with labels="
+            )
+        return self._corner(len(self.labels))
+
+    def to_dict(self) -> dict[tuple[Label, Label], float]:
+        """Return {(true, predicted): count} for the occupied cells, at any size."""
+        table, labels = self._table, self.labels
+        cells = zip(
+            table.true.tolist(), table.predicted.tolist(), self._values.tolist(), strict=True
+        )
+        return {
+            (labels[true], labels[predicted]): value for true, predicted, value in cells if value
+        }
+
+    def _corner(self, size: int) -> Array:
+        true, predicted = self._table.true, self._table.predicted
+        inside = (true < size) & (predicted < size)
+        dense = np.zeros((size, size), self._values.dtype)
+        dense[true[inside], predicted[inside]] = self._values[inside]
+        return dense
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.counts, dtype, copy=copy)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Matrix):
+            return NotImplemented
+        return self.labels == other.labels and self.to_dict() == other.to_dict()
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        names = [printable(label) for label in self.labels[:_MAX_PRINTED_LABELS]]
+        style = "d" if self._values.dtype.kind == "i" else ".6g"
+        rows = [["true \\ predicted", *names]] + [
+            [name, *(format(value, style) for value in values)]
+            for name, values in zip(names, self._corner(len(names)).tolist(), strict=True)
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+        if len(self.labels) > len(names):
+            lines.append(f"(the first {len(names)} of {len(self.labels):,} labels)")
+        return "\n".join(lines)
+
+
+class ConfusionMatrix(LabelMetric[Matrix]):
+    """Counts of true against predicted labels. It grows as labels appear.
+
+    Exact, in memory proportional to the occupied cells.
+
+    Parameters
+    ----------
+    labels : sequence, optional
+        The rows and columns to show, in order. All that came, unless given.
+    normalize : {"true", "pred", "all"}, optional
+        Divide by each row's sum, by each column's, or by the total.
+
+    Examples
+    --------
+    >>> matrix = ConfusionMatrix().update(["cat", "cat", "dog"], ["cat", "dog", "dog"]).result()
+    >>> matrix.labels, matrix.counts.tolist()
+    (['cat', 'dog'], [[1, 1], [0, 1]])
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    labels: Sequence[Label] | None = None
+    normalize: str | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(
+            labels=parameters.optional_labels("labels", self.labels),
+            normalize=parameters.choice("normalize", self.normalize, "true", "pred", "all", None),
+        )
+
+    def _compute(self, states: Bundle) -> Matrix:
+        table = self._table(states)
+        shown = restricted(table, self.labels) if self.labels else table
+        labels, true, predicted, weights = shown.labels, shown.true, shown.predicted, shown.weights
+        if self.normalize:
+            within = {"true": true, "pred": predicted, "all": np.zeros_like(true)}[self.normalize]
+            totals = np.bincount(within, weights)[within]
+            weights = np.divide(weights, totals, out=np.zeros(len(weights)), where=totals > 0)
+        whole = not self.normalize and not states[ROWS].fractional and table.total < 2**62
+        return Matrix(ConfusionTable(labels, true, predicted, weights), whole)
+
+    def _numbers(self, states: Bundle) -> Mapping[Any, float]:
+        cells = self._compute(states).to_dict()
+        return {f"{true}, {predicted}": value for (true, predicted), value in cells.items()}

@@ -1,0 +1,308 @@
+"""Classification scores: formulas over the confusion table."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import numpy as np
+
+from streameval.arrays import Floats
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.metrics.arithmetic import as_integers, rounded, square_root
+from streameval.metrics.classification.averaged import AveragedScore
+from streameval.metrics.classification.confusion import (
+    ConfusionMetric,
+    ConfusionTable,
+    all_but_each,
+    by_label,
+    table_limits,
+)
+from streameval.metrics.classification.outcomes import Counts, MultilabelMetric, Outcomes
+from streameval.metrics.intervals.counts import as_pair, wilson
+from streameval.metrics.running import RunningMean
+from streameval.states.bundle import Bundle
+from streameval.states.tally import ROWS
+
+
+class Precision(AveragedScore):
+    """The share of predicted positives that are true: TP / (TP + FP).
+
+    Exact, in memory proportional to the occupied cells of the confusion table. It takes
+    `average=`, `labels=`, `pos_label=`, `zero_division=`, `threshold=` and `multilabel=`.
+
+    Examples
+    --------
+    >>> Precision().update([0, 1, 1, 0], [1, 1, 1, 1]).result()
+    0.5
+    """
+
+    _proportions = ("binary", None, "micro")
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return counts.tp, counts.tp + counts.fp
+
+
+class Recall(AveragedScore):
+    """The share of positive rows that are predicted positive: TP / (TP + FN).
+
+    Exact, with the memory and the parameters of `Precision`.
+
+    Examples
+    --------
+    >>> Recall(average=None).update(["a", "a", "b"], ["a", "b", "b"]).result()
+    {'a': 0.5, 'b': 1.0}
+    """
+
+    _proportions = ("binary", None, "micro")
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return counts.tp, counts.tp + counts.fn
+
+
+class F1(AveragedScore):
+    """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN).
+
+    Exact, with the memory and the parameters of `Precision`.
+
+    Examples
+    --------
+    >>> F1(threshold=0.5).update([0, 1, 1, 1], [0.1, 0.4, 0.6, 0.9]).result()
+    0.8
+    """
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return 2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn
+
+
+class FBeta(AveragedScore):
+    """The harmonic mean in which recall counts `beta` times as much as precision.
+
+    That is (1 + β²) TP / ((1 + β²) TP + FP + β² FN). Exact, with the memory and the other
+    parameters of `Precision`.
+
+    Parameters
+    ----------
+    beta : float
+        0 gives precision, 1 gives F1, and infinity gives recall.
+
+    Examples
+    --------
+    >>> FBeta(beta=2).update([0, 1, 1, 1], [1, 1, 1, 0]).result()
+    0.666...
+    """
+
+    beta: float = dataclasses.field(kw_only=False)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        is_infinite = isinstance(self.beta, float) and self.beta == math.inf
+        self._set(beta=math.inf if is_infinite else parameters.number("beta", self.beta, 0))
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        # The larger factor is 1, so no beta overflows.
+        on_fp, on_fn = (1.0, self.beta**2) if self.beta <= 1 else (self.beta**-2, 1.0)
+        hits = (on_fp + on_fn) * counts.tp
+        return hits, hits + on_fp * counts.fp + on_fn * counts.fn
+
+
+class Specificity(AveragedScore):
+    """The share of negative rows that are predicted negative: TN / (TN + FP).
+
+    Exact, with the memory and the parameters of `Precision`.
+
+    Examples
+    --------
+    >>> Specificity().update([0, 0, 0, 0, 1], [0, 0, 0, 1, 1]).result()
+    0.75
+    """
+
+    _proportions = ("binary", None)
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return counts.tn, counts.tn + counts.fp
+
+
+class Jaccard(AveragedScore):
+    """Intersection over union: TP / (TP + FP + FN). Its macro average is the mean IoU.
+
+    Exact, with the memory and the parameters of `Precision`.
+
+    Examples
+    --------
+    >>> truth, predicted = [[[0, 0], [1, 1]]], [[[0, 1], [1, 1]]]
+    >>> Jaccard(average=None, flatten=True).update(truth, predicted).result()
+    {0: 0.5, 1: 0.666...}
+    """
+
+    _proportions = ("binary", None)
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        return counts.tp, counts.tp + counts.fp + counts.fn
+
+
+def _right_and_wrong(metric: MultilabelMetric, states: Bundle) -> tuple[float, float]:
+    """Count the rows that are right in every label, and the rest."""
+    if not metric.multilabel:
+        table = metric._table(states)
+        return float(table.tp.sum()), float(table.fn.sum())
+    rows, weights = metric._rows(states)
+    is_right = rows.fp + rows.fn == 0
+    return float(weights[is_right].sum()), float(weights[~is_right].sum())
+
+
+def _share(part: float, rest: float) -> float:
+    return part / (part + rest) if part + rest else math.nan
+
+
+class Accuracy(MultilabelMetric, RunningMean):
+    """The share of rows whose prediction is the truth.
+
+    Exact, in memory proportional to the occupied cells of the confusion table.
+
+    Parameters
+    ----------
+    per_class : bool
+        Give {label: (TP + TN) / N}, each label's accuracy against the rest.
+    labels : sequence, optional
+        With `per_class`, the labels to score, in order.
+    multilabel : bool
+        Truth and prediction have a column for each label. A row is right if all of them are.
+
+    Examples
+    --------
+    >>> Accuracy().update([0, 1, 2, 3], [0, 2, 1, 3]).result()
+    0.5
+    """
+
+    per_class: bool = False
+    labels: Sequence[Label] | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(
+            per_class=parameters.flag("per_class", self.per_class),
+            labels=parameters.optional_labels("labels", self.labels),
+        )
+        if self.labels and not self.per_class:
+            raise InputError("labels= selects per-class results; pass per_class=True")
+
+    def _multilabel_specs(self) -> list[Any]:
+        return [self._label_spec if self.per_class else self._row_spec]
+
+    def _each_label(self, states: Bundle) -> tuple[Sequence[Label], Floats, Floats]:
+        if self.multilabel:
+            labels, counts = self._columns(states)
+        else:
+            table = self._table(states)
+            labels = self.labels or table.labels
+            counts = Outcomes.of(table, labels)
+        return labels, counts.tp + counts.tn, counts.fp + counts.fn
+
+    def _compute(self, states: Bundle) -> float | dict[Label, float]:
+        if not self.per_class:
+            return _share(*_right_and_wrong(self, states))
+        labels, right, wrong = self._each_label(states)
+        return dict(zip(labels, map(_share, right.tolist(), wrong.tolist()), strict=True))
+
+    def _row_term(self, y_true: Any, y_pred: Any) -> float:
+        return 1.0 if y_true == y_pred else 0.0
+
+    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
+        if (
+            self.per_class
+            or self.multilabel
+            or self.threshold is not None
+            or states[ROWS].fractional
+        ):
+            return None
+        right, wrong = _right_and_wrong(self, states)
+        return (Fraction(right), Fraction(right + wrong)) if right + wrong < 2**52 else None
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        if not self.per_class:
+            return as_pair(wilson(*_right_and_wrong(self, states), level))
+        labels, right, wrong = self._each_label(states)
+        return by_label(labels, wilson(right, wrong, level))
+
+    def _selection(self) -> Sequence[Label] | None:
+        return self.labels
+
+
+class HammingLoss(MultilabelMetric):
+    """The share of labels that are wrong. With one label a row, that is 1 - accuracy.
+
+    Exact, with the memory of `Accuracy`. It takes `multilabel=` and `threshold=`.
+
+    Examples
+    --------
+    >>> HammingLoss(multilabel=True).update([[1, 0], [1, 1]], [[1, 0], [0, 1]]).result()
+    0.25
+    """
+
+    higher_is_better: ClassVar[bool | None] = False
+
+    def _multilabel_specs(self) -> list[Any]:
+        return [self._row_spec]
+
+    @staticmethod
+    def _of_rows(rows: Outcomes, weights: Floats) -> Floats:
+        wrong = (weights * (rows.fp + rows.fn)).sum(axis=-1)
+        return np.asarray(wrong / (wrong + (weights * (rows.tp + rows.tn)).sum(axis=-1)))
+
+    def _compute(self, states: Bundle) -> float:
+        if not self.multilabel:
+            return _share(*reversed(_right_and_wrong(self, states)))
+        rows, weights = self._rows(states)
+        return float(self._of_rows(rows, weights)) if weights.any() else math.nan
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        if self.multilabel:
+            return self._row_limits(states, self._of_rows, level)
+        right, wrong = _right_and_wrong(self, states)
+        return as_pair(wilson(wrong, right, level))
+
+
+class MCC(ConfusionMetric):
+    """Matthews correlation coefficient, for any number of classes. 0 if a side is constant.
+
+    Exact, in memory proportional to the occupied cells of the confusion table.
+
+    Examples
+    --------
+    >>> MCC().update([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=[45000, 5000, 5000, 45000]).result()
+    0.8
+    """
+
+    def formula(self, table: ConfusionTable) -> float:
+        tp, fp, fn = as_integers(table.tp, table.fp, table.fn)
+        true = [right + missed for right, missed in zip(tp, fn, strict=True)]
+        predicted = [right + wrong for right, wrong in zip(tp, fp, strict=True)]
+        # Each side is set against its own total, since fractional sums round differently.
+        true_total, predicted_total = sum(true), sum(predicted)
+        covariance = sum(
+            right * (true_total - support) - support * wrong
+            for right, wrong, support in zip(tp, fp, true, strict=True)
+        )
+        true_spread = sum(count * (true_total - count) for count in true)
+        predicted_spread = sum(count * (predicted_total - count) for count in predicted)
+        if not true_spread or not predicted_spread:
+            return 0.0
+        return min(
+            1.0,
+            max(-1.0, rounded(covariance / square_root(Fraction(true_spread * predicted_spread)))),
+        )
+
+    def _limits(self, table: ConfusionTable, level: float) -> Any:
+        return as_pair(table_limits(table, _rounded_mcc, level))
+
+
+def _rounded_mcc(tables: ConfusionTable) -> Floats:
+    """Score many tables at once in floats, which is precise enough for an interval."""
+    true, predicted = tables.tp + tables.fn, tables.tp + tables.fp
+    covariance = (tables.tp * tables.tn - tables.fp * tables.fn).sum(axis=-1)
+    spreads = [np.sqrt((side * all_but_each(side)).sum(axis=-1)) for side in (true, predicted)]
+    return np.asarray(np.nan_to_num(covariance / (spreads[0] * spreads[1])).clip(-1, 1))

@@ -1,0 +1,1 @@
+"""Metrics on clusters, against the truth or by the rows' features."""

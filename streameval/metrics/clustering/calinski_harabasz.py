@@ -1,0 +1,47 @@
+"""Metrics that judge clusters by the rows' features, with no truth."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from streameval.metrics.arithmetic import rounded
+from streameval.metrics.base import Metric
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.cluster_sums import ClusterMoments
+from streameval.states.tally import RowCount
+
+
+class FeatureMetric(Metric[float]):
+    """A metric that takes `update(X, labels)`, by position or by name.
+
+    A 1-D X is n rows of one feature. A weight repeats its row.
+    """
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return [RowCount(whole_weights=True)]
+
+
+class CalinskiHarabasz(FeatureMetric):
+    """The variance between clusters over that within them. Takes `update(X, labels)`.
+
+    Exact however far the rows are from zero, in memory proportional to clusters times
+    features. Fewer than two clusters, or one for every row, give NaN. Clusters with no spread
+    give 1, as in scikit-learn. Weights must be integers.
+
+    Examples
+    --------
+    >>> CalinskiHarabasz().update([[0], [2], [10], [12]], ["a", "a", "b", "b"]).result()
+    50.0
+    """
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return [*super()._specs(), ClusterMoments()]
+
+    def _compute(self, states: Bundle) -> float:
+        moments = states[ClusterMoments()]
+        clusters, rows = len(moments.sizes), sum(moments.sizes.values())
+        if not 1 < clusters < rows:
+            return math.nan
+        between, within = moments.scatter()
+        return rounded(between * (rows - clusters) / (within * (clusters - 1))) if within else 1.0

@@ -1,0 +1,1 @@
+"""Methods for confidence intervals. They know no metric."""

@@ -1,0 +1,130 @@
+"""Proper scores of predicted probabilities."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.metrics.arithmetic import Score
+from streameval.metrics.base import Metric
+from streameval.metrics.means import SumMetric, total_weight
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.sums.exact import Sum
+from streameval.states.sums.forecasts import IsMulticlass, ScoreMeaning, SquaredDistance, Surprise
+
+
+class ProbabilityMetric(Metric[Any]):
+    """A metric on one probability a row, one a class, or {label: probability} rows.
+
+    Parameters
+    ----------
+    pos_label : int or str, optional
+        The positive label; every other is negative. Without it, the truth beside one score
+        a row is 0, 1 or -1. With per-class scores, it scores that class against the rest.
+    classes : sequence, optional
+        The labels of the columns of per-class scores, 0 to k - 1 unless given.
+    from_logits : bool
+        The scores are logits, of a sigmoid or of a softmax over the classes.
+    """
+
+    higher_is_better: ClassVar[bool | None] = False
+
+    pos_label: Label | None = None
+    classes: Sequence[Label] | None = None
+    from_logits: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(
+            pos_label=parameters.optional_label("pos_label", self.pos_label),
+            classes=parameters.optional_labels("classes", self.classes),
+            from_logits=parameters.flag("from_logits", self.from_logits),
+        )
+        if self.classes and self.pos_label not in (None, *self.classes):
+            raise InputError(f"pos_label={self.pos_label!r} is not in classes=")
+
+    def _reading(self) -> ScoreMeaning:
+        classes = None if self.classes is None else tuple(self.classes)
+        return ScoreMeaning(self.pos_label, classes, self.from_logits)
+
+
+class LogLoss(ProbabilityMetric, SumMetric):
+    """Cross-entropy: the weighted mean of -ln(probability of the true class).
+
+    Probabilities are clipped at float64 epsilon whatever their type, so a row costs at most
+    36.04. Finite logits are not clipped. Exact, in constant memory. It takes `pos_label=`,
+    `classes=` and `from_logits=`.
+
+    Parameters
+    ----------
+    normalize : bool
+        If False, return the weighted sum in place of the mean.
+
+    Examples
+    --------
+    >>> round(LogLoss().update([1, 1], [0.5, 0.5]).result(), 4)
+    0.6931
+    >>> LogLoss(from_logits=True).update([0], [[-1000.0, 0.0]]).result()
+    1000.0
+    """
+
+    normalize: bool = True
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(normalize=parameters.flag("normalize", self.normalize))
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((Surprise(self._reading()),))]
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        return score if self.normalize else score * total_weight(states)
+
+
+class BrierScore(ProbabilityMetric, SumMetric):
+    """The weighted mean over rows of the sum over classes of (probability - whether true)².
+
+    Exact, in constant memory. It takes `pos_label=`, `classes=` and `from_logits=`.
+
+    Parameters
+    ----------
+    scale_by_half : bool or "auto"
+        Halve the score, so that it lies in [0, 1]. "auto" halves it for two classes, which
+        gives the usual mean of (y - p)².
+
+    Examples
+    --------
+    >>> BrierScore().update([0, 1], [0.5, 0.75]).result()
+    0.15625
+    """
+
+    _highest_term: ClassVar[float] = 2  # where the probabilities sum to 1
+
+    scale_by_half: bool | Literal["auto"] = "auto"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if isinstance(self.scale_by_half, bool | np.bool_):
+            self._set(scale_by_half=bool(self.scale_by_half))
+        elif self.scale_by_half != "auto":
+            raise InputError(
+                f'scale_by_half must be True, False or "auto", not {self.scale_by_half!r}'
+            )
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((SquaredDistance(self._reading()),))]
+
+    def _multiclass_rows(self) -> Sum:
+        return Sum((IsMulticlass(self._reading()),))
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return *super()._specs(), *[self._multiclass_rows()] * (self.scale_by_half == "auto")
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        if self.scale_by_half == "auto":
+            return score if any(states[self._multiclass_rows()].values) else score / 2
+        return score / 2 if self.scale_by_half else score

@@ -1,0 +1,1 @@
+"""Metrics on how scores order the rows."""

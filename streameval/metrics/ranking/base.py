@@ -1,0 +1,234 @@
+"""The base of the metrics on the score histogram."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from streameval.arrays import Floats
+from streameval.errors import InputError, warn
+from streameval.inputs import parameters
+from streameval.inputs.column import Label
+from streameval.metrics.base import Metric
+from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
+from streameval.states.base import Spec
+from streameval.states.bundle import Bundle
+from streameval.states.histogram import MAX_BINS, UNLIMITED, Bins
+from streameval.states.score_bins import ScoreBins
+
+R_co = TypeVar("R_co", covariant=True)
+T = TypeVar("T")
+
+DEFAULT_BINS = 16_384
+DEFAULT_BINS_EACH = 4_096
+MAX_THRESHOLDS = 2**20
+WIDE_BOUNDS = 0.01
+
+
+class ScoreMetric(Metric[R_co]):
+    """A metric on how scores rank the rows. Scores are never transformed.
+
+    Parameters
+    ----------
+    pos_label : int or str, optional
+        The positive label; every other is negative. Without it, truth is 0, 1 or -1.
+        With per-class scores, it picks that class's column.
+    classes : sequence, optional
+        The labels of the columns of per-class scores, 0 to k - 1 unless given.
+    multilabel : bool
+        Truth and scores both have a column for each label.
+    max_bins : int, "auto" or None
+        The most bins to keep: by default 16,384, or 4,096 a class. None keeps every
+        distinct score, which is exact.
+    thresholds : sequence of float, optional
+        Explicit bin edges, in place of `max_bins`.
+    """
+
+    pos_label: Label | None = None
+    classes: Sequence[Label] | None = None
+    multilabel: bool = False
+    max_bins: int | Literal["auto"] | None = "auto"
+    thresholds: Sequence[float] | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(
+            pos_label=parameters.optional_label("pos_label", self.pos_label),
+            classes=parameters.optional_labels("classes", self.classes),
+            multilabel=parameters.flag("multilabel", self.multilabel),
+        )
+        if self.multilabel and self.pos_label is not None:
+            raise InputError("pos_label= has no meaning with multilabel=True")
+        if self.max_bins not in (None, "auto"):
+            self._set(max_bins=parameters.integer("max_bins", self.max_bins, 2, MAX_BINS))
+        if self.thresholds is not None:
+            given = parameters.sequence("thresholds", self.thresholds)
+            if self.max_bins != "auto":
+                raise InputError("pass max_bins= or thresholds=, not both")
+            if len(given) > MAX_THRESHOLDS:
+                raise InputError(f"thresholds is limited to {MAX_THRESHOLDS:,} edges")
+            self._set(
+                thresholds=sorted({parameters.number("each of thresholds", edge) for edge in given})
+            )
+
+    @cached_property
+    def _histogram(self) -> ScoreBins:
+        limits = (DEFAULT_BINS, DEFAULT_BINS_EACH)
+        if self.max_bins != "auto":
+            limits = (self.max_bins or UNLIMITED, self.max_bins or UNLIMITED)
+        classes = None if self.classes is None else tuple(self.classes)
+        return ScoreBins(
+            *limits, tuple(self.thresholds or ()), self.pos_label, classes, self.multilabel
+        )
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return [self._histogram]
+
+    def _by_class(self, states: Bundle, formula: Callable[[Bins], T]) -> T | dict[Label, T]:
+        """Apply a formula to the one column, or to each class's."""
+        columns = states[self._histogram].columns()
+        if len(columns) <= 1 and not self.multilabel:
+            return formula(columns[0] if columns else Bins())
+        classes: Sequence[Label] = self.classes or range(len(columns))
+        return dict(zip(classes, map(formula, columns or [Bins()] * len(classes)), strict=True))
+
+    def _named_numbers(
+        self, states: Bundle, numbers: Callable[[Bins], Mapping[str, float]]
+    ) -> Mapping[Any, float]:
+        """Return a column's numbers by name, after its label if there are several columns."""
+        found = self._by_class(states, lambda bins: tuple(numbers(bins).items()))
+        if not isinstance(found, dict):
+            return dict(found)
+        return {f"{label}, {name}": value for label in found for name, value in found[label]}
+
+
+class BoundedScore(ScoreMetric[Any]):
+    """A number from the histogram, with bounds on the exact value.
+
+    Parameters
+    ----------
+    average : {"macro", "weighted"} or None
+        For per-class scores: the mean over the classes, the mean weighted by their
+        support, or {label: score}.
+    """
+
+    average: str | None = "macro"
+
+    @abstractmethod
+    def _estimate(self, bins: Bins) -> Estimate:
+        """Score one column."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        parameters.choice("average", self.average, "macro", "weighted", None)
+
+    def _class_weights(self, columns: Sequence[Bins]) -> Floats:
+        return np.array(
+            [bins.positives.sum() if self.average == "weighted" else 1.0 for bins in columns]
+        )
+
+    def _estimates(self, states: Bundle) -> Estimate | dict[Label, Estimate]:
+        found = self._by_class(states, self._estimate)
+        if isinstance(found, Estimate) or self.average is None:
+            return found
+        weights = self._class_weights(states[self._histogram].columns())
+        if not weights.any():
+            return UNDEFINED
+        # An undefined class makes the macro average undefined, as in scikit-learn.
+        table = np.array(list(found.values()))[weights > 0] * weights[weights > 0, None]
+        return Estimate(*(float(column.sum() / weights[weights > 0].sum()) for column in table.T))
+
+    @abstractmethod
+    def _limits(
+        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float
+    ) -> tuple[float, float]:
+        """Return the interval of the sum of shares × values, for columns with both classes."""
+
+    def _average_limits(
+        self, columns: Sequence[Bins], weights: Floats, level: float
+    ) -> tuple[float, float]:
+        columns = [bins for bins, weight in zip(columns, weights, strict=True) if weight]
+        if not columns or not all(b.positives.any() and b.negatives.any() for b in columns):
+            return math.nan, math.nan
+        shares = weights[weights > 0] / weights.sum()
+        estimates = np.array([self._estimate(bins) for bins in columns])
+        low, high = self._limits(columns, estimates[:, 0], shares, level)
+        # What the bins leave unresolved adds to the uncertainty.
+        value, least, most = (shares @ estimates).tolist()
+        return max(0.0, low - (value - least)), min(1.0, high + (most - value))
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        columns = states[self._histogram].columns()
+        if self.average is not None:
+            return self._average_limits(columns, self._class_weights(columns), level)
+        return self._by_class(states, lambda bins: self._average_limits([bins], np.ones(1), level))
+
+    def _compute(self, states: Bundle) -> Any:
+        found = self._estimates(states)
+        estimates = [found] if isinstance(found, Estimate) else list(found.values())
+        if gaps := [high - low for _, low, high in estimates if high - low > WIDE_BOUNDS]:
+            warn(
+                f"{type(self).__name__} is only known to within {max(gaps):.2g}, as many scores "
+                "share a bin; see bounds(), and pass finer thresholds=, a larger max_bins= "
+                "or max_bins=None"
+            )
+        if isinstance(found, Estimate):
+            return found.value
+        return {label: estimate.value for label, estimate in found.items()}
+
+    def bounds(self) -> Any:
+        """Return (low, high), between which the exact value certainly lies.
+
+        They are equal while every bin holds a single score. With
+        `average=None` and per-class scores, the result is {label: (low, high)}.
+        """
+        found = self._read(self._estimates)
+        if isinstance(found, Estimate):
+            return found.low, found.high
+        return {label: (low, high) for label, (_, low, high) in found.items()}
+
+
+class SmoothScore(BoundedScore):
+    """A score that no single row moves far, so that its variance gives an interval."""
+
+    @abstractmethod
+    def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
+        """Return the parts of one column's variance that are due to positives and to negatives."""
+
+    def _error(self, variances: Floats, shares: Floats) -> float:
+        """Bound the standard error of an average, however its columns depend on each other."""
+        error = shares @ np.sqrt(variances.sum(axis=1))
+        if not self.multilabel:
+            # No row is positive in two columns, so those parts are independent.
+            of_positives = math.sqrt(shares**2 @ variances[:, 0])
+            error = min(error, of_positives + shares @ np.sqrt(variances[:, 1]))
+        return float(error)
+
+    def _limits(
+        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float
+    ) -> tuple[float, float]:
+        """Return Wilson's interval for a proportion with the same value and variance."""
+        from scipy.special import stdtrit
+
+        value = min(1.0, float(shares @ values))
+        sizes = np.array([(bins.positives.sum(), bins.negatives.sum()) for bins in columns])
+        variances = np.array(list(map(self._variances, columns, values.tolist())))
+        variance = self._error(variances, shares) ** 2
+        if self.average == "weighted":  # the shares are estimates too
+            variance += float(shares @ (values - value) ** 2 / sizes[:, 0].sum())
+        fewest = self._error(1 / sizes, shares) ** -2
+        rows = fewest
+        if variance > 1e-28 and 0 < value < 1:
+            # The variance is itself uncertain, as it rests on the rows of the rarer class.
+            student = -float(stdtrit(max(1.0, sizes.min(axis=1).sum() - 1), (1 - level) / 2))
+            rows = value * (1 - value) / variance
+            doubt = (normal_quantile(level) / student) ** 2 if student else 1.0
+            rows = max(rows * doubt, min(rows, fewest))
+        low, high = as_pair(wilson(value * rows, (1 - value) * rows, level))
+        # A nearly perfect ranking has almost no variance, yet is no surer than a perfect one.
+        perfect = as_pair(wilson(fewest, 0.0, level))[0]
+        return min(low, perfect, value), max(high, 1 - perfect, value)

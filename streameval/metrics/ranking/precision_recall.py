@@ -1,0 +1,215 @@
+"""Precision against recall: the curve, the area under it, and the best point on it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from streameval.arrays import Floats
+from streameval.errors import InputError, warn
+from streameval.inputs import parameters
+from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.ranking.base import ScoreMetric, SmoothScore
+from streameval.metrics.ranking.roc import Curve, OperatingPoints, from_the_top
+from streameval.states.bundle import Bundle
+from streameval.states.histogram import Bins
+
+_ROUNDING = 1e-14  # fractional weights must not decide a tie by the order in which they came
+
+
+def average_precision(bins: Bins) -> Estimate:
+    """Return the mean, over the positive rows, of the precision at each one's score."""
+    if not len(bins.low):
+        return UNDEFINED
+    false, true = from_the_top(bins)
+    if not true[-1]:
+        return Estimate(0.0, 0.0, 0.0)
+    positives, negatives = bins.positives[::-1], bins.negatives[::-1]
+    precision = true[1:] / (true[1:] + false[1:])
+    shares = positives / true[-1]
+    unresolved = np.flatnonzero((bins.low != bins.high)[::-1] & (positives > 0) & (false[1:] > 0))
+    if not len(unresolved):
+        area = min(1.0, float((shares * precision).sum()))
+        return Estimate(area, area, area)
+    row = min(1.0, positives[positives > 0].min(), negatives[negatives > 0].min())
+    precisions = np.tile(precision, (3, 1))
+    precisions[:, unresolved] = _within_bins(
+        true[unresolved], false[unresolved], positives[unresolved], negatives[unresolved], row
+    )
+    value, low, high = (min(1.0, float((shares * part).sum())) for part in precisions)
+    return Estimate.within(value, low, high)
+
+
+def _within_bins(
+    true: Floats, false: Floats, positives: Floats, negatives: Floats, row: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return the likely, least and greatest mean precision of positives in an unknown order.
+
+    `true` and `false` are the weights above each bin, and `row` is that of a single row.
+    """
+    above, size = true + false, positives + negatives
+    # At best the positives come first, all tied. At worst they come last, in tiny steps.
+    high = (true + positives) / (above + positives)
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        growth = positives / (above + negatives)
+        low = 1 - (false + negatives) / (above + negatives) * np.log1p(growth) / growth
+        # In a random order, a positive is preceded by the bin's other rows in proportion.
+        others = (positives - row) / (size - row)
+        harmonic = row / (above + row) + np.log1p((size - row) / (above + 1.5 * row))
+        likely = others + (true + row - others * (above + row)) * harmonic / size
+    low = np.fmin(np.fmax(low, true / (above + negatives)), high)
+    return np.fmin(np.fmax(likely, low), high), low, high
+
+
+class AveragePrecision(SmoothScore):
+    """The area under the precision-recall curve, in steps: Σ (Rₙ - Rₙ₋₁) Pₙ.
+
+    Exact while the distinct scores fit in `max_bins`; after that, `bounds()` says how far
+    off it can be. Memory and parameters are those of `ROCAUC`, whose histogram it shares.
+    With no positive row it is 0 and warns, as in scikit-learn.
+
+    Examples
+    --------
+    >>> AveragePrecision().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).result()
+    0.833...
+    """
+
+    def _estimate(self, bins: Bins) -> Estimate:
+        return average_precision(bins)
+
+    def _compute(self, states: Bundle) -> Any:
+        columns = states[self._histogram].columns()
+        is_counted = self.average != "weighted" or len(columns) == 1
+        if is_counted and any(len(bins.low) and not bins.positives.any() for bins in columns):
+            warn("AveragePrecision is undefined for a class with no positive row, and counts as 0")
+        return super()._compute(states)
+
+    def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
+        false, true = (totals[:0:-1] for totals in from_the_top(bins))
+        precision = true / (true + false)
+        # A row changes the precision of every positive at or below its own score.
+        pull = bins.positives / (true + false)
+        of_positive = (precision - value + np.cumsum(pull * (1 - precision))) / true[0]
+        of_negative = np.cumsum(pull * precision) / true[0]
+        return (bins.positives * of_positive**2).sum(), (bins.negatives * of_negative**2).sum()
+
+
+class PrecisionRecall(NamedTuple):
+    """The result of `PrecisionRecallCurve`."""
+
+    precision: Floats
+    recall: Floats
+    thresholds: Floats
+
+
+class PrecisionRecallCurve(Curve):
+    """Precision and recall at each threshold, as `precision, recall, thresholds`.
+
+    Thresholds rise, and a last point of precision 1 and recall 0 has none, as in
+    scikit-learn. Every point lies on the exact curve, and there is one for each bin. Memory
+    and parameters are those of `ROCAUC`. Per-class scores give {label: curve}.
+
+    Parameters
+    ----------
+    drop_intermediate : bool
+        Leave out points between others of the same recall. Explicit `thresholds=` are all kept.
+
+    Examples
+    --------
+    >>> curve = PrecisionRecallCurve().update([0, 1, 1], [0.4, 0.35, 0.8]).result()
+    >>> curve.recall.tolist(), curve.thresholds.tolist()
+    ([1.0, 0.5, 0.5, 0.0], [0.35, 0.4, 0.8])
+    """
+
+    drop_intermediate: bool = False
+
+    def _area(self, bins: Bins) -> Estimate:
+        return average_precision(bins)
+
+    def _curve(self, bins: Bins) -> PrecisionRecall:
+        if not len(bins.low):
+            return PrecisionRecall(np.full(1, np.nan), np.full(1, np.nan), np.empty(0))
+        gains = bins.positives[-2::-1] > 0
+        thresholds, false, true = self._points(bins, gains[:-1] | gains[1:])
+        # Nothing reaches an edge above every score, which is the curve's last point again.
+        precision = np.divide(true, true + false, out=np.ones(len(true)), where=true + false > 0)
+        recall = true / true[-1] if true[-1] else np.ones(len(true))
+        return PrecisionRecall(
+            np.append(precision[::-1], 1.0), np.append(recall[::-1], 0.0), thresholds[::-1].copy()
+        )
+
+
+class OperatingPoint(NamedTuple):
+    """The result of `BestThreshold`: the scores of predicting `score >= threshold`."""
+
+    threshold: float
+    precision: float
+    recall: float
+    f1: float
+
+
+_NO_POINT = OperatingPoint(math.nan, math.nan, math.nan, math.nan)
+
+
+class BestThreshold(ScoreMetric[Any]):
+    """The threshold with the highest F1, as `threshold, precision, recall, f1`.
+
+    The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact
+    for the threshold given. All four are NaN if no row is positive, or no threshold meets
+    the condition. Memory and parameters are those of `ROCAUC`. Per-class scores give
+    {label: point}.
+
+    Parameters
+    ----------
+    min_precision : float, optional
+        Instead, find the highest recall with at least this precision.
+    min_recall : float, optional
+        Instead, find the highest precision with at least this recall.
+
+    Examples
+    --------
+    >>> BestThreshold(min_precision=0.9).update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).result()
+    OperatingPoint(threshold=0.8, precision=1.0, recall=0.5, f1=0.666...)
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    min_precision: float | None = None
+    min_recall: float | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.min_precision is not None and self.min_recall is not None:
+            raise InputError("pass min_precision= or min_recall=, not both")
+        for name in ("min_precision", "min_recall"):
+            if (floor := getattr(self, name)) is not None:
+                self._set(**{name: parameters.number(name, floor, 0, 1)})
+
+    def _best(self, bins: Bins) -> OperatingPoint:
+        points = OperatingPoints.of(bins, self.thresholds)
+        thresholds, false, true = (part[points.true_positives > 0] for part in points)
+        if not len(true):
+            return _NO_POINT
+        # Below the lowest edge a curve has -inf, which `threshold=` does not take.
+        thresholds = np.where(np.isinf(thresholds), bins.low[0], thresholds)
+        precision, recall = true / (true + false), true / true[-1]
+        f1 = 2 * true / (true + false + true[-1])
+        if self.min_precision is not None:
+            merit = np.where(precision >= self.min_precision - _ROUNDING, recall, -1.0)
+        elif self.min_recall is not None:
+            merit = np.where(recall >= self.min_recall - _ROUNDING, precision, -1.0)
+        else:
+            merit = f1
+        if merit.max() < 0:
+            return _NO_POINT
+        # Of equal precisions take the most recall; otherwise, the highest threshold.
+        tied = np.flatnonzero(merit >= merit.max() * (1 - _ROUNDING))
+        best = tied[0] if self.min_recall is None else tied[recall[tied].argmax()]
+        return OperatingPoint(*(float(part[best]) for part in (thresholds, precision, recall, f1)))
+
+    def _compute(self, states: Bundle) -> Any:
+        return self._by_class(states, self._best)
+
+    def _numbers(self, states: Bundle) -> Mapping[Any, float]:
+        return self._named_numbers(states, lambda bins: self._best(bins)._asdict())

@@ -1,0 +1,230 @@
+"""The ROC curve, the area under it, and its greatest distance from the diagonal."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from streameval.arrays import Floats, Mask
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.inputs.batch import Batch, numbers
+from streameval.inputs.containers import open_source
+from streameval.inputs.needs import RowOptions
+from streameval.inputs.screening import screen
+from streameval.kernels.areas import weigh_pairs
+from streameval.metrics.arithmetic import running_total
+from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.ranking.base import BoundedScore, ScoreMetric, SmoothScore
+from streameval.states.bundle import Bundle
+from streameval.states.histogram import Bins
+
+
+def from_the_top(bins: Bins) -> tuple[Floats, Floats]:
+    """Return the negative and the positive weight in the highest 0, 1, 2... bins."""
+    return (
+        np.append(0.0, running_total(bins.negatives[::-1])),
+        np.append(0.0, running_total(bins.positives[::-1])),
+    )
+
+
+def _scale_of(weights: Floats) -> float:
+    """Return a power of two that brings weights near 1, so that products do not underflow."""
+    return math.ldexp(1.0, min(1000, -math.frexp(weights.max(initial=0))[1]))
+
+
+def roc_area(bins: Bins) -> Estimate:
+    """Return the share of positive-negative pairs that are in order, a tie counting half."""
+    pairs, ordered, unresolved = weigh_pairs(
+        bins.table, _scale_of(bins.negatives), _scale_of(bins.positives)
+    )
+    if not pairs:
+        return UNDEFINED
+    area, doubt = min(1.0, ordered / pairs), unresolved / 2 / pairs
+    return (
+        Estimate.within(area, area - doubt, area + doubt) if doubt else Estimate(area, area, area)
+    )
+
+
+class OperatingPoints(NamedTuple):
+    """Thresholds from high to low, and the weight of each class that reaches each."""
+
+    thresholds: Floats
+    false_positives: Floats
+    true_positives: Floats
+
+    @staticmethod
+    def of(bins: Bins, edges: Sequence[float] | None) -> "OperatingPoints":
+        """Give a point for each bin's lowest score, or for each edge. Every point is exact."""
+        false, true = from_the_top(bins)
+        if edges is None or not len(bins.low):
+            return OperatingPoints(bins.low[::-1].copy(), false[1:], true[1:])
+        thresholds = np.array([*edges[::-1], *([-np.inf] if bins.low[0] < edges[0] else [])])
+        reaching = len(bins.low) - np.searchsorted(bins.low, thresholds)
+        return OperatingPoints(thresholds, false[reaching], true[reaching])
+
+
+class Curve(ScoreMetric[Any]):
+    """A point for each threshold. In tables, the area stands for the curve."""
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    drop_intermediate: bool = True
+
+    @abstractmethod
+    def _curve(self, bins: Bins) -> Any:
+        """Return one column's curve."""
+
+    @abstractmethod
+    def _area(self, bins: Bins) -> Estimate:
+        """Return the area under it."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(drop_intermediate=parameters.flag("drop_intermediate", self.drop_intermediate))
+
+    def _points(self, bins: Bins, turns: Mask) -> OperatingPoints:
+        """Return the points to show. `turns` marks the inner ones that shape the curve."""
+        points = OperatingPoints.of(bins, self.thresholds)
+        if not self.drop_intermediate or self.thresholds is not None or len(bins.low) <= 2:
+            return points
+        kept = np.concatenate([[True], turns, [True]])
+        return OperatingPoints(*(part[kept] for part in points))
+
+    def _compute(self, states: Bundle) -> Any:
+        return self._by_class(states, self._curve)
+
+    def _numbers(self, states: Bundle) -> Mapping[Any, float]:
+        return self._named_numbers(states, lambda bins: {"area": self._area(bins).value})
+
+
+class ROC(NamedTuple):
+    """The result of `ROCCurve`."""
+
+    fpr: Floats
+    tpr: Floats
+    thresholds: Floats
+
+
+class ROCAUC(SmoothScore):
+    """Area under the ROC curve: the chance that a positive row outscores a negative one.
+
+    Exact while the distinct scores fit in `max_bins`; after that, `bounds()` says how far
+    off it can be. A bin takes 32 bytes, or 48 with weights. NaN with one class.
+    Per-class scores give each class against the rest.
+
+    It takes `pos_label=`, `classes=`, `multilabel=`, `average=`, `max_bins=` and `thresholds=`.
+
+    Examples
+    --------
+    >>> area = ROCAUC().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    >>> area.result(), area.bounds()
+    (0.75, (0.75, 0.75))
+    """
+
+    def _estimate(self, bins: Bins) -> Estimate:
+        return roc_area(bins)
+
+    def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
+        """Return DeLong's terms, from the share of the other class below each row."""
+
+        def term(own: Floats, other: Floats, mean: float) -> float:
+            placements = (np.cumsum(other) - other / 2) / other.sum()
+            size = own.sum()
+            return float((own * (placements - mean) ** 2).sum() / size / max(1.0, size - 1))
+
+        return (
+            term(bins.positives, bins.negatives, value),
+            term(bins.negatives, bins.positives, 1 - value),
+        )
+
+
+class KolmogorovSmirnov(BoundedScore):
+    """The greatest gap between the two classes' distributions of scores: max |TPR - FPR|.
+
+    Exact while the distinct scores fit in `max_bins`. After that it is the greatest gap at
+    the edge of a bin, and `bounds()` says how much more can hide inside one. NaN with one
+    class. Memory and parameters are those of `ROCAUC`, whose histogram it shares.
+
+    Examples
+    --------
+    >>> KolmogorovSmirnov().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).result()
+    0.5
+    """
+
+    def _estimate(self, bins: Bins) -> Estimate:
+        false, true = from_the_top(bins)
+        if not false[-1] or not true[-1]:
+            return UNDEFINED
+        fpr, tpr = false / false[-1], true / true[-1]
+        gap = float(np.abs(tpr - fpr).max())
+        # Inside a bin, either class may come wholly before the other.
+        inside = np.maximum(tpr[1:] - fpr[:-1], fpr[1:] - tpr[:-1])
+        most = float(inside[(bins.low != bins.high)[::-1]].max(initial=gap))
+        return Estimate.within(gap, gap, most) if most > gap else Estimate(gap, gap, gap)
+
+    def _limits(
+        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float
+    ) -> tuple[float, float]:
+        """Return Smirnov's band, which holds at every threshold and so at the one chosen."""
+        spreads = np.sqrt([1 / b.positives.sum() + 1 / b.negatives.sum() for b in columns])
+        reach = math.sqrt(math.log(2 / (1 - level)) / 2) * float(shares @ spreads)
+        return float(shares @ values) - reach, float(shares @ values) + reach
+
+
+class ROCCurve(Curve):
+    """False and true positive rates at each threshold, as `fpr, tpr, thresholds`.
+
+    Every point lies on the exact curve, and there is one for each bin. Memory and
+    parameters are those of `ROCAUC`. Per-class scores give {label: curve}.
+
+    Parameters
+    ----------
+    drop_intermediate : bool
+        Leave out points between equal steps. Explicit `thresholds=` are all kept.
+
+    Examples
+    --------
+    >>> fpr, tpr, thresholds = ROCCurve().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).result()
+    >>> auc(fpr, tpr)
+    0.75
+    """
+
+    def _area(self, bins: Bins) -> Estimate:
+        return roc_area(bins)
+
+    def _curve(self, bins: Bins) -> ROC:
+        turns = (np.diff(bins.negatives[-2::-1]) != 0) | (np.diff(bins.positives[-2::-1]) != 0)
+        thresholds, *totals = self._points(bins, turns)
+        with np.errstate(invalid="ignore"):
+            fpr, tpr = (np.append(0.0, total) / total.max(initial=0) for total in totals)
+        return ROC(fpr, tpr, np.append(np.inf, thresholds))
+
+
+def auc(x: Any, y: Any) -> float:
+    """Return the area under a curve by the trapezoidal rule. `x` only rises or only falls.
+
+    A curve with NaN in it, such as the ROC curve of one class, has the area NaN.
+
+    Examples
+    --------
+    >>> auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
+    sources = {"x": open_source("x", x), "y": open_source("y", y)}
+    shape = sources["x"].shape
+    if len(shape) != 1 or shape != sources["y"].shape:
+        raise InputError(
+            f"x and y must be 1-D and of one length, not {shape} and {sources['y'].shape}"
+        )
+    curve = Batch({name: source.read(0, shape[0]) for name, source in sources.items()}, {})
+    if screen(curve, RowOptions(missing="skip"), frozenset()).size < curve.size:
+        return math.nan
+    if curve.size < 2:
+        raise InputError("an area needs at least two points")
+    steps, heights = np.diff(numbers(curve, "x")), numbers(curve, "y")
+    if steps.min() < 0 < steps.max():
+        raise InputError("x must only rise or only fall")
+    return float((np.abs(steps) * (heights[1:] + heights[:-1])).sum() / 2)

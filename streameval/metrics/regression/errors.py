@@ -1,0 +1,319 @@
+"""Regression metrics on the moments of the truth, the prediction and their difference."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, ClassVar
+
+from streameval.inputs import parameters
+from streameval.metrics.arithmetic import Score, rounded, square_root
+from streameval.metrics.intervals.delta import (
+    UNDEFINED_LIMITS,
+    Limits,
+    Moments,
+    powers,
+    with_products,
+)
+from streameval.metrics.means import SumMetric
+from streameval.metrics.outputs import OutputMetric
+from streameval.metrics.running import RunningMean
+from streameval.states.bundle import Bundle
+from streameval.states.sums.exact import WEIGHT, Sum
+from streameval.states.sums.terms import (
+    ABSOLUTE_ERROR,
+    PREDICTION,
+    RESIDUAL,
+    SQUARED_ERROR,
+    TRUTH,
+    OutputMean,
+)
+
+
+class RegressionMetric(SumMetric, OutputMetric):
+    """A formula over weighted means, for each output."""
+
+    def _compute(self, states: Bundle) -> Any:
+        width = len(states[self._sums()[0]].values)
+        return self._combined(self._scores(states), width, self._output_weights(states))
+
+    def _output_weights(self, states: Bundle) -> Sequence[Fraction] | None:
+        """Return weights for the outputs that come from the data, if any do."""
+        return None
+
+
+class LinearMetric(RegressionMetric):
+    """The mean of one term, so that the outputs' average is a mean over rows too."""
+
+    def _moments(self) -> Sequence[Sum]:
+        if self.multioutput == "uniform_average":
+            return powers(OutputMean(self._sums()[0].terms[0]))
+        return super()._moments()
+
+
+class RunningError(LinearMetric, RunningMean):
+    """A mean error that online learners read after every row."""
+
+    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
+        totals = states[self._sums()[0]].totals()
+        if len(totals) != 1 or self.multioutput != "uniform_average":
+            return None
+        return totals[0], states[WEIGHT].totals()[0]
+
+
+class Mean(LinearMetric):
+    """The weighted mean of the first argument of `update`, such as a training loss.
+
+    Exact, in constant memory. It takes `multioutput=`. In a suite it reads `y_true`.
+
+    Examples
+    --------
+    >>> Mean().update(0.5, sample_weight=96).update(1.5, sample_weight=32).result()
+    0.75
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((TRUTH,))]
+
+
+class MeanError(LinearMetric):
+    """Bias: the weighted mean of ŷ - y, positive when the predictions are too high.
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> MeanError().update([3, -0.5, 2, 7], [2.5, 0, 2, 8]).result()
+    0.25
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((RESIDUAL,))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        return -means[0]
+
+
+class MAE(RunningError):
+    """Mean absolute error: the weighted mean of |y - ŷ|.
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> MAE().update([3, -0.5, 2, 7], [2.5, 0, 2, 8]).result()
+    0.5
+    """
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((ABSOLUTE_ERROR,))]
+
+    def _row_term(self, y_true: Any, y_pred: Any) -> float:
+        return abs(float(y_true) - float(y_pred))
+
+
+class MSE(RunningError):
+    """Mean squared error: the weighted mean of (y - ŷ)².
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> MSE().update([3, -0.5, 2, 7], [2.5, 0, 2, 8]).result()
+    0.375
+    """
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((SQUARED_ERROR,))]
+
+    def _row_term(self, y_true: Any, y_pred: Any) -> float:
+        error = float(y_true) - float(y_pred)
+        # The sums keep a square that would underflow here, so NaN hands such a row to them.
+        return error * error if error == 0 or abs(error) > 1e-100 else math.nan
+
+
+class RMSE(RegressionMetric):
+    """Root mean squared error. With several outputs, the mean of their roots.
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> RMSE().update([0, 0], [1, 7]).result()
+    5.0
+    """
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((SQUARED_ERROR,))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        return square_root(means[0])
+
+
+class R2(RegressionMetric):
+    """Coefficient of determination: 1 - mean squared error / variance of y.
+
+    Exact, in constant memory, however far y is from zero. NaN below two rows.
+
+    Parameters
+    ----------
+    multioutput : {"uniform_average", "raw_values", "variance_weighted"} or sequence of float
+        How to combine several outputs.
+    force_finite : bool
+        For a constant y, give 1 if the predictions are perfect and 0 if not, in place of
+        NaN and -inf.
+
+    Examples
+    --------
+    >>> y = np.arange(4) + 1e9
+    >>> R2().update(y, y + 0.5).result()
+    0.8
+    """
+
+    higher_is_better: ClassVar[bool | None] = True
+    _averages: ClassVar[tuple[str, ...]] = (*RegressionMetric._averages, "variance_weighted")
+    _fewest_rows: ClassVar[int] = 2
+
+    force_finite: bool = True
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(force_finite=parameters.flag("force_finite", self.force_finite))
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((TRUTH,)), Sum((TRUTH, TRUTH)), Sum((SQUARED_ERROR,))]
+
+    def _unexplained(self, *means: Fraction) -> Fraction:
+        return means[2]
+
+    def _formula(self, *means: Fraction) -> Score:
+        variance, unexplained = _variance(*means[:2]), self._unexplained(*means)
+        if variance:
+            return 1 - unexplained / variance
+        if self.force_finite:
+            return Fraction(not unexplained)
+        return -math.inf if unexplained else math.nan
+
+    def _unexplained_gradient(self, *means: Fraction) -> list[Fraction]:
+        """Return the slopes of `_unexplained` along the means after the truth's two."""
+        return [Fraction(1)]
+
+    def _moments(self) -> Sequence[Sum]:
+        return with_products(self._sums())
+
+    def _limits(self, moments: Moments) -> Limits:
+        """Work on ln(1 - R²), which is less skewed and keeps the limits below 1."""
+        means = [moments.means[spec] for spec in self._sums()]
+        variance, unexplained = _variance(*means[:2]), self._unexplained(*means)
+        if not variance or not unexplained:
+            return (1.0, 1.0) if variance else UNDEFINED_LIMITS
+        gradient = [2 * means[0] / variance, -1 / variance]
+        gradient += [slope / unexplained for slope in self._unexplained_gradient(*means)]
+        factor = Fraction(math.exp(min(moments.margin(self._sums(), gradient), 700)))
+        return 1 - unexplained / variance * factor, 1 - unexplained / variance / factor
+
+    def _output_weights(self, states: Bundle) -> Sequence[Fraction] | None:
+        if self.multioutput != "variance_weighted":
+            return None
+        variances = [_variance(*means[:2]) for means in self._means(states)]
+        return variances if any(variances) else None
+
+
+class AdjustedR2(R2):
+    """R² with a penalty for features: 1 - (1 - R²)(n - 1) / (n - n_features - 1).
+
+    n is the number of rows, whatever their weights, and the result is NaN until it
+    passes `n_features` + 1. Exact, in constant memory. It takes the parameters of `R2`.
+
+    Parameters
+    ----------
+    n_features : int
+        The number of the model's features, without the intercept.
+
+    Examples
+    --------
+    >>> AdjustedR2(n_features=1).update([0, 1, 2, 3], [0.5, 1.5, 2.5, 3.5]).result()
+    0.7
+    """
+
+    n_features: int = dataclasses.field(kw_only=False)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(n_features=parameters.integer("n_features", self.n_features, 0))
+
+    def _rescaled(self, score: Score, states: Bundle) -> Score:
+        freedom = self._count(states) - 1
+        if freedom <= self.n_features:
+            return math.nan
+        return 1 - (1 - score) * Fraction(freedom, freedom - self.n_features)
+
+
+class ExplainedVariance(R2):
+    """1 - variance of (y - ŷ) / variance of y: R² that forgives a constant bias.
+
+    Exact, in constant memory, however large the bias. It takes the parameters of `R2`.
+
+    Examples
+    --------
+    >>> ExplainedVariance().update([0, 1, 2, 3], [10, 11, 12, 13]).result()
+    1.0
+    """
+
+    _fewest_rows: ClassVar[int] = 1
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((TRUTH,)), Sum((TRUTH, TRUTH)), Sum((RESIDUAL,)), Sum((RESIDUAL, RESIDUAL))]
+
+    def _unexplained(self, *means: Fraction) -> Fraction:
+        return _variance(*means[2:])
+
+    def _unexplained_gradient(self, *means: Fraction) -> list[Fraction]:
+        return [-2 * means[2], Fraction(1)]
+
+
+class PearsonCorrelation(RegressionMetric):
+    """The linear correlation of y and ŷ, from -1 to 1. NaN if either is constant.
+
+    Exact, in constant memory, however far the values are from zero. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> PearsonCorrelation().update([1, 2, 3, 4], [1, 3, 2, 4]).result()
+    0.8
+    """
+
+    higher_is_better: ClassVar[bool | None] = True
+
+    def _sums(self) -> Sequence[Sum]:
+        y, p = TRUTH, PREDICTION
+        return [Sum((y,)), Sum((y, y)), Sum((p,)), Sum((p, p)), Sum((y, p))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        y, yy, p, pp, yp = means
+        spread = square_root(_variance(y, yy) * _variance(p, pp))
+        return max(Fraction(-1), min(Fraction(1), (yp - y * p) / spread)) if spread else math.nan
+
+    def _moments(self) -> Sequence[Sum]:
+        return with_products(self._sums())
+
+    def _limits(self, moments: Moments) -> Limits:
+        """Work on Fisher's atanh(r), with a variance that assumes no normality."""
+        y, yy, p, pp, yp = means = [moments.means[spec] for spec in self._sums()]
+        r = rounded(self._formula(*means))
+        if not abs(r) < 1:
+            return r, r
+        # Every slope has the inexact root as a common factor, so large means still cancel.
+        of_y, of_p = (yp - y * p) / _variance(y, yy), (yp - y * p) / _variance(p, pp)
+        slopes = [of_y * y - p, -of_y / 2, of_p * p - y, -of_p / 2, Fraction(1)]
+        scale = square_root(_variance(y, yy) * _variance(p, pp)) * (1 - of_y * of_p)
+        margin = moments.margin(self._sums(), [slope / scale for slope in slopes])
+        return math.tanh(math.atanh(r) - margin), math.tanh(math.atanh(r) + margin)
+
+
+def _variance(mean: Fraction, mean_square: Fraction) -> Fraction:
+    return max(mean_square - mean**2, Fraction(0))

@@ -1,0 +1,137 @@
+"""Regression losses other than the absolute and the squared error."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import ClassVar
+
+from streameval.errors import InputError
+from streameval.inputs import parameters
+from streameval.metrics.arithmetic import Score, square_root
+from streameval.metrics.regression.errors import LinearMetric, RegressionMetric
+from streameval.states.sums import losses
+from streameval.states.sums.exact import Sum
+from streameval.states.sums.terms import SQUARED_ERROR
+
+MAX_POWER = 100
+
+
+class MAPE(LinearMetric):
+    """Mean absolute percentage error, as a fraction: the weighted mean of |y - ŷ| / |y|.
+
+    As in scikit-learn, |y| counts as at least 2.2e-16, so a truth of 0 makes the result
+    huge. Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> MAPE().update([100, 200], [125, 150]).result()
+    0.25
+    """
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((losses.RelativeError(),))]
+
+
+class SMAPE(LinearMetric):
+    """Symmetric MAPE, as a fraction from 0 to 2: the weighted mean of 2|y - ŷ| / (|y| + |ŷ|).
+
+    A row in which both are 0 has no error. Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> SMAPE().update([0, 1], [0, 3]).result()
+    0.5
+    """
+
+    _highest_term: ClassVar[float] = 2
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((losses.SymmetricRelativeError(),))]
+
+
+class MSLE(LinearMetric):
+    """Mean squared logarithmic error: the weighted mean of (ln(1 + y) - ln(1 + ŷ))².
+
+    Values must be above -1. Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> round(MSLE().update([3, 5, 2.5, 7], [2.5, 5, 4, 8]).result(), 4)
+    0.0397
+    """
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((losses.SquaredLogError(),))]
+
+
+class RMSLE(RegressionMetric):
+    """The root of `MSLE`. With several outputs, the mean of their roots.
+
+    Values must be above -1. Exact, in constant memory. It takes `multioutput=`.
+
+    Examples
+    --------
+    >>> round(RMSLE().update([3, 5, 2.5, 7], [2.5, 5, 4, 8]).result(), 4)
+    0.1993
+    """
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((losses.SquaredLogError(),))]
+
+    def _formula(self, *means: Fraction) -> Score:
+        return square_root(means[0])
+
+
+class PinballLoss(LinearMetric):
+    """The loss of a quantile forecast: the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)).
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Parameters
+    ----------
+    alpha : float
+        The quantile that ŷ predicts, from 0 to 1. At 0.5 the loss is half the MAE.
+
+    Examples
+    --------
+    >>> PinballLoss(alpha=0.75).update([4, 0], [0, 2]).result()
+    1.75
+    """
+
+    alpha: float = 0.5
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(alpha=parameters.number("alpha", self.alpha, 0, 1))
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((losses.Pinball(self.alpha),))]
+
+
+class TweedieDeviance(LinearMetric):
+    """The weighted mean deviance under a Tweedie distribution.
+
+    Exact, in constant memory. It takes `multioutput=`.
+
+    Parameters
+    ----------
+    power : float
+        0 is the squared error, 1 the Poisson deviance and 2 the gamma deviance; no
+        distribution lies between 0 and 1. Any power but 0 needs ŷ > 0. From 1 it needs
+        y >= 0 too, and from 2, y > 0.
+
+    Examples
+    --------
+    >>> round(TweedieDeviance(power=1).update([2, 0, 1, 4], [0.5, 0.5, 2, 2]).result(), 4)
+    1.426
+    """
+
+    power: float = 0.0
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(power=parameters.number("power", self.power, -MAX_POWER, MAX_POWER))
+        if 0 < self.power < 1:
+            raise InputError(f"power must be at most 0 or at least 1, not {self.power!r}")
+
+    def _sums(self) -> Sequence[Sum]:
+        return [Sum((losses.Deviance(self.power) if self.power else SQUARED_ERROR,))]

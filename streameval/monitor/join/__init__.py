@@ -1,0 +1,1 @@
+"""Checking predictions and labels, and pairing them by id."""

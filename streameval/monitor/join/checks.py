@@ -1,0 +1,184 @@
+"""Checking one half of a row before the other half is known.
+
+The first predictions leave an example of a whole row. From then on, each half is put to the
+metric beside the example's other half, so the monitor refuses exactly what the metric would.
+"""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from streameval.arrays import Ints
+from streameval.errors import InputError, MetricWarning
+from streameval.inputs import labels
+from streameval.inputs.batch import Batch, raw_numbers, width_of
+from streameval.inputs.column import MAX_EXACT_FLOAT, Column, Label
+from streameval.inputs.form import Form, check_agreement
+from streameval.inputs.needs import Need
+from streameval.inputs.screening import missing_values
+from streameval.monitor.arguments import Columns, repeated
+from streameval.monitor.settings import Settings
+from streameval.monitor.store.shape import Shape, screened
+
+_TRIALS = 1000  # rows before the accumulator that tries them is emptied
+_MULTICLASS = 3  # a metric that takes this many labels takes any number
+
+
+def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:
+    """Raise unless the metric takes these whole rows."""
+    batch = screened(settings, columns, form)
+    if batch.size:
+        settings.kept._layout.read(batch)
+    return batch
+
+
+def first_shape(settings: Settings, columns: Columns) -> Shape:
+    """Make the example from the first complete prediction and any truth that suits it."""
+    batch = screened(settings, columns, {})
+    if not batch.size:
+        raise InputError("the first predictions set the shape of all, so one must be complete")
+    example = {
+        name: np.nan_to_num(column.item(0)).tolist() if column.names is None else column.item(0)
+        for name, column in batch[:1].columns.items()
+        if name != "sample_weight"
+    }
+    errors = []
+    for truth in _possible_truths(settings, example):
+        row = {**example, "y_true": np.asarray(truth).tolist()}
+        try:
+            probe = settings.metric.fresh().update(**{name: [row[name]] for name in row})
+        except InputError as error:
+            errors.append(error)
+            continue
+        if probe.count:
+            return Shape(row, probe._snapshot().form, [])
+    raise errors[0]
+
+
+def _possible_truths(settings: Settings, example: dict[str, Any]) -> Iterator[Any]:
+    prediction = next(iter(example.values()))
+    if Need.TRUE_VALUES in settings.needs or settings.option("multilabel"):
+        yield np.ones(np.shape(prediction))
+    if (positive := settings.option("pos_label")) is not None:
+        yield positive
+    yield from (settings.option("classes") or ())[:2]
+    if isinstance(example.get("y_pred"), str):
+        yield from (example["y_pred"], "")
+    yield from (1, 0)
+
+
+def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label]:
+    """Raise unless the metric takes these predictions or labels. Return the labels now known."""
+    size = len(next(iter(columns.values())))
+    is_truth = "y_true" in columns
+    expected = ["y_true"] if is_truth else [name for name in shape.example if name != "y_true"]
+    if columns.keys() - {"sample_weight"} != set(expected):
+        raise InputError(f"the first predictions had {' and '.join(expected)}; all must")
+    for name in expected:
+        _check_like(name, columns[name], shape.columns[name])
+    if size == 1 and _is_routine(settings, shape, columns):
+        return shape.labels
+    others = {n: repeated(column, size) for n, column in shape.columns.items() if n not in columns}
+    batch = check_rows(settings, others | columns, shape.form)
+    name = "y_true" if is_truth else "y_pred"
+    if not batch.size or not _has_labels(settings, name, batch):
+        return shape.labels
+    found = labels.labels(batch, name)
+    codes = set(found.codes.tolist())
+    if max(map(abs, codes)) >= MAX_EXACT_FLOAT:
+        large = np.abs(found.codes.astype(np.float64)) >= MAX_EXACT_FLOAT
+        batch.refuse(name, large, "a monitor keeps integer labels below 2**53; use strings")
+    if len(shape.labels) >= _MULTICLASS or Need.PREDICTED_LABELS not in settings.needs:
+        return shape.labels
+    known = sorted({*shape.labels, *(found.names[c] if found.names else c for c in codes)})
+    if len(known) > len(shape.labels):
+        _check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
+    return known[:_MULTICLASS]
+
+
+def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
+    """Put a single prediction to an accumulator, whose short path for rows is far quicker."""
+    if "y_true" in columns or any(
+        c.values.ndim > 1 or c.absent is not None for c in columns.values()
+    ):
+        return False
+    row = {name: column.item(0) for name, column in columns.items()}
+    label = row.get("y_pred")
+    if Need.PREDICTED_LABELS in settings.needs and label not in shape.labels:
+        is_small = isinstance(label, str) or abs(label or 0) < MAX_EXACT_FLOAT
+        if len(shape.labels) < _MULTICLASS or not is_small:
+            return False
+    if next(settings.trials) % _TRIALS == 0:
+        settings.trial.reset()
+    try:
+        settings.trial.update(shape.example["y_true"], **row)
+    except InputError:
+        return False
+    return True
+
+
+def _has_labels(settings: Settings, name: str, batch: Batch) -> bool:
+    need = Need.TRUE_LABELS if name == "y_true" else Need.PREDICTED_LABELS
+    return need in settings.needs and name in batch.columns and batch.columns[name].values.ndim == 1
+
+
+def _check_like(name: str, column: Column, example: Column) -> None:
+    if (width := width_of(column.values)) != (expected := width_of(example.values)):
+        raise InputError(f"{name} has {width} column(s), and this monitor's rows have {expected}")
+    if column.kind != example.kind and not missing_values(column).all():
+        raise InputError(f"{name} holds {column.kind}, and this monitor's rows have {example.kind}")
+
+
+def _check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
+    """A binary metric objects to a third label only in `result()`, which would be too late."""
+    rows = {name: [value] * len(known) for name, value in shape.example.items()}
+    rows["y_true"] = known
+    if not isinstance(rows.get("y_pred", [[]])[0], list):
+        rows["y_pred"] = known
+    try:
+        with warnings.catch_warnings(action="ignore", category=MetricWarning):
+            settings.metric.fresh().update(**rows).result()
+    except InputError as error:
+        raise InputError(f"{name} would make the labels {known}: {error}") from None
+
+
+def with_predictions(settings: Settings, shape: Shape, columns: Columns, group_form: Form) -> Shape:
+    """Check predictions, and return the shape with what they add to it.
+
+    Labels add nothing, so a wrong one cannot make the monitor refuse right ones.
+    """
+    known = check_half(settings, shape, columns)
+    check_agreement(shape.form, group_form)
+    if known == shape.labels and group_form.keys() <= shape.form.keys():
+        return shape
+    return dataclasses.replace(shape, form=shape.form | group_form, labels=known)
+
+
+def check_early_labels(settings: Settings, truth: Column) -> None:
+    """Check what can be checked of labels that come before any prediction."""
+    batch = screened(settings, {"y_true": truth}, {})
+    if not batch.size:
+        return
+    if Need.TRUE_VALUES in settings.needs:
+        raw_numbers(batch, "y_true")
+    elif settings.option("multilabel"):
+        labels.indicators(batch, "y_true")
+    elif labels.true_labels(batch).names and not settings.option("classes"):
+        if Need.SCORES not in settings.needs:
+            return
+        labels.is_positive(batch, settings.option("pos_label"))
+
+
+def refused_rows(rows: Ints, check: Callable[[Ints], object]) -> Iterator[tuple[int, InputError]]:
+    """Find the rows that `check` raises for, by halving."""
+    try:
+        check(rows)
+    except InputError as error:
+        if len(rows) == 1:
+            yield int(rows[0]), error
+        else:
+            for half in np.array_split(rows, 2):
+                yield from refused_rows(half, check)

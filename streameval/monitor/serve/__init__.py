@@ -1,0 +1,1 @@
+"""A store's numbers for people and for Prometheus."""

@@ -1,0 +1,119 @@
+"""A store's numbers by name, for the command, the collector and the dashboard."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streameval.inputs.groups import Key
+from streameval.monitor.alerts import checker, events
+from streameval.monitor.alerts.events import Alert
+from streameval.monitor.settings import defined_values
+from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
+from streameval.report.readings import direction, intervals_of
+from streameval.states.tally import ROWS
+
+RECENT_ALERTS = 50
+
+
+class Reading(NamedTuple):
+    """A number, its 95% interval if one was asked for and exists, and its better direction."""
+
+    value: float
+    interval: tuple[float, float] | None
+    higher_is_better: bool | None
+
+
+def readings(store: MonitorStore, rows: WindowRows, intervals: bool = False) -> dict[str, Reading]:
+    """Return the numbers of a window by name, such as "f1" or "recall[cat]". No rows give none."""
+    found = {}
+    for name, member in store.settings.members.items() if rows.states[ROWS].count else ():
+        metric = store.holding(member, rows.states)
+        ranges = intervals_of(metric) if intervals else {}
+        for part, value in defined_values(metric).items():
+            reading = Reading(value, ranges.get(part), direction(member))
+            found[name if part is None else f"{name}[{part}]"] = reading
+    return found
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A window, or one group's part of it, with its states turned into numbers."""
+
+    start: dt.datetime
+    end: dt.datetime
+    predictions: int
+    count: int
+    coverage: float
+    readings: dict[str, Reading]
+
+    @staticmethod
+    def of(store: MonitorStore, rows: WindowRows, intervals: bool = False) -> "Figures":
+        """Compute a slice's numbers."""
+        count, numbers = rows.states[ROWS].count, readings(store, rows, intervals)
+        return Figures(rows.start, rows.end, rows.predicted, count, rows.coverage, numbers)
+
+    def as_tree(self) -> dict[str, Any]:
+        """Return the figures for JSON."""
+        metrics = {name: reading.value for name, reading in self.readings.items()}
+        return {k: v for k, v in vars(self).items() if k != "readings"} | {"metrics": metrics}
+
+
+@dataclass(frozen=True)
+class Overview:
+    """How things stand."""
+
+    settings: dict[str, Any]
+    health: dict[str, int]
+    window: Figures | None
+    segments: dict[Key, Figures]
+    rules: dict[str, Any]
+    firing: list[Alert]
+    recent: list[Alert]
+
+    @staticmethod
+    def of(store: MonitorStore) -> "Overview":
+        """Read the newest window that has labels, and the rest as of now."""
+        last, settings = store.current(), store.settings
+        window = store.window(last)
+        segments = store.segments(last) if store.has_groups else {}
+        return Overview(
+            settings.arguments() | {"metric": settings.given._signature()},
+            store.health(),
+            Figures.of(store, window, intervals=True) if window.predicted else None,
+            {key: Figures.of(store, rows) for key, rows in segments.items()},
+            {name: rule for name, (rule, _) in checker.rules_of(store).items()},
+            events.stored(store, firing=True),
+            events.stored(store, firing=False, limit=RECENT_ALERTS),
+        )
+
+    def as_tree(self) -> dict[str, Any]:
+        """Return the overview for JSON."""
+        return {
+            "settings": self.settings,
+            "health": self.health,
+            "window": self.window and self.window.as_tree(),
+            "segments": [{"group": key, **part.as_tree()} for key, part in self.segments.items()],
+            "rules": list(self.rules),
+            "firing": [vars(alert) for alert in self.firing],
+            "alerts": [vars(alert) for alert in self.recent],
+        }
+
+
+class Trend:
+    """The newest windows' figures. Rows are only ever added, so equal counts mean no change."""
+
+    def __init__(self, intervals: bool) -> None:
+        self._intervals = intervals
+        self._known: dict[int, tuple[tuple[int, int], Figures]] = {}
+
+    def read(self, store: MonitorStore, limit: int) -> list[Figures]:
+        """Return the newest windows, oldest first, computing only those that have changed."""
+        counts = store.window_counts(*ALL_PANES)
+        known = {pane: seen for pane, seen in self._known.items() if counts.get(pane) == seen[0]}
+        wanted = list(counts)[-limit:]
+        if changed := [pane for pane in wanted if pane not in known]:
+            for pane, rows in store.windows(changed[0], changed[-1]):
+                if pane not in known:
+                    known[pane] = counts[pane], Figures.of(store, rows, self._intervals)
+        self._known = known
+        return [known[pane][1] for pane in wanted]

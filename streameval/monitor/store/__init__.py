@@ -1,0 +1,1 @@
+"""What a monitor keeps, and how it is read and written."""

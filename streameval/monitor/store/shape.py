@@ -1,0 +1,66 @@
+"""The example row that the first predictions leave, which fixes the shape of all records."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from streameval.inputs.batch import Batch, width_of
+from streameval.inputs.column import Column, Label
+from streameval.inputs.form import Form
+from streameval.inputs.screening import screen
+from streameval.monitor.arguments import Columns, read_column
+from streameval.monitor.settings import Settings
+from streameval.monitor.store.database import decoding
+
+LEADING_VALUES = 3  # of a record: the pane, the group and the weight
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the first predictions settled: an example row, the form, and the first few labels."""
+
+    example: dict[str, Any]
+    form: Form
+    labels: list[Label]
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The example as columns of one row, in the order in which records hold them."""
+        return {name: read_column(name, [value], 1, False) for name, value in self.example.items()}
+
+    @cached_property
+    def places(self) -> dict[str, int | slice]:
+        """Where each argument is in a matched record."""
+        places: dict[str, int | slice] = {}
+        start = LEADING_VALUES
+        for name, column in self.columns.items():
+            width = width_of(column.values)
+            places[name], start = (
+                (start if width == 1 else slice(start, start + width)),
+                start + width,
+            )
+        return places
+
+    @cached_property
+    def widths(self) -> tuple[int, int]:
+        """How many values a prediction's record has, and how many a label's."""
+        *predicted, true = (width_of(column.values) for column in self.columns.values())
+        return LEADING_VALUES + sum(predicted), true
+
+    def dump(self) -> str:
+        """Return the JSON to store."""
+        return json.dumps([self.example, self.form, self.labels])
+
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def load(text: str) -> "Shape":
+        """Invert `dump`."""
+        with decoding("example row"):
+            return Shape(*json.loads(text))
+
+
+def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
+    """Return the rows that count, leaving the columns as they are."""
+    own = {name: Column(each.values, each.names, each.absent) for name, each in columns.items()}
+    return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)

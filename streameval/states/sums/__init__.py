@@ -1,0 +1,1 @@
+"""Exact sums, and the per-row terms that they add up."""

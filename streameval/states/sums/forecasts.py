@@ -1,0 +1,228 @@
+"""Reading scores as probabilities, and the per-row terms of those."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.arrays import Array, Floats, Ints, Mask
+from streameval.errors import warn
+from streameval.inputs.batch import Batch, raw_numbers, shared
+from streameval.inputs.column import Label
+from streameval.inputs.form import Form
+from streameval.inputs.labels import is_positive
+from streameval.inputs.needs import Need
+from streameval.inputs.scores import Classes, positive_scores, row_scores, score_name
+from streameval.kernels.rows import row_sums
+from streameval.states.base import ANY_NUMBER, Range
+from streameval.states.sums.terms import EPSILON, Term, elementwise
+
+CLIPPED_LOSS = -math.log(EPSILON)
+_TOTAL_TOLERANCE = 0.02  # passes bfloat16, and a few classes rounded to two digits
+
+
+@dataclass(frozen=True)
+class ScoreMeaning:
+    """What the scores stand for."""
+
+    pos_label: Label | None
+    classes: Classes
+    from_logits: bool
+
+    def safe_range(self, argument: str) -> Range:
+        """Return numbers that are always accepted for an argument."""
+        is_probability = argument in ("y_pred", "y_score") and not self.from_logits
+        return (0.0, 1.0) if is_probability else ANY_NUMBER
+
+
+class Binary(NamedTuple):
+    """The probability or the logit of the positive class, and whether it came true."""
+
+    scores: Floats
+    positive: Mask
+
+
+class PerClass(NamedTuple):
+    """Every class's probability or logit in its own type, and the true class's column."""
+
+    scores: Array
+    truth: Ints
+
+
+class Softmax(NamedTuple):
+    """Logits as ratios to each row's largest, whose own ratio of 1 is kept apart."""
+
+    best: Ints
+    top: Floats
+    ratios: Floats  # 0 in the best column
+    rest: Floats  # their sum
+
+    @staticmethod
+    def of(logits: Array) -> "Softmax":
+        """A row of nothing but -inf has the top -inf and the ratios 0."""
+        best = logits.argmax(axis=1)
+        top = _picked(logits, best)
+        ratios = np.array(logits, np.float64, order="C")
+        ratios -= np.where(np.isinf(top), 0.0, top)[:, None]
+        np.exp(ratios, out=ratios)
+        ratios[np.arange(len(best)), best] = 0.0
+        return Softmax(best, top, ratios, row_sums(ratios))
+
+
+def _picked(table: Array, columns: Ints) -> Floats:
+    return np.asarray(table[np.arange(len(table)), columns], np.float64)
+
+
+@shared
+def forecast(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
+    """Return checked scores. Per-class scores with `pos_label` are that class against the rest."""
+    name = score_name(batch)
+    values = raw_numbers(batch, name)
+    omitted = -math.inf if reading.from_logits else 0.0
+    if values.size and not reading.from_logits and not 0 <= values.min() <= values.max() <= 1:
+        problem = "probabilities lie in [0, 1]; for logits, pass from_logits=True"
+        batch.refuse(name, (values < 0) | (values > 1), problem)
+    if values.ndim > 1 and values.size and reading.from_logits and values.min() == -math.inf:
+        impossible = np.isneginf(values).all(axis=1)
+        if impossible.any():
+            batch.refuse(name, np.c_[impossible], "a row needs at least one finite logit")
+    if values.ndim > 1 and reading.pos_label is None:
+        scores, _, truth = row_scores(batch, reading.classes, omitted)
+        if not reading.from_logits:
+            check_totals(batch, name, scores)
+        return PerClass(scores, truth)
+    positive = is_positive(batch, reading.pos_label)
+    scores = positive_scores(batch, reading.classes, reading.pos_label, omitted)
+    if reading.pos_label is None:
+        batch.settle("scores", 1)
+    elif values.ndim > 1 and reading.from_logits:
+        scores = _against_the_rest(batch, reading, scores)
+    return Binary(scores, positive)
+
+
+def check_totals(batch: Batch, name: str, scores: Array) -> None:
+    """Warn of rows whose probabilities do not sum to 1."""
+    totals = row_sums(np.ascontiguousarray(scores, np.float64))
+    # Online models give every class 0 until they have learned something.
+    if ((np.abs(totals - 1) > _TOTAL_TOLERANCE) & (totals > 0)).any():
+        warn(
+            f"some rows of {name} do not sum to 1, and are scored as they are; pass every "
+            "class's probability, or pick one class with pos_label="
+        )
+
+
+def _against_the_rest(batch: Batch, reading: ScoreMeaning, own: Floats) -> Floats:
+    """Return the logit of the positive class, given its column of per-class logits."""
+    logits, classes, _ = row_scores(batch, reading.classes, -math.inf)
+    others = Softmax.of(
+        np.where([label != reading.pos_label for label in classes], logits, -np.inf)
+    )
+    return np.where(np.isinf(own), own, own - others.top - elementwise(np.log1p, others.rest))
+
+
+@shared
+def _softmax(batch: Batch, reading: ScoreMeaning) -> Softmax:
+    return Softmax.of(forecast(batch, reading).scores)
+
+
+@shared
+def probabilities(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
+    """Return the forecast with logits turned into probabilities."""
+    found = forecast(batch, reading)
+    if not reading.from_logits:
+        return found
+    if isinstance(found, Binary):
+        odds = elementwise(np.exp, -np.abs(found.scores))
+        return Binary(np.where(found.scores < 0, odds, 1.0) / (1 + odds), found.positive)
+    best, top, ratios, rest = _softmax(batch, reading)
+    table = ratios / (1 + rest)[:, None]
+    table[np.arange(batch.size), best] = np.isfinite(top) / (1 + rest)
+    return PerClass(table, found.truth)
+
+
+def confidences(batch: Batch, reading: ScoreMeaning) -> Binary:
+    """Return the positive class's probability, or each row's highest and whether it is right."""
+    with np.errstate(all="ignore"):
+        found = probabilities(batch, reading)
+    if isinstance(found, Binary):
+        return found
+    best = found.scores.argmax(axis=1)
+    highest = _picked(found.scores, best)
+    return Binary(highest, (best == found.truth) & (highest > 0))
+
+
+@dataclass(frozen=True)
+class ForecastTerm(Term):
+    """One number a row, never negative, from its label and its probabilities."""
+
+    reading: ScoreMeaning
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset({Need.TRUE_LABELS, Need.SCORES})
+
+    @property
+    def is_signed(self) -> bool:
+        return False
+
+    def safe_range(self, argument: str) -> Range:
+        return self.reading.safe_range(argument)
+
+    def width(self, form: Form) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Surprise(ForecastTerm):
+    """-ln of the true class's probability."""
+
+    def compute(self, batch: Batch) -> Floats:
+        found = forecast(batch, self.reading)
+        if self.reading.from_logits:
+            losses = self._of_logits(batch, found)
+            return np.where(np.isfinite(losses), losses, CLIPPED_LOSS)
+        if isinstance(found, Binary):
+            likelihood = np.abs(found.scores - ~found.positive)
+        else:
+            likelihood = _picked(found.scores, found.truth)
+        return -elementwise(np.log, likelihood.clip(EPSILON, 1 - EPSILON, out=likelihood))
+
+    def _of_logits(self, batch: Batch, found: Binary | PerClass) -> Floats:
+        if isinstance(found, Binary):
+            gap = np.maximum(found.scores * (1.0 - 2.0 * found.positive), 0.0)
+            rest = elementwise(np.exp, -np.abs(found.scores))
+        else:
+            _, top, _, rest = _softmax(batch, self.reading)
+            gap = top - _picked(found.scores, found.truth)
+        losses: Floats = gap + elementwise(np.log1p, rest)
+        return losses
+
+
+@dataclass(frozen=True)
+class SquaredDistance(ForecastTerm):
+    """The sum over the classes of (probability - whether true)²."""
+
+    def compute(self, batch: Batch) -> Floats:
+        found = probabilities(batch, self.reading)
+        if isinstance(found, Binary):
+            return 2 * np.square(found.scores - found.positive)
+        gaps = np.array(found.scores, np.float64, order="C")
+        gaps[np.arange(batch.size), found.truth] -= 1
+        return row_sums(np.square(gaps, out=gaps))
+
+
+@dataclass(frozen=True)
+class IsMulticlass(ForecastTerm):
+    """1 for a row that involves more than two classes, and 0 otherwise."""
+
+    def compute(self, batch: Batch) -> Floats:
+        found, keys = forecast(batch, self.reading), batch.columns[score_name(batch)].keys
+        if isinstance(found, Binary):
+            return np.zeros(batch.size)
+        if keys is None or self.reading.classes is not None:
+            return np.full(batch.size, float(found.scores.shape[1] > 2))
+        # The columns include the truths of other rows, which must not count for this one.
+        _, classes, truth = row_scores(batch, None, 0.0)
+        is_new = np.array([label not in keys for label in classes])[truth]
+        return np.asarray(len(keys) + is_new > 2, np.float64)
