@@ -14,11 +14,6 @@ from streameval.cli.summary import strict
 _DIRECTIONS = {True: "higher", False: "lower", None: ""}
 
 
-def _description(cls: Any) -> str:
-    paragraph = inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0]
-    return " ".join(paragraph.split()).partition(". ")[0].removesuffix(".")
-
-
 def _defaults(cls: Any) -> dict[str, Any]:
     return {
         name: "(required)" if field.default is dataclasses.MISSING else field.default
@@ -34,23 +29,26 @@ def metrics(
     found = catalogue()
     if name is not None:
         found = {key: cls for key, cls in found.items() if cls is metric_class(name)}
-    header = ["metric", "better", "description"]
-    rows = [[key, _DIRECTIONS[c.higher_is_better], _description(c)] for key, c in found.items()]
+    rows = [
+        [key, _DIRECTIONS[c.higher_is_better], c._meaning, c._title] for key, c in found.items()
+    ]
     if style is flags.Format.JSON:
         print_json(
             {
                 key: {
-                    "description": _description(cls),
+                    "description": cls._meaning,
                     "higher_is_better": cls.higher_is_better,
                     "parameters": strict(_defaults(cls)),
+                    "name": cls._title,
                 }
                 for key, cls in found.items()
             }
         )
     elif style is flags.Format.CSV:
-        print_csv([header, *rows])
+        print_csv([["metric", "better", "description", "name"], *rows])
     elif name is None:
-        print_table(header, rows, len(header))
+        lines = [[key, better, f"{title}. {meaning}"] for key, better, meaning, title in rows]
+        print_table(["metric", "better", "description"], lines, 3)
     else:
         cls = metric_class(name)
         print(inspect.cleandoc(cls.__doc__ or "").partition("\nExamples\n")[0].rstrip(), end="\n\n")

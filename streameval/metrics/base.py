@@ -14,6 +14,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.needs import RowOptions
+from streameval.metrics import docstrings
 from streameval.records import Record
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -40,6 +41,10 @@ class _Fields:
                 raise TypeError(
                     f"{cls.__name__} cannot call a parameter {name}: accumulators use it"
                 )
+        # Before the dataclass is made, which gives a class with no docstring its signature for one.
+        for name, text in zip(("_title", "_meaning"), docstrings.headline(cls), strict=True):
+            if name not in vars(cls):
+                setattr(cls, name, text)
         dataclasses.dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
 
 
@@ -64,6 +69,9 @@ class Metric(_Fields, Accumulator[R_co]):
     """
 
     higher_is_better: ClassVar[bool | None] = True
+    # A name for people and one line on what it means. Private, so that no parameter can clash.
+    _title: ClassVar[str]
+    _meaning: ClassVar[str]
 
     missing: Literal["raise", "skip"] = "raise"
     ignore_label: Label | None = None

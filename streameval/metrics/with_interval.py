@@ -44,6 +44,14 @@ class WithInterval(Metric[Any]):
         """That of the wrapped metric."""
         return self.metric.higher_is_better
 
+    @property
+    def _title(self) -> str:  # type: ignore[override]
+        return self.metric._title
+
+    @property
+    def _meaning(self) -> str:  # type: ignore[override]
+        return self.metric._meaning
+
     def _check_parameters(self) -> None:
         if not isinstance(self.metric, SumMetric):
             raise InputError(

@@ -36,7 +36,7 @@ class _TableScore(ConfusionMetric):
 
 
 class BalancedAccuracy(_TableScore):
-    """The mean recall of the labels that were true at least once.
+    """Balanced accuracy: the mean recall of the labels that were true at least once.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
 
@@ -67,7 +67,7 @@ class BalancedAccuracy(_TableScore):
 
 
 class GeometricMean(_TableScore):
-    """The geometric mean of the labels' recalls: for two, √(sensitivity × specificity).
+    """Geometric mean: that of the labels' recalls; for two, √(sensitivity × specificity).
 
     It is 0 if any label that came, true or predicted, was never predicted rightly. Exact,
     in memory proportional to the occupied cells of the confusion table.
@@ -86,9 +86,10 @@ class GeometricMean(_TableScore):
 
 
 class CohenKappa(_TableScore):
-    """Agreement beyond chance: 1 - observed disagreement / that of independent sides.
+    """Cohen's kappa: agreement beyond chance, where 0 is chance and 1 is perfect.
 
-    Exact, in memory proportional to the occupied cells of the confusion table.
+    That is 1 - observed disagreement / that of independent sides. Exact, in memory proportional
+    to the occupied cells of the confusion table.
 
     Parameters
     ----------

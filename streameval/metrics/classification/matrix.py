@@ -88,9 +88,9 @@ class Matrix(ShownAsTable):
 
 
 class ConfusionMatrix(LabelMetric[Matrix]):
-    """Counts of true against predicted labels. It grows as labels appear.
+    """Confusion matrix: counts of true against predicted labels.
 
-    Exact, in memory proportional to the occupied cells.
+    It grows as labels appear. Exact, in memory proportional to the occupied cells.
 
     Parameters
     ----------

@@ -89,7 +89,7 @@ class Report(ShownAsTable):
 
 
 class ClassificationReport(LabelMetric[Report]):
-    """Each label's precision, recall, F1 and support, with their averages.
+    """Classification report: each label's precision, recall, F1 and support, with averages.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
 

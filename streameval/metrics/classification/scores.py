@@ -29,7 +29,7 @@ from streameval.states.tally import ROWS
 
 
 class Precision(AveragedScore):
-    """The share of predicted positives that are true: TP / (TP + FP).
+    """Precision: the share of predicted positives that are true, TP / (TP + FP).
 
     Exact, in memory proportional to the occupied cells of the confusion table. It takes
     `average=`, `labels=`, `pos_label=`, `zero_division=`, `threshold=` and `multilabel=`.
@@ -47,7 +47,7 @@ class Precision(AveragedScore):
 
 
 class Recall(AveragedScore):
-    """The share of positive rows that are predicted positive: TP / (TP + FN).
+    """Recall: the share of positive rows that are predicted positive, TP / (TP + FN).
 
     Exact, with the memory and the parameters of `Precision`.
 
@@ -64,7 +64,7 @@ class Recall(AveragedScore):
 
 
 class F1(AveragedScore):
-    """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN).
+    """F1: the harmonic mean of precision and recall, 2 TP / (2 TP + FP + FN).
 
     Exact, with the memory and the parameters of `Precision`.
 
@@ -79,7 +79,7 @@ class F1(AveragedScore):
 
 
 class FBeta(AveragedScore):
-    """The harmonic mean in which recall counts `beta` times as much as precision.
+    """F-beta: the harmonic mean in which recall counts beta times as much as precision.
 
     That is (1 + β²) TP / ((1 + β²) TP + FP + β² FN). Exact, with the memory and the other
     parameters of `Precision`.
@@ -110,7 +110,7 @@ class FBeta(AveragedScore):
 
 
 class Specificity(AveragedScore):
-    """The share of negative rows that are predicted negative: TN / (TN + FP).
+    """Specificity: the share of negative rows that are predicted negative, TN / (TN + FP).
 
     Exact, with the memory and the parameters of `Precision`.
 
@@ -127,9 +127,9 @@ class Specificity(AveragedScore):
 
 
 class Jaccard(AveragedScore):
-    """Intersection over union: TP / (TP + FP + FN). Its macro average is the mean IoU.
+    """Jaccard index: intersection over union, TP / (TP + FP + FN).
 
-    Exact, with the memory and the parameters of `Precision`.
+    Its macro average is the mean IoU. Exact, with the memory and the parameters of `Precision`.
 
     Examples
     --------
@@ -159,7 +159,7 @@ def _share(part: float, rest: float) -> float:
 
 
 class Accuracy(MultilabelMetric, RunningMean):
-    """The share of rows whose prediction is the truth.
+    """Accuracy: the share of rows whose prediction is the truth.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
 
@@ -233,9 +233,10 @@ class Accuracy(MultilabelMetric, RunningMean):
 
 
 class HammingLoss(MultilabelMetric):
-    """The share of labels that are wrong. With one label a row, that is 1 - accuracy.
+    """Hamming loss: the share of labels that are wrong.
 
-    Exact, with the memory of `Accuracy`. It takes `multilabel=` and `threshold=`.
+    With one label a row, it is 1 - accuracy. Exact, with the memory of `Accuracy`. It takes
+    `multilabel=` and `threshold=`.
 
     Examples
     --------
@@ -267,9 +268,10 @@ class HammingLoss(MultilabelMetric):
 
 
 class MCC(ConfusionMetric):
-    """Matthews correlation coefficient, for any number of classes. 0 if a side is constant.
+    """Matthews correlation: how closely the predicted labels follow the truth, from -1 to 1.
 
-    Exact, in memory proportional to the occupied cells of the confusion table.
+    It takes any number of classes, and is 0 if a side is constant. Exact, in memory
+    proportional to the occupied cells of the confusion table.
 
     Examples
     --------

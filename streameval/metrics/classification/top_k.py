@@ -16,7 +16,7 @@ from streameval.states.true_ranks import TrueRanks
 
 
 class TopKAccuracy(Metric[float]):
-    """The share of rows whose true class is among the `k` highest of the per-class scores.
+    """Top-k accuracy: the share of rows whose true class is among the k highest scores.
 
     Of equal scores the later column ranks higher, as in scikit-learn, whereas `Accuracy`
     predicts the first. Exact, with one count for each rank, which all `k` of a suite share.

@@ -23,11 +23,11 @@ class FeatureMetric(Metric[float]):
 
 
 class CalinskiHarabasz(FeatureMetric):
-    """The variance between clusters over that within them. Takes `update(X, labels)`.
+    """Calinski-Harabasz index: the variance between clusters over that within them.
 
-    Exact however far the rows are from zero, in memory proportional to clusters times
-    features. Fewer than two clusters, or one for every row, give NaN. Clusters with no spread
-    give 1, as in scikit-learn. Weights must be integers.
+    It takes `update(X, labels)`. Exact however far the rows are from zero, in memory
+    proportional to clusters times features. Fewer than two clusters, or one for every row, give
+    NaN. Clusters with no spread give 1, as in scikit-learn. Weights must be integers.
 
     Examples
     --------

@@ -119,7 +119,7 @@ class PairCountingMetric(ContingencyMetric):
 
 
 class RandIndex(PairCountingMetric):
-    """The share of pairs of rows that the truth and the clusters both join or both part.
+    """Rand index: the share of pairs of rows that truth and clusters both join or both part.
 
     Exact, in memory proportional to the occupied cells. Weights must be integers.
 
@@ -135,7 +135,7 @@ class RandIndex(PairCountingMetric):
 
 
 class AdjustedRandIndex(PairCountingMetric):
-    """The Rand index corrected for chance: 1 for the same partition, near 0 for a random one.
+    """Adjusted Rand index: agreement on pairs of rows, 1 if perfect and near 0 by chance.
 
     Exact, in memory proportional to the occupied cells. Weights must be integers.
 
@@ -155,7 +155,7 @@ class AdjustedRandIndex(PairCountingMetric):
 
 
 class FowlkesMallows(PairCountingMetric):
-    """The geometric mean of precision and recall, over pairs of rows that belong together.
+    """Fowlkes-Mallows index: the geometric mean of precision and recall over pairs of rows.
 
     Exact, in memory proportional to the occupied cells. Weights must be integers.
 

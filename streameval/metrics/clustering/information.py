@@ -93,7 +93,7 @@ class InformationMetric(ContingencyMetric):
 
 
 class MutualInfo(InformationMetric):
-    """The mutual information of the classes and the clusters, in nats.
+    """Mutual information: how much the clusters tell about the classes, in nats.
 
     Exact, in memory proportional to the occupied cells.
 
@@ -108,9 +108,10 @@ class MutualInfo(InformationMetric):
 
 
 class NormalizedMutualInfo(InformationMetric):
-    """Mutual information over an average of the two entropies, from 0 to 1.
+    """Normalized mutual information: what the clusters tell about the classes, from 0 to 1.
 
-    Exact, in memory proportional to the occupied cells.
+    That is the mutual information over an average of the two entropies. Exact, in memory
+    proportional to the occupied cells.
 
     Parameters
     ----------
@@ -140,7 +141,7 @@ class NormalizedMutualInfo(InformationMetric):
 
 
 class AdjustedMutualInfo(NormalizedMutualInfo):
-    """Mutual information corrected for chance: 1 for the same partition, near 0 for a random one.
+    """Adjusted mutual information: shared information, 1 if perfect and near 0 by chance.
 
     Exact, in memory proportional to the occupied cells. Weights must be integers.
 
@@ -176,9 +177,10 @@ class AdjustedMutualInfo(NormalizedMutualInfo):
 
 
 class Homogeneity(InformationMetric):
-    """How nearly each cluster holds a single class: 1 - H(class | cluster) / H(class).
+    """Homogeneity: how nearly each cluster holds a single class.
 
-    Exact, in memory proportional to the occupied cells.
+    That is 1 - H(class | cluster) / H(class). Exact, in memory proportional to the occupied
+    cells.
 
     Examples
     --------
@@ -192,9 +194,10 @@ class Homogeneity(InformationMetric):
 
 
 class Completeness(InformationMetric):
-    """How nearly each class lies in a single cluster: 1 - H(cluster | class) / H(cluster).
+    """Completeness: how nearly each class lies in a single cluster.
 
-    Exact, in memory proportional to the occupied cells.
+    That is 1 - H(cluster | class) / H(cluster). Exact, in memory proportional to the occupied
+    cells.
 
     Examples
     --------
@@ -208,7 +211,7 @@ class Completeness(InformationMetric):
 
 
 class VMeasure(InformationMetric):
-    """The harmonic mean of homogeneity and completeness.
+    """V-measure: the harmonic mean of homogeneity and completeness.
 
     Exact, in memory proportional to the occupied cells.
 

@@ -58,10 +58,11 @@ def _stands_for_all(kept: Kept) -> bool:
 
 
 class Silhouette(FeatureMetric):
-    """The mean over rows of (b - a) / max(a, b), from -1 to 1. Takes `update(X, labels)`.
+    """Silhouette: how much nearer rows are to their own cluster than to the next, -1 to 1.
 
-    a is a row's mean distance to the rest of its cluster, and b to the nearest other cluster.
-    A row alone in its cluster scores 0. Fewer than two clusters, or one for every row, give NaN.
+    It takes `update(X, labels)`, and is the mean over rows of (b - a) / max(a, b), where a is a
+    row's mean distance to the rest of its cluster, and b to the nearest other cluster. A row
+    alone in its cluster scores 0. Fewer than two clusters, or one for every row, give NaN.
 
     Exact while there are at most `max_samples` distinct rows. Beyond that it is estimated
     from a sample of that many, and `interval()` says how well. The time that `result()` takes

@@ -46,7 +46,7 @@ def _calibration_error(bins: list[Bin], norm: str) -> float:
 
 
 class CalibrationError(BinnedMetric):
-    """How far the mean probability is from the observed frequency, over bins of probability.
+    """Calibration error: how far the probabilities are from the observed frequencies.
 
     With per-class scores it judges each row's highest probability, unless `pos_label=`
     picks a class. Exact for its bins, in memory that grows with their number. It takes
@@ -85,7 +85,7 @@ class Calibration(NamedTuple):
 
 
 class CalibrationCurve(BinnedMetric):
-    """Each occupied bin's observed frequency and mean probability, as `prob_true, prob_pred`.
+    """Calibration curve: the observed frequency and the mean probability in each bin.
 
     It reads scores as `CalibrationError` does, and shares that metric's state at equal `n_bins`.
 

@@ -53,7 +53,7 @@ class ProbabilityMetric(Metric[Any]):
 
 
 class LogLoss(ProbabilityMetric, SumMetric):
-    """Cross-entropy: the weighted mean of -ln(probability of the true class).
+    """Log loss: the cross-entropy, or the mean of -ln(probability of the true class).
 
     Probabilities are clipped at float64 epsilon whatever their type, so a row costs at most
     36.04. Finite logits are not clipped. Exact, in constant memory. It takes `pos_label=`,
@@ -86,9 +86,10 @@ class LogLoss(ProbabilityMetric, SumMetric):
 
 
 class BrierScore(ProbabilityMetric, SumMetric):
-    """The weighted mean over rows of the sum over classes of (probability - whether true)².
+    """Brier score: the mean squared error of the probabilities.
 
-    Exact, in constant memory. It takes `pos_label=`, `classes=` and `from_logits=`.
+    That is the weighted mean over rows of the sum over classes of (probability - whether
+    true)². Exact, in constant memory. It takes `pos_label=`, `classes=` and `from_logits=`.
 
     Parameters
     ----------

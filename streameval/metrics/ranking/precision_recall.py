@@ -63,11 +63,11 @@ def _within_bins(
 
 
 class AveragePrecision(SmoothScore):
-    """The area under the precision-recall curve, in steps: Σ (Rₙ - Rₙ₋₁) Pₙ.
+    """Average precision: the area under the precision-recall curve, taken in steps.
 
-    Exact while the distinct scores fit in `max_bins`; after that, `bounds()` says how far
-    off it can be. Memory and parameters are those of `ROCAUC`, whose histogram it shares.
-    With no positive row it is 0 and warns, as in scikit-learn.
+    That is Σ (Rₙ - Rₙ₋₁) Pₙ. Exact while the distinct scores fit in `max_bins`; after that,
+    `bounds()` says how far off it can be. Memory and parameters are those of `ROCAUC`, whose
+    histogram it shares. With no positive row it is 0 and warns, as in scikit-learn.
 
     Examples
     --------
@@ -104,7 +104,7 @@ class PrecisionRecall(NamedTuple):
 
 
 class PrecisionRecallCurve(Curve):
-    """Precision and recall at each threshold, as `precision, recall, thresholds`.
+    """Precision-recall curve: precision and recall at each threshold.
 
     Thresholds rise, and a last point of precision 1 and recall 0 has none, as in
     scikit-learn. Every point lies on the exact curve, and there is one for each bin. Memory
@@ -153,7 +153,7 @@ _NO_POINT = OperatingPoint(math.nan, math.nan, math.nan, math.nan)
 
 
 class BestThreshold(ScoreMetric[Any]):
-    """The threshold with the highest F1, as `threshold, precision, recall, f1`.
+    """Best threshold: the one with the highest F1, or the best that meets a condition.
 
     The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact
     for the threshold given. All four are NaN if no row is positive, or no threshold meets

@@ -109,11 +109,11 @@ class ROC(NamedTuple):
 
 
 class ROCAUC(SmoothScore):
-    """Area under the ROC curve: the chance that a positive row outscores a negative one.
+    """ROC-AUC: the chance that a positive row outscores a negative one.
 
-    Exact while the distinct scores fit in `max_bins`; after that, `bounds()` says how far
-    off it can be. A bin takes 32 bytes, or 48 with weights. NaN with one class.
-    Per-class scores give each class against the rest.
+    That is the area under the ROC curve. Exact while the distinct scores fit in `max_bins`;
+    after that, `bounds()` says how far off it can be. A bin takes 32 bytes, or 48 with weights.
+    NaN with one class. Per-class scores give each class against the rest.
 
     It takes `pos_label=`, `classes=`, `multilabel=`, `average=`, `max_bins=` and `thresholds=`.
 
@@ -142,11 +142,12 @@ class ROCAUC(SmoothScore):
 
 
 class KolmogorovSmirnov(BoundedScore):
-    """The greatest gap between the two classes' distributions of scores: max |TPR - FPR|.
+    """Kolmogorov-Smirnov statistic: the greatest gap between true and false positive rates.
 
-    Exact while the distinct scores fit in `max_bins`. After that it is the greatest gap at
-    the edge of a bin, and `bounds()` says how much more can hide inside one. NaN with one
-    class. Memory and parameters are those of `ROCAUC`, whose histogram it shares.
+    That is max |TPR - FPR|, how far apart the two classes' distributions of scores lie. Exact
+    while the distinct scores fit in `max_bins`. After that it is the greatest gap at the edge
+    of a bin, and `bounds()` says how much more can hide inside one. NaN with one class. Memory
+    and parameters are those of `ROCAUC`, whose histogram it shares.
 
     Examples
     --------
@@ -175,7 +176,7 @@ class KolmogorovSmirnov(BoundedScore):
 
 
 class ROCCurve(Curve):
-    """False and true positive rates at each threshold, as `fpr, tpr, thresholds`.
+    """ROC curve: false and true positive rates at each threshold.
 
     Every point lies on the exact curve, and there is one for each bin. Memory and
     parameters are those of `ROCAUC`. Per-class scores give {label: curve}.

@@ -62,7 +62,7 @@ class RunningError(LinearMetric, RunningMean):
 
 
 class Mean(LinearMetric):
-    """The weighted mean of the first argument of `update`, such as a training loss.
+    """Mean: the weighted mean of a value, such as a training loss.
 
     Exact, in constant memory. It takes `multioutput=`. In a suite it reads `y_true`.
 
@@ -79,9 +79,9 @@ class Mean(LinearMetric):
 
 
 class MeanError(LinearMetric):
-    """Bias: the weighted mean of ŷ - y, positive when the predictions are too high.
+    """Mean error: the bias, positive when the predictions are too high.
 
-    Exact, in constant memory. It takes `multioutput=`.
+    That is the weighted mean of ŷ - y. Exact, in constant memory. It takes `multioutput=`.
 
     Examples
     --------
@@ -99,7 +99,7 @@ class MeanError(LinearMetric):
 
 
 class MAE(RunningError):
-    """Mean absolute error: the weighted mean of |y - ŷ|.
+    """Mean absolute error: the mean distance of a prediction from the truth, |y - ŷ|.
 
     Exact, in constant memory. It takes `multioutput=`.
 
@@ -117,7 +117,7 @@ class MAE(RunningError):
 
 
 class MSE(RunningError):
-    """Mean squared error: the weighted mean of (y - ŷ)².
+    """Mean squared error: the mean of the errors' squares, (y - ŷ)².
 
     Exact, in constant memory. It takes `multioutput=`.
 
@@ -137,9 +137,10 @@ class MSE(RunningError):
 
 
 class RMSE(RegressionMetric):
-    """Root mean squared error. With several outputs, the mean of their roots.
+    """Root mean squared error: an error in the truth's units that stresses large misses.
 
-    Exact, in constant memory. It takes `multioutput=`.
+    With several outputs, it is the mean of their roots. Exact, in constant memory. It takes
+    `multioutput=`.
 
     Examples
     --------
@@ -155,9 +156,10 @@ class RMSE(RegressionMetric):
 
 
 class R2(RegressionMetric):
-    """Coefficient of determination: 1 - mean squared error / variance of y.
+    """R²: the share of the truth's variance that the predictions account for.
 
-    Exact, in constant memory, however far y is from zero. NaN below two rows.
+    The coefficient of determination is 1 - mean squared error / variance of y. Exact, in
+    constant memory, however far y is from zero. NaN below two rows.
 
     Parameters
     ----------
@@ -224,10 +226,11 @@ class R2(RegressionMetric):
 
 
 class AdjustedR2(R2):
-    """R² with a penalty for features: 1 - (1 - R²)(n - 1) / (n - n_features - 1).
+    """Adjusted R²: R² with a penalty for the number of features.
 
-    n is the number of rows, whatever their weights, and the result is NaN until it
-    passes `n_features` + 1. Exact, in constant memory. It takes the parameters of `R2`.
+    That is 1 - (1 - R²)(n - 1) / (n - n_features - 1), where n is the number of rows, whatever
+    their weights, and the result is NaN until it passes `n_features` + 1. Exact, in constant
+    memory. It takes the parameters of `R2`.
 
     Parameters
     ----------
@@ -254,9 +257,10 @@ class AdjustedR2(R2):
 
 
 class ExplainedVariance(R2):
-    """1 - variance of (y - ŷ) / variance of y: R² that forgives a constant bias.
+    """Explained variance: R² that forgives a constant bias.
 
-    Exact, in constant memory, however large the bias. It takes the parameters of `R2`.
+    That is 1 - variance of (y - ŷ) / variance of y. Exact, in constant memory, however large
+    the bias. It takes the parameters of `R2`.
 
     Examples
     --------
@@ -277,9 +281,10 @@ class ExplainedVariance(R2):
 
 
 class PearsonCorrelation(RegressionMetric):
-    """The linear correlation of y and ŷ, from -1 to 1. NaN if either is constant.
+    """Pearson correlation: the linear correlation of truth and prediction, from -1 to 1.
 
-    Exact, in constant memory, however far the values are from zero. It takes `multioutput=`.
+    It is NaN if either is constant. Exact, in constant memory, however far the values are from
+    zero. It takes `multioutput=`.
 
     Examples
     --------

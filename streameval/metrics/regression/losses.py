@@ -16,10 +16,11 @@ MAX_POWER = 100
 
 
 class MAPE(LinearMetric):
-    """Mean absolute percentage error, as a fraction: the weighted mean of |y - ŷ| / |y|.
+    """Mean absolute percentage error: the mean error as a fraction of the truth.
 
-    As in scikit-learn, |y| counts as at least 2.2e-16, so a truth of 0 makes the result
-    huge. Exact, in constant memory. It takes `multioutput=`.
+    That is the weighted mean of |y - ŷ| / |y|. As in scikit-learn, |y| counts as at least
+    2.2e-16, so a truth of 0 makes the result huge. Exact, in constant memory. It takes
+    `multioutput=`.
 
     Examples
     --------
@@ -32,9 +33,10 @@ class MAPE(LinearMetric):
 
 
 class SMAPE(LinearMetric):
-    """Symmetric MAPE, as a fraction from 0 to 2: the weighted mean of 2|y - ŷ| / (|y| + |ŷ|).
+    """Symmetric MAPE: the mean error as a fraction of truth and prediction, from 0 to 2.
 
-    A row in which both are 0 has no error. Exact, in constant memory. It takes `multioutput=`.
+    That is the weighted mean of 2|y - ŷ| / (|y| + |ŷ|). A row in which both are 0 has no error.
+    Exact, in constant memory. It takes `multioutput=`.
 
     Examples
     --------
@@ -49,7 +51,7 @@ class SMAPE(LinearMetric):
 
 
 class MSLE(LinearMetric):
-    """Mean squared logarithmic error: the weighted mean of (ln(1 + y) - ln(1 + ŷ))².
+    """Mean squared logarithmic error: the mean of (ln(1 + y) - ln(1 + ŷ))².
 
     Values must be above -1. Exact, in constant memory. It takes `multioutput=`.
 
@@ -64,9 +66,10 @@ class MSLE(LinearMetric):
 
 
 class RMSLE(RegressionMetric):
-    """The root of `MSLE`. With several outputs, the mean of their roots.
+    """Root mean squared logarithmic error: the root of the mean of (ln(1 + y) - ln(1 + ŷ))².
 
-    Values must be above -1. Exact, in constant memory. It takes `multioutput=`.
+    With several outputs, it is the mean of their roots. Values must be above -1. Exact, in
+    constant memory. It takes `multioutput=`.
 
     Examples
     --------
@@ -82,9 +85,10 @@ class RMSLE(RegressionMetric):
 
 
 class PinballLoss(LinearMetric):
-    """The loss of a quantile forecast: the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)).
+    """Pinball loss: the error of a quantile forecast, with each side weighed by the quantile.
 
-    Exact, in constant memory. It takes `multioutput=`.
+    That is the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)). Exact, in constant memory. It
+    takes `multioutput=`.
 
     Parameters
     ----------
@@ -108,7 +112,7 @@ class PinballLoss(LinearMetric):
 
 
 class TweedieDeviance(LinearMetric):
-    """The weighted mean deviance under a Tweedie distribution.
+    """Tweedie deviance: the mean deviance under a distribution such as Poisson or gamma.
 
     Exact, in constant memory. It takes `multioutput=`.
 

@@ -23,9 +23,10 @@ _MOST_ROWS = 1e15  # soon after, floats skip ranks, and SciPy's binomial quantil
 
 
 class MaxError(OutputMetric):
-    """The largest |y - ŷ|. Weights do not scale it, but a row of weight 0 does not count.
+    """Maximum error: the largest distance of a prediction from the truth, |y - ŷ|.
 
-    Exact, in constant memory. It takes `multioutput=`.
+    Weights do not scale it, but a row of weight 0 does not count. Exact, in constant memory. It
+    takes `multioutput=`.
 
     Examples
     --------
@@ -166,10 +167,11 @@ class QuantileMetric(OutputMetric):
 
 
 class MedianAbsoluteError(QuantileMetric):
-    """The weighted median of |y - ŷ|.
+    """Median absolute error: the distance from the truth that half of the rows stay within.
 
-    Exact while the distinct errors fit in `max_bins`. After that it is within 0.1% at the
-    default size, and `bounds()` says how far off it can be. It takes `multioutput=`.
+    That is the weighted median of |y - ŷ|. Exact while the distinct errors fit in `max_bins`.
+    After that it is within 0.1% at the default size, and `bounds()` says how far off it can be.
+    It takes `multioutput=`.
 
     Parameters
     ----------
@@ -186,10 +188,11 @@ class MedianAbsoluteError(QuantileMetric):
 
 
 class ErrorQuantile(QuantileMetric):
-    """The q-quantile of |y - ŷ|, interpolated between rows as `numpy.quantile` does.
+    """Error quantile: the distance from the truth that the share q of the rows stay within.
 
-    An integer weight counts as that many rows. Once a weight is fractional, the result is
-    the error at which the share q of the weight is reached. Memory, accuracy and the other
+    That is the q-quantile of |y - ŷ|, interpolated between rows as `numpy.quantile` does. An
+    integer weight counts as that many rows. Once a weight is fractional, the result is the
+    error at which the share q of the weight is reached. Memory, accuracy and the other
     parameters are those of `MedianAbsoluteError`.
 
     Parameters

@@ -35,7 +35,7 @@ class SampledRows(NamedTuple):
 
 
 class Sample(Metric[SampledRows]):
-    """At most `size` distinct rows of a regression: truth, prediction and any features `X=`.
+    """Sample: a fixed number of a regression's distinct rows, with truth and prediction.
 
     It keeps the rows with the lowest hashes of their content, so the sample is the same in
     any order or split. Every distinct row has the same chance, whatever its weight and
