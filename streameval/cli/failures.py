@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from streameval.errors import StreamEvalError
+from streameval.inputs.needs import ARGUMENTS
 from streameval.metrics.text import printable
 
 UNMET = 1
@@ -20,13 +21,7 @@ _MAX_WARNINGS = 10
 _FLAGS = {
     'missing="skip"': "--skip-missing",
     "text_labels=True": "--text-labels",
-    "y_true=": "--true",
-    "y_pred=": "--pred",
-    "y_score=": "--score",
-    "X=": "--features",
-    "sample_weight=": "--weight",
-    "group=": "--by",
-    "time=": "--time",
+    **{f"{name}=": argument.flag for name, argument in ARGUMENTS.items()},
     "y_true": "--true",
     "y_pred": "--pred",
     "y_score": "--score",

@@ -15,11 +15,11 @@ import pyarrow as pa
 from streameval.arrays import Ints
 from streameval.cli.failures import say, with_flags
 from streameval.errors import InputError
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import ARGUMENTS, Role
 from streameval.monitor.join.checks import refused_rows
 from streameval.monitor.monitor import Monitor
 from streameval.sources import paths
-from streameval.sources.columns import Field, Role, role_of, side_by_side
+from streameval.sources.columns import Field, side_by_side
 from streameval.sources.files import read_files
 from streameval.sources.options import TextOptions
 
@@ -37,6 +37,11 @@ class Feed:
         self._log: Callable[..., None] = (
             monitor.log_labels if "y_true" in columns else monitor.log_predictions
         )
+        self._roles = {
+            name: ARGUMENTS[name].role_for(monitor._settings.needs, len(names))
+            for name, names in columns.items()
+            if name != "ids"
+        }
         self.taken = self.refused = 0
 
     def read(self, name: str, options: TextOptions) -> None:
@@ -64,7 +69,7 @@ class Feed:
                 parts = {name: column(argument, name, rows) for name in names}
                 if len(names) == 1:
                     given[argument] = parts[names[0]]
-                elif argument == "group":
+                elif self._roles.get(argument) is Role.KEY:
                     given[argument] = parts
                 elif isinstance(parts[names[0]], list):
                     given[argument] = list(zip(*parts.values(), strict=True))
@@ -78,16 +83,16 @@ class Feed:
 
     def _read_file(self, name: str, options: TextOptions) -> None:
         with self._monitor._reading() as store:
-            form, needs = store.form, store.settings.needs
+            form = store.form
         # A file whose keys all look like numbers still means the store's strings.
         if form.get("labels") == "strings":
             options = TextOptions(**{**vars(options), "text_labels": True})
         fields, texts = {}, set()
         for argument, names in self._columns.items():
             for place, column in enumerate(names):
-                fields[argument, column] = Field(column, _role_of(argument, len(names), needs))
-                aspect = "group" if len(names) == 1 else f"group:{place}"
-                if argument == "group" and form.get(aspect) == "strings":
+                fields[argument, column] = Field(column, self._roles.get(argument, Role.KEY))
+                aspect = argument if len(names) == 1 else f"{argument}:{place}"
+                if form.get(aspect) == "strings":
                     texts.add((argument, column))
         first, allowed = 1, self.refused + MAX_REFUSALS
         for chunk in read_files([name], list(dict.fromkeys(fields.values())), options):
@@ -127,17 +132,13 @@ class Feed:
         values = {}
         for argument, names in self._columns.items():
             for name in names:
-                if name not in record and argument != "group":
+                if name not in record and self._roles.get(argument) is not Role.KEY:
                     raise InputError(f"there is no key {name!r}")
                 value = record.get(name)
-                if argument == "time" and isinstance(value, str):
+                if self._roles.get(argument) is Role.TIME and isinstance(value, str):
                     value = dt.datetime.fromisoformat(value)
                 values[argument, name] = value
         return values
-
-
-def _role_of(argument: str, width: int, needs: frozenset[Need]) -> Role:
-    return Role.KEY if argument == "ids" else role_of(argument, width, needs)
 
 
 def _taker(table: Mapping[tuple[str, str], Any]) -> Callable[[str, str, Ints], Any]:

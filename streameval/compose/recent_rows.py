@@ -10,6 +10,7 @@ import numpy as np
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, as_label
 from streameval.inputs.groups import as_key_dates
+from streameval.inputs.needs import is_key
 from streameval.inputs.screening import missing_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -115,7 +116,7 @@ def _canonical(piece: Columns) -> Columns:
 
 
 def _run_key(piece: Columns) -> list[Any]:
-    """Only group columns can change kind, and only where every key is missing."""
+    """Only key columns can change kind, and only where every key is missing."""
     return sorted(
         (name, column.values.shape[1:], column.keys, _kind(name, column))
         for name, column in piece.items()
@@ -123,7 +124,7 @@ def _run_key(piece: Columns) -> list[Any]:
 
 
 def _kind(name: str, column: Column) -> str:
-    return "" if name.startswith("group") else column.kind
+    return "" if is_key(name) else column.kind
 
 
 def _dump_run(pieces: list[Columns]) -> Tree:

@@ -1,7 +1,8 @@
 """A metric over exactly the last rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
-from streameval.inputs.needs import PREDICTION, TRUTH, Need, RowOptions
+from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, RowOptions, argument_of, is_key
 from streameval.inputs.screening import missing_values, screen
 from streameval.records import Record
 from streameval.states.base import Rows, State, take
@@ -23,15 +24,7 @@ from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 MAX_SIZE = 10**9
-
-_ARGUMENT_NEEDS = {
-    "y_true": TRUTH,
-    "y_pred": PREDICTION | {Need.SCORES},
-    "y_score": {Need.PREDICTED_LABELS, Need.SCORES},
-    "sample_weight": set(Need),
-    "X": {Need.FEATURES},
-    "group": {Need.GROUP},
-}
+_WRONG_COLUMNS = "the rows have the wrong columns"
 
 
 class LastRows(State):
@@ -111,11 +104,7 @@ class OverLastRows(WrapperSpec[LastRows]):
     def _used(self, columns: Columns) -> Columns:
         """Leave out what only other members of a suite read."""
         needs = self.needs
-        used = {
-            name: column
-            for name, column in columns.items()
-            if needs & _ARGUMENT_NEEDS.get(name.partition(":")[0], set())
-        }
+        used = {name: column for name, column in columns.items() if needs & argument_of(name).needs}
         if "y_pred" in used and "y_score" in used:
             if Need.SCORES not in needs:
                 del used["y_score"]
@@ -127,7 +116,7 @@ class OverLastRows(WrapperSpec[LastRows]):
         columns = self._used(batch.columns)
         for name, column in columns.items():
             # Saving would round such keys, and so join their groups.
-            if name.startswith("group") and column.values.dtype == np.uint64:
+            if is_key(name) and column.values.dtype == np.uint64:
                 large = (column.values >= 2**63) & ~missing_values(column)
                 if large.any():
                     batch.refuse(name, large, "Rolling keeps keys in 64 signed bits; pass strings")
@@ -141,6 +130,7 @@ class OverLastRows(WrapperSpec[LastRows]):
         state = self.empty()
         for run in fields.field(tree, "runs", list):
             fields.require(type(run) is dict and run, "a run of rows is malformed")
+            fields.require(_arguments(run).keys() <= ARGUMENTS.keys(), _WRONG_COLUMNS)
             columns = self._used({name: load_column(column) for name, column in run.items()})
             self._check_shapes(columns, len(run))
             batch = Batch(columns, dict(form))
@@ -153,22 +143,26 @@ class OverLastRows(WrapperSpec[LastRows]):
         return state
 
     def _check_shapes(self, columns: Columns, saved: int) -> None:
-        groups = [name for name in columns if name.startswith("group")]
-        in_order = groups in (["group"], [f"group:{place}" for place in range(len(groups))])
-        arguments = {name.partition(":")[0]: name for name in columns}
+        arguments = _arguments(columns)
         complete = select_arguments(arguments, self.needs) == arguments
-        named = all(":" not in name for name in columns.keys() - groups)
-        fields.require(
-            len(columns) == saved and in_order and complete and named,
-            "the rows have the wrong columns",
+        named = all(
+            names == [name]
+            or (is_key(name) and names == [f"{name}:{n}" for n in range(len(names))])
+            for name, names in arguments.items()
         )
+        fields.require(len(columns) == saved and complete and named, _WRONG_COLUMNS)
         fields.require(len(set(map(len, columns.values()))) == 1, "the columns differ in length")
         for name, column in columns.items():
-            is_single = name in groups or name == "sample_weight"
+            is_single = argument_of(name).is_per_example
             fields.require(column.values.ndim == 1 or not is_single, "a column has the wrong shape")
             fields.require(
-                column.keys is None or name in ("y_pred", "y_score"), "a column has keys"
+                column.keys is None or argument_of(name).has_classes, "a column has keys"
             )
+
+
+def _arguments(columns: Iterable[str]) -> dict[str, list[str]]:
+    """Return the names of each argument's columns."""
+    return {name: list(run) for name, run in groupby(columns, lambda c: c.partition(":")[0])}
 
 
 class Rolling(Wrapper[A, Any]):

@@ -14,14 +14,13 @@ import numpy as np
 from streameval.arrays import Array
 from streameval.feeding.gates import INT64, SCALARS, ArrayGate, Gate
 from streameval.inputs.containers import library_of
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import ARGUMENTS, Need, Role
 from streameval.states.bundle import Layout
 
 PAIR = ("y_true", "y_pred")
 CAPACITY = 16_384  # values in a lane of single rows
 _SMALL_BATCH = 2048
 _WAITING_BYTES = 2**19
-_LABEL_NEEDS = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS, "group": Need.GROUP}
 
 
 class RowLane:
@@ -174,7 +173,7 @@ class Lanes:
             self._lanes[kind, names] = pairs if names == PAIR else kind(names)
         gates: Sequence[Any] = self._lanes[kind, names].gates
         for name, gate, value in zip(names, gates, values, strict=True):
-            is_label = _LABEL_NEEDS.get(name) in self._layout.needs
+            is_label = ARGUMENTS[name].role_for(self._layout.needs) in (Role.LABEL, Role.KEY)
             safe_range = None if is_label else self._layout.safe_range(name)
             if row:
                 gate.learn(value, safe_range)

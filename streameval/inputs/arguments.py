@@ -11,8 +11,16 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column
 from streameval.inputs.containers import open_source
 from streameval.inputs.form import Form
-from streameval.inputs.groups import split_group
-from streameval.inputs.needs import PREDICTION, TRUTH, Need, RowOptions
+from streameval.inputs.groups import split_keys
+from streameval.inputs.needs import (
+    ARGUMENTS,
+    PREDICTION,
+    TRUTH,
+    Need,
+    RowOptions,
+    argument_of,
+    is_key,
+)
 
 CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
 SCORED_CHUNK_ROWS = 2**19  # a histogram passes over all its bins for each chunk
@@ -20,11 +28,7 @@ GROUPED_CHUNK_ROWS = 2**20  # each group costs a Python call a chunk
 CHUNK_VALUES = 2**22
 MAX_COLUMNS = 2**20
 
-_CONSUMERS = (
-    ("X", Need.FEATURES, "a metric on features"),
-    ("group", Need.GROUP, "GroupBy"),
-    ("time", Need.TIME, "Windowed"),
-)
+_WITH_CONSUMERS = {name: argument for name, argument in ARGUMENTS.items() if argument.consumer}
 
 
 class Keywords(TypedDict, total=False):
@@ -46,7 +50,7 @@ def add_keywords(given: dict[str, Any], keywords: Keywords, needs: Set[Need]) ->
         ):
             raise InputError(f"update() has no argument {name}=")
         if value is None:
-            if name in ("group", "time") and Need(name) in needs:
+            if name != "labels" and ARGUMENTS[name].places_rows and ARGUMENTS[name].needs & needs:
                 given[name] = math.nan
         elif name != "labels":
             given[name] = value
@@ -72,15 +76,15 @@ def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
         wanted.append("y_pred")
     if Need.PREDICTED_LABELS in needs:
         wanted.append("y_score" if has_scores and "y_pred" not in given else "y_pred")
-    for name, need, consumer in _CONSUMERS:
+    for name, argument in _WITH_CONSUMERS.items():
         if name == "X" and name not in given and Need.OPTIONAL_FEATURES in needs:
             continue
-        if need in needs:
+        if argument.needs & needs:
             if name not in given:
-                raise InputError(f"{name}= is required, for {consumer}")
+                raise InputError(f"{name}= is required, for {argument.consumer}")
             wanted.append(name)
         elif name in given:
-            raise InputError(f"nothing here reads {name}=; it is for {consumer}")
+            raise InputError(f"nothing here reads {name}=; it is for {argument.consumer}")
     if "sample_weight" in given:
         wanted.append("sample_weight")
     for name in given:
@@ -105,8 +109,8 @@ class Arguments:
         for name, value in selected.items():
             if value is None and shape:
                 raise InputError(f"{name} is required")
-            if name == "group":
-                for part, keys in split_group(value, not shape, self.form).items():
+            if is_key(name):
+                for part, keys in split_keys(name, value, not shape, self.form).items():
                     sources[part] = open_source(part, keys)
             elif name != lead:
                 sources[name] = open_source(name, value)
@@ -140,13 +144,14 @@ class Arguments:
         """Check one argument's shape, and return its class axis if it has one."""
         source = self._sources[name]
         shape, lead_shape = source.shape, self._sources[lead].shape
-        per_example = name in ("sample_weight", "time") or name.startswith("group")
-        if source.is_mapping and name not in ("y_pred", "y_score"):
+        argument = argument_of(name)
+        per_example = argument.is_per_example
+        if source.is_mapping and not argument.has_classes:
             raise InputError(f"{name} cannot be a mapping")
-        if not shape and per_example and name != "sample_weight":
+        if not shape and argument.places_rows:
             return None
         axis = self._options.class_axis
-        has_classes = name in ("y_pred", "y_score") and len(shape) == len(self._inner) + 2
+        has_classes = argument.has_classes and len(shape) == len(self._inner) + 2
         if has_classes and axis is not None and not source.is_mapping:
             if not -len(shape) <= axis < len(shape) or axis % len(shape) == 0:
                 raise InputError(f"class_axis={axis} is no class axis of {name}, of shape {shape}")

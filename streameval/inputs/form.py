@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import TypeAlias
 
 from streameval.errors import InputError, StreamEvalError
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import ARGUMENTS, Need, is_key
 
 Form: TypeAlias = dict[str, int | str]
 
@@ -16,9 +16,15 @@ ASPECTS = {
     "indicators": ("the number of indicator columns is", {Need.TRUE_LABELS}),
     "scores": ("the number of score columns is", {Need.SCORES, Need.PREDICTED_LABELS}),
     "features": ("the number of features is", {Need.FEATURES}),
-    "group": ("the group keys are", {Need.GROUP}),
-    "group_width": ("the number of group columns is", {Need.GROUP}),
-    "group_names": ("the group columns are", {Need.GROUP}),
+} | {
+    name + aspect: (subject.format(name), set(argument.needs))
+    for name, argument in ARGUMENTS.items()
+    if is_key(name)
+    for aspect, subject in (
+        ("", "the {} keys are"),
+        ("_width", "the number of {} columns is"),
+        ("_names", "the {} columns are"),
+    )
 }
 
 

@@ -32,23 +32,23 @@ class Keys:
         return Keys(self.codes[rows], self.choices)
 
 
-def split_group(group: Any, single_row: bool, form: Form) -> dict[str, Any]:
-    """Return the columns of `group=`: "group" alone, or "group:0", "group:1" for tuple keys."""
-    named = list(group.items()) if isinstance(group, Mapping) else columns_of(group)
+def split_keys(name: str, keys: Any, single_row: bool, form: Form) -> dict[str, Any]:
+    """Return the columns of keys: "group" alone, or "group:0", "group:1" for tuple keys."""
+    named = list(keys.items()) if isinstance(keys, Mapping) else columns_of(keys)
     if named is not None:
-        form["group_names"] = repr([str(name) for name, _ in named])
+        form[f"{name}_names"] = repr([str(title) for title, _ in named])
         parts = [part for _, part in named]
-    elif isinstance(group, tuple) and single_row:
-        parts = list(group)
-    elif isinstance(group, list | tuple) and group and isinstance(group[0], tuple):
-        if any(not isinstance(key, tuple) or len(key) != len(group[0]) for key in group):
-            raise InputError("group has keys of different lengths")
-        parts = [list(part) for part in zip(*group, strict=True)]
+    elif isinstance(keys, tuple) and single_row:
+        parts = list(keys)
+    elif isinstance(keys, list | tuple) and keys and isinstance(keys[0], tuple):
+        if any(not isinstance(key, tuple) or len(key) != len(keys[0]) for key in keys):
+            raise InputError(f"{name} has keys of different lengths")
+        parts = [list(part) for part in zip(*keys, strict=True)]
     else:
-        return {"group": group}
+        return {name: keys}
     if not parts:
-        raise InputError("group has no columns")
-    return {f"group:{position}": part for position, part in enumerate(parts)}
+        raise InputError(f"{name} has no columns")
+    return {f"{name}:{position}": part for position, part in enumerate(parts)}
 
 
 def factorize(values: Array) -> tuple[Ints, Array]:
@@ -105,12 +105,12 @@ def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
 
 
 @shared
-def group_keys(batch: Batch) -> Keys:
-    """Return each row's group. A missing key is None."""
-    names = [name for name in batch.columns if name.startswith("group")]
+def group_keys(batch: Batch, argument: str = "group") -> Keys:
+    """Return each row's key. A missing one is None."""
+    names = [name for name in batch.columns if name.partition(":")[0] == argument]
     parts = [_keys_of(batch, name, batch.columns[name]) for name in names]
-    batch.settle("group_width", "a single key" if names == ["group"] else len(parts))
-    if names == ["group"]:
+    batch.settle(f"{argument}_width", "a single key" if names == [argument] else len(parts))
+    if names == [argument]:
         return parts[0]
     keys = Keys(np.zeros(batch.size, np.int64), [()])
     for part in parts:

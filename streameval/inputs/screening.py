@@ -9,7 +9,7 @@ from streameval.arrays import Array, Mask
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, Label, kind_of
-from streameval.inputs.needs import TRUTH, Need, RowOptions
+from streameval.inputs.needs import TRUTH, Need, RowOptions, argument_of, is_key
 from streameval.kernels.scans import count_outside
 
 _MANY_VALUES = 2**16  # from here on, reading memory is the cost, and the kernel does it faster
@@ -26,7 +26,7 @@ def screen(
     suspects = [
         name
         for name, column in batch.columns.items()
-        if not name.startswith("group")
+        if not is_key(name)
         and (column.absent is not None if name in unscanned else not _is_clean(column))
     ]
     for name in suspects:
@@ -102,7 +102,7 @@ def _refuse_infinities(batch: Batch, name: str, needs: Set[Need]) -> None:
     if values.dtype.kind != "f":
         return
     may_be_logits = (
-        name in ("y_pred", "y_score") and values.ndim == 2 and Need.PREDICTED_VALUES not in needs
+        argument_of(name).has_classes and values.ndim == 2 and Need.PREDICTED_VALUES not in needs
     )
     infinite = np.isposinf(values) if may_be_logits else np.isinf(values)
     if infinite.any():

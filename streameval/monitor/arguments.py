@@ -17,7 +17,8 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column
 from streameval.inputs.containers import library_of, open_source
 from streameval.inputs.form import Form
-from streameval.inputs.groups import Keys, group_keys, split_group
+from streameval.inputs.groups import Keys, group_keys, split_keys
+from streameval.inputs.needs import argument_of
 from streameval.inputs.screening import missing_values
 from streameval.monitor.settings import Settings
 
@@ -94,11 +95,11 @@ def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
     shape = source.shape
     if is_single and len(shape) < 2:
         shape = (1, *shape)
-    is_shared = not shape and (name == "time" or name.startswith("group"))
+    is_shared = not shape and argument_of(name).places_rows
     if not is_shared and (shape or (1,))[0] != size:
         raise InputError(f"there are {size:,} ids, and {name} has the shape {source.shape}")
     width = math.prod(shape[1:])
-    limit = MAX_WIDTH if name.startswith("y_") else 1
+    limit = 1 if argument_of(name).is_per_example else MAX_WIDTH
     if len(shape) > 2 or not 1 <= width <= limit:
         raise InputError(f"{name} has the shape {source.shape}; a row may have {limit:,} value(s)")
     column = source.read(0, source.shape[0] if source.shape else 1)
@@ -138,7 +139,7 @@ def read_predictions(
         groups = Keys(np.zeros(len(texts), np.int64), [group])
         form |= {"group": "strings", "group_width": "a single key"}
     elif group is not None:
-        parts = split_group(group, is_single, form).items()
+        parts = split_keys("group", group, is_single, form).items()
         keys = {name: read_column(name, part, len(texts), is_single) for name, part in parts}
         groups = group_keys(Batch(keys, form))
     return Predictions(texts, columns, _read_times(moment, len(texts), is_single), groups, form)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.inputs.column import MAX_EXACT_FLOAT
-from streameval.sources.columns import Role
+from streameval.inputs.needs import Role
 
 Arrow: TypeAlias = Any
 

@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from enum import Enum, auto
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +11,9 @@ from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_ROWS, GROUPED_CHUNK_ROWS, select_arguments
 from streameval.inputs.containers import library_of
-from streameval.inputs.needs import PREDICTION, Need
+from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, Role, is_key
 
 _MAX_LISTED = 40
-
-
-class Role(Enum):
-    """What a column is for, which decides how it is read from text."""
-
-    NUMBER = auto()
-    LABEL = auto()
-    KEY = auto()
-    TIME = auto()
 
 
 class Field(NamedTuple):
@@ -44,9 +34,9 @@ class ColumnChoice:
             if names is None:
                 wanted = "y_score" if argument == "y_pred" and not needs & PREDICTION else argument
                 raise InputError(f"these metrics need {wanted}= to name a column")
-            role = role_of(argument, len(names), needs)
+            role = ARGUMENTS[argument].role_for(needs, len(names))
             self._fields[argument] = [Field(name, role) for name in names]
-        self._has_tuple_keys = isinstance(named.get("group"), list | tuple)
+        self._tuple_keys = {a for a in named if is_key(a) and isinstance(named[a], list | tuple)}
         self.fields = list(dict.fromkeys(f for fields in self._fields.values() for f in fields))
         self.names = list(dict.fromkeys(field.name for field in self.fields))
         self.batch_rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
@@ -55,7 +45,7 @@ class ColumnChoice:
         """Return the keywords for `update`."""
         found = {}
         for argument, fields in self._fields.items():
-            if argument == "group" and self._has_tuple_keys:
+            if argument in self._tuple_keys:
                 found[argument] = {field.name: column(field) for field in fields}
             else:
                 found[argument] = side_by_side([column(field) for field in fields])
@@ -88,14 +78,6 @@ def _names(argument: str, value: Any) -> list[Hashable] | None:
     if not names or not all(isinstance(name, str | int) for name in names):
         raise InputError(f"{argument}= takes a column's name or a list of names, not the values")
     return names
-
-
-def role_of(argument: str, width: int, needs: Collection[Need]) -> Role:
-    """Say how the columns of an argument are to be read."""
-    as_labels = {"y_true": Need.TRUE_LABELS, "y_pred": Need.PREDICTED_LABELS}.get(argument)
-    if as_labels in needs and width == 1:
-        return Role.LABEL
-    return {"group": Role.KEY, "time": Role.TIME}.get(argument, Role.NUMBER)
 
 
 def side_by_side(columns: list[Any]) -> Any:

@@ -18,8 +18,9 @@ from streameval.accumulator import A
 from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs.arguments import CHUNK_ROWS
+from streameval.inputs.needs import Role
 from streameval.sources import paths
-from streameval.sources.columns import ColumnChoice, Field, Role, plain_name, positions, quoted
+from streameval.sources.columns import ColumnChoice, Field, plain_name, positions, quoted
 from streameval.sources.options import TextOptions
 from streameval.sources.pool import Advance, Chunk, Part, fold, located
 

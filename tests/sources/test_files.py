@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
+from streameval.inputs.needs import Role
 from streameval.sources import columns
-from streameval.sources.columns import Field, Role
+from streameval.sources.columns import Field
 from streameval.sources.files import read_files
 from streameval.sources.options import TextOptions
 

@@ -10,11 +10,11 @@ from streameval.feeding.device.plans import Copied, Plan, Reduced
 from streameval.feeding.device.reductions import Reduction, as_it_is, reduction_of
 from streameval.feeding.intake import Intake
 from streameval.inputs.arguments import select_arguments
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import ARGUMENTS, Need
 
 _MAX_PLANS = 256
 _SCORE_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-_ROW_ARGUMENTS = frozenset({"y_true", "y_pred", "y_score", "sample_weight"})
+_ROW_ARGUMENTS = {name for name, argument in ARGUMENTS.items() if not argument.consumer}
 
 
 class Planner:
