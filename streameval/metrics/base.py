@@ -46,10 +46,11 @@ class _Fields:
             if name not in vars(cls):
                 setattr(cls, name, text)
         dataclasses.dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
+        docstrings.complete(cls)
 
 
 class Metric(_Fields, Accumulator[R_co]):
-    """A formula over states. Every metric takes the parameters below.
+    """A formula over states.
 
     Parameters
     ----------
@@ -61,6 +62,11 @@ class Metric(_Fields, Accumulator[R_co]):
         Treat each element of an array of any shape as a row.
     class_axis : int, optional
         The axis of the scores that runs over the classes. The other axes are flattened.
+
+    Returns
+    -------
+    float
+        `result()` is one number, which is NaN with no rows.
 
     Attributes
     ----------

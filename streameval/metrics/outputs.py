@@ -20,6 +20,12 @@ class OutputMetric(Metric[Any]):
     ----------
     multioutput : {"uniform_average", "raw_values"} or sequence of float
         Average the outputs' scores, return them as an array, or average them with weights.
+
+    Returns
+    -------
+    float or ndarray of shape (outputs,)
+        `result()` is one number, or with `multioutput="raw_values"` one for each output.
+        It is NaN with no rows.
     """
 
     higher_is_better: ClassVar[bool | None] = False

@@ -19,8 +19,18 @@ from streameval.states.bundle import Bundle
 class WithInterval(Metric[Any]):
     """A metric built on sums, such as MAE, R² or log loss, that also has `interval()`.
 
-    It keeps exact sums of the products of the metric's per-row terms, in constant memory.
-    `result()` is the metric's own. Only the metric's configuration is taken, never its rows.
+    It keeps exact sums of the products of the metric's per-row terms, in constant memory. Only
+    the metric's configuration is taken, never its rows.
+
+    Parameters
+    ----------
+    metric : Metric
+        A metric built on sums. Its parameters decide what counts as a row.
+
+    Returns
+    -------
+    float or ndarray
+        `result()` is the metric's own.
 
     Examples
     --------

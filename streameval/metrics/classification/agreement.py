@@ -21,7 +21,13 @@ from streameval.metrics.intervals.counts import as_pair
 
 
 class _TableScore(ConfusionMetric):
-    """A formula along the last axis, so that it serves one table or many resampled ones."""
+    """A formula along the last axis, so that it serves one table or many resampled ones.
+
+    Returns
+    -------
+    float
+        `result()` is one number, which is NaN with no rows.
+    """
 
     @abstractmethod
     def _score(self, table: ConfusionTable) -> Floats:

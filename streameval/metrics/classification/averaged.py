@@ -39,12 +39,21 @@ class AveragedScore(MultilabelMetric):
     Parameters
     ----------
     average : {"binary", "micro", "macro", "weighted", "samples"} or None
-        "binary" scores `pos_label` alone, and None gives {label: score}. "samples" scores
-        each multilabel row over its labels, and averages the rows.
+        "binary" scores `pos_label` alone. "micro" pools the counts of all labels, "macro" is
+        the mean of their scores, and "weighted" weighs those by each label's true rows.
+        "samples" scores each multilabel row over its labels, and averages the rows. None
+        gives each label's score.
     labels : sequence, optional
         The labels to score, in order. All that came, unless given.
     zero_division : {"warn", 0, 1, nan}
-        The score of a label whose denominator is zero. NaN is left out of averages.
+        The score of a label whose denominator is zero. "warn" gives 0 and a warning. NaN is
+        left out of averages.
+
+    Returns
+    -------
+    float or dict
+        `result()` is one number, which is NaN with no rows, or with `average=None`,
+        {label: score}.
     """
 
     # The averages under which the ratio is a share of independent rows.

@@ -217,10 +217,14 @@ class LabelMetric(Metric[R_co]):
 class ConfusionMetric(LabelMetric[Any]):
     """Base class for a metric that is a formula over the confusion table.
 
-    Write `formula`, and declare any parameters as annotated attributes. The metric then
-    shares one table with the other label metrics of a suite, and takes `threshold=`,
-    `pos_label=` and `classes=`. `interval()` calls the formula on resampled tables, whose
-    counts are not whole numbers.
+    Write `formula`, and declare any parameters as annotated attributes. The metric then shares
+    one table with the other label metrics of a suite. `interval()` calls the formula on
+    resampled tables, whose counts are not whole numbers.
+
+    Returns
+    -------
+    float or dict
+        `result()` is what `formula` gives, and NaN with no rows.
 
     Examples
     --------

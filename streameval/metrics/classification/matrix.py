@@ -99,6 +99,11 @@ class ConfusionMatrix(LabelMetric[Matrix]):
     normalize : {"true", "pred", "all"}, optional
         Divide by each row's sum, by each column's, or by the total.
 
+    Returns
+    -------
+    Matrix
+        `result()` has the `labels` and their `counts`, with the truth in rows.
+
     Examples
     --------
     >>> matrix = ConfusionMatrix().update(["cat", "cat", "dog"], ["cat", "dog", "dog"]).result()

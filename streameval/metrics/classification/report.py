@@ -102,7 +102,12 @@ class ClassificationReport(LabelMetric[Report]):
     digits : int
         Decimals when printed.
     zero_division : {"warn", 0, 1, nan}
-        The score of a label whose denominator is zero.
+        The score of a label whose denominator is zero. "warn" gives 0 and a warning.
+
+    Returns
+    -------
+    Report
+        `result()` prints as a table, and has `to_dict()`.
 
     Examples
     --------

@@ -31,8 +31,7 @@ from streameval.states.tally import ROWS
 class Precision(AveragedScore):
     """Precision: the share of predicted positives that are true, TP / (TP + FP).
 
-    Exact, in memory proportional to the occupied cells of the confusion table. It takes
-    `average=`, `labels=`, `pos_label=`, `zero_division=`, `threshold=` and `multilabel=`.
+    Exact, in memory proportional to the occupied cells of the confusion table.
 
     Examples
     --------
@@ -49,7 +48,7 @@ class Precision(AveragedScore):
 class Recall(AveragedScore):
     """Recall: the share of positive rows that are predicted positive, TP / (TP + FN).
 
-    Exact, with the memory and the parameters of `Precision`.
+    Exact, in memory proportional to the occupied cells of the confusion table.
 
     Examples
     --------
@@ -66,7 +65,7 @@ class Recall(AveragedScore):
 class F1(AveragedScore):
     """F1: the harmonic mean of precision and recall, 2 TP / (2 TP + FP + FN).
 
-    Exact, with the memory and the parameters of `Precision`.
+    Exact, in memory proportional to the occupied cells of the confusion table.
 
     Examples
     --------
@@ -81,8 +80,8 @@ class F1(AveragedScore):
 class FBeta(AveragedScore):
     """F-beta: the harmonic mean in which recall counts beta times as much as precision.
 
-    That is (1 + β²) TP / ((1 + β²) TP + FP + β² FN). Exact, with the memory and the other
-    parameters of `Precision`.
+    That is (1 + β²) TP / ((1 + β²) TP + FP + β² FN). Exact, in memory proportional to the
+    occupied cells of the confusion table.
 
     Parameters
     ----------
@@ -112,7 +111,7 @@ class FBeta(AveragedScore):
 class Specificity(AveragedScore):
     """Specificity: the share of negative rows that are predicted negative, TN / (TN + FP).
 
-    Exact, with the memory and the parameters of `Precision`.
+    Exact, in memory proportional to the occupied cells of the confusion table.
 
     Examples
     --------
@@ -129,7 +128,8 @@ class Specificity(AveragedScore):
 class Jaccard(AveragedScore):
     """Jaccard index: intersection over union, TP / (TP + FP + FN).
 
-    Its macro average is the mean IoU. Exact, with the memory and the parameters of `Precision`.
+    Its macro average is the mean IoU. Exact, in memory proportional to the occupied cells of
+    the confusion table.
 
     Examples
     --------
@@ -171,6 +171,12 @@ class Accuracy(MultilabelMetric, RunningMean):
         With `per_class`, the labels to score, in order.
     multilabel : bool
         Truth and prediction have a column for each label. A row is right if all of them are.
+
+    Returns
+    -------
+    float or dict
+        `result()` is one number, which is NaN with no rows, or with `per_class=True`,
+        {label: accuracy}.
 
     Examples
     --------
@@ -235,8 +241,8 @@ class Accuracy(MultilabelMetric, RunningMean):
 class HammingLoss(MultilabelMetric):
     """Hamming loss: the share of labels that are wrong.
 
-    With one label a row, it is 1 - accuracy. Exact, with the memory of `Accuracy`. It takes
-    `multilabel=` and `threshold=`.
+    With one label a row, it is 1 - accuracy. Exact, in memory proportional to the occupied
+    cells of the confusion table.
 
     Examples
     --------
@@ -272,6 +278,11 @@ class MCC(ConfusionMetric):
 
     It takes any number of classes, and is 0 if a side is constant. Exact, in memory
     proportional to the occupied cells of the confusion table.
+
+    Returns
+    -------
+    float
+        `result()` is one number, which is NaN with no rows.
 
     Examples
     --------

@@ -116,6 +116,7 @@ class NormalizedMutualInfo(InformationMetric):
     Parameters
     ----------
     average_method : {"arithmetic", "geometric", "min", "max"}
+        How to average the classes' entropy and the clusters', to divide by it.
 
     Examples
     --------
@@ -144,10 +145,6 @@ class AdjustedMutualInfo(NormalizedMutualInfo):
     """Adjusted mutual information: shared information, 1 if perfect and near 0 by chance.
 
     Exact, in memory proportional to the occupied cells. Weights must be integers.
-
-    Parameters
-    ----------
-    average_method : {"arithmetic", "geometric", "min", "max"}
 
     Examples
     --------

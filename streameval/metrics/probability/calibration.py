@@ -17,7 +17,13 @@ from streameval.states.sums.calibration import MAX_BINS, Bin, CalibrationBins
 
 
 class BinnedMetric(ProbabilityMetric):
-    """A metric on how often the rows in each bin of probability came true."""
+    """A metric on how often the rows in each bin of probability came true.
+
+    Parameters
+    ----------
+    n_bins : int
+        The number of equal bins over [0, 1].
+    """
 
     n_bins: int
 
@@ -48,14 +54,11 @@ def _calibration_error(bins: list[Bin], norm: str) -> float:
 class CalibrationError(BinnedMetric):
     """Calibration error: how far the probabilities are from the observed frequencies.
 
-    With per-class scores it judges each row's highest probability, unless `pos_label=`
-    picks a class. Exact for its bins, in memory that grows with their number. It takes
-    `classes=` and `from_logits=` too.
+    With per-class scores it judges each row's highest probability, unless `pos_label=` picks a
+    class. Exact for its bins, in memory that grows with their number.
 
     Parameters
     ----------
-    n_bins : int
-        The number of equal bins over [0, 1].
     norm : {"l1", "l2", "max"}
         The weighted mean of the bins' gaps (the expected calibration error), their root
         mean square, or the largest.
@@ -89,10 +92,10 @@ class CalibrationCurve(BinnedMetric):
 
     It reads scores as `CalibrationError` does, and shares that metric's state at equal `n_bins`.
 
-    Parameters
-    ----------
-    n_bins : int
-        The number of equal bins over [0, 1].
+    Returns
+    -------
+    Calibration
+        `result()` is the arrays `prob_true, prob_pred`, with a point for each occupied bin.
 
     Examples
     --------

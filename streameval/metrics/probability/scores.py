@@ -56,8 +56,7 @@ class LogLoss(ProbabilityMetric, SumMetric):
     """Log loss: the cross-entropy, or the mean of -ln(probability of the true class).
 
     Probabilities are clipped at float64 epsilon whatever their type, so a row costs at most
-    36.04. Finite logits are not clipped. Exact, in constant memory. It takes `pos_label=`,
-    `classes=` and `from_logits=`.
+    36.04. Finite logits are not clipped. Exact, in constant memory.
 
     Parameters
     ----------
@@ -89,7 +88,7 @@ class BrierScore(ProbabilityMetric, SumMetric):
     """Brier score: the mean squared error of the probabilities.
 
     That is the weighted mean over rows of the sum over classes of (probability - whether
-    true)². Exact, in constant memory. It takes `pos_label=`, `classes=` and `from_logits=`.
+    true)². Exact, in constant memory.
 
     Parameters
     ----------

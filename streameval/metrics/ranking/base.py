@@ -114,6 +114,12 @@ class BoundedScore(ScoreMetric[Any]):
     average : {"macro", "weighted"} or None
         For per-class scores: the mean over the classes, the mean weighted by their
         support, or {label: score}.
+
+    Returns
+    -------
+    float or dict
+        `result()` is one number, which is NaN with no rows, or with `average=None` and
+        per-class scores, {label: score}.
     """
 
     average: str | None = "macro"

@@ -66,8 +66,8 @@ class AveragePrecision(SmoothScore):
     """Average precision: the area under the precision-recall curve, taken in steps.
 
     That is Σ (Rₙ - Rₙ₋₁) Pₙ. Exact while the distinct scores fit in `max_bins`; after that,
-    `bounds()` says how far off it can be. Memory and parameters are those of `ROCAUC`, whose
-    histogram it shares. With no positive row it is 0 and warns, as in scikit-learn.
+    `bounds()` says how far off it can be. It shares the histogram of `ROCAUC`. With no positive
+    row it is 0 and warns, as in scikit-learn.
 
     Examples
     --------
@@ -106,14 +106,20 @@ class PrecisionRecall(NamedTuple):
 class PrecisionRecallCurve(Curve):
     """Precision-recall curve: precision and recall at each threshold.
 
-    Thresholds rise, and a last point of precision 1 and recall 0 has none, as in
-    scikit-learn. Every point lies on the exact curve, and there is one for each bin. Memory
-    and parameters are those of `ROCAUC`. Per-class scores give {label: curve}.
+    Thresholds rise, and a last point of precision 1 and recall 0 has none, as in scikit-learn.
+    Every point lies on the exact curve, and there is one for each bin. It shares the histogram
+    of `ROCAUC`.
 
     Parameters
     ----------
     drop_intermediate : bool
         Leave out points between others of the same recall. Explicit `thresholds=` are all kept.
+
+    Returns
+    -------
+    PrecisionRecall or dict
+        `result()` is the arrays `precision, recall, thresholds`. Per-class scores give
+        {label: curve}.
 
     Examples
     --------
@@ -155,10 +161,9 @@ _NO_POINT = OperatingPoint(math.nan, math.nan, math.nan, math.nan)
 class BestThreshold(ScoreMetric[Any]):
     """Best threshold: the one with the highest F1, or the best that meets a condition.
 
-    The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact
-    for the threshold given. All four are NaN if no row is positive, or no threshold meets
-    the condition. Memory and parameters are those of `ROCAUC`. Per-class scores give
-    {label: point}.
+    The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact for
+    the threshold given. All four are NaN if no row is positive, or no threshold meets the
+    condition. It shares the histogram of `ROCAUC`.
 
     Parameters
     ----------
@@ -166,6 +171,12 @@ class BestThreshold(ScoreMetric[Any]):
         Instead, find the highest recall with at least this precision.
     min_recall : float, optional
         Instead, find the highest precision with at least this recall.
+
+    Returns
+    -------
+    OperatingPoint or dict
+        `result()` is the numbers `threshold, precision, recall, f1`. Per-class scores give
+        {label: point}.
 
     Examples
     --------

@@ -115,8 +115,6 @@ class ROCAUC(SmoothScore):
     after that, `bounds()` says how far off it can be. A bin takes 32 bytes, or 48 with weights.
     NaN with one class. Per-class scores give each class against the rest.
 
-    It takes `pos_label=`, `classes=`, `multilabel=`, `average=`, `max_bins=` and `thresholds=`.
-
     Examples
     --------
     >>> area = ROCAUC().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
@@ -146,8 +144,8 @@ class KolmogorovSmirnov(BoundedScore):
 
     That is max |TPR - FPR|, how far apart the two classes' distributions of scores lie. Exact
     while the distinct scores fit in `max_bins`. After that it is the greatest gap at the edge
-    of a bin, and `bounds()` says how much more can hide inside one. NaN with one class. Memory
-    and parameters are those of `ROCAUC`, whose histogram it shares.
+    of a bin, and `bounds()` says how much more can hide inside one. NaN with one class. It
+    shares the histogram of `ROCAUC`.
 
     Examples
     --------
@@ -178,13 +176,18 @@ class KolmogorovSmirnov(BoundedScore):
 class ROCCurve(Curve):
     """ROC curve: false and true positive rates at each threshold.
 
-    Every point lies on the exact curve, and there is one for each bin. Memory and
-    parameters are those of `ROCAUC`. Per-class scores give {label: curve}.
+    Every point lies on the exact curve, and there is one for each bin. It shares the histogram
+    of `ROCAUC`.
 
     Parameters
     ----------
     drop_intermediate : bool
         Leave out points between equal steps. Explicit `thresholds=` are all kept.
+
+    Returns
+    -------
+    ROC or dict
+        `result()` is the arrays `fpr, tpr, thresholds`. Per-class scores give {label: curve}.
 
     Examples
     --------

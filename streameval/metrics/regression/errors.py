@@ -64,7 +64,8 @@ class RunningError(LinearMetric, RunningMean):
 class Mean(LinearMetric):
     """Mean: the weighted mean of a value, such as a training loss.
 
-    Exact, in constant memory. It takes `multioutput=`. In a suite it reads `y_true`.
+    Exact, in constant memory. It reads the first argument of `update`, which in a suite is
+    `y_true`.
 
     Examples
     --------
@@ -81,7 +82,7 @@ class Mean(LinearMetric):
 class MeanError(LinearMetric):
     """Mean error: the bias, positive when the predictions are too high.
 
-    That is the weighted mean of ŷ - y. Exact, in constant memory. It takes `multioutput=`.
+    That is the weighted mean of ŷ - y. Exact, in constant memory.
 
     Examples
     --------
@@ -101,7 +102,7 @@ class MeanError(LinearMetric):
 class MAE(RunningError):
     """Mean absolute error: the mean distance of a prediction from the truth, |y - ŷ|.
 
-    Exact, in constant memory. It takes `multioutput=`.
+    Exact, in constant memory.
 
     Examples
     --------
@@ -119,7 +120,7 @@ class MAE(RunningError):
 class MSE(RunningError):
     """Mean squared error: the mean of the errors' squares, (y - ŷ)².
 
-    Exact, in constant memory. It takes `multioutput=`.
+    Exact, in constant memory.
 
     Examples
     --------
@@ -139,8 +140,7 @@ class MSE(RunningError):
 class RMSE(RegressionMetric):
     """Root mean squared error: an error in the truth's units that stresses large misses.
 
-    With several outputs, it is the mean of their roots. Exact, in constant memory. It takes
-    `multioutput=`.
+    With several outputs, it is the mean of their roots. Exact, in constant memory.
 
     Examples
     --------
@@ -164,7 +164,8 @@ class R2(RegressionMetric):
     Parameters
     ----------
     multioutput : {"uniform_average", "raw_values", "variance_weighted"} or sequence of float
-        How to combine several outputs.
+        Average the outputs' scores, return them as an array, weigh them by the variance of
+        each one's truth, or average them with these weights.
     force_finite : bool
         For a constant y, give 1 if the predictions are perfect and 0 if not, in place of
         NaN and -inf.
@@ -230,7 +231,7 @@ class AdjustedR2(R2):
 
     That is 1 - (1 - R²)(n - 1) / (n - n_features - 1), where n is the number of rows, whatever
     their weights, and the result is NaN until it passes `n_features` + 1. Exact, in constant
-    memory. It takes the parameters of `R2`.
+    memory.
 
     Parameters
     ----------
@@ -260,7 +261,7 @@ class ExplainedVariance(R2):
     """Explained variance: R² that forgives a constant bias.
 
     That is 1 - variance of (y - ŷ) / variance of y. Exact, in constant memory, however large
-    the bias. It takes the parameters of `R2`.
+    the bias.
 
     Examples
     --------
@@ -284,7 +285,7 @@ class PearsonCorrelation(RegressionMetric):
     """Pearson correlation: the linear correlation of truth and prediction, from -1 to 1.
 
     It is NaN if either is constant. Exact, in constant memory, however far the values are from
-    zero. It takes `multioutput=`.
+    zero.
 
     Examples
     --------

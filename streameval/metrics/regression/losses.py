@@ -19,8 +19,7 @@ class MAPE(LinearMetric):
     """Mean absolute percentage error: the mean error as a fraction of the truth.
 
     That is the weighted mean of |y - ŷ| / |y|. As in scikit-learn, |y| counts as at least
-    2.2e-16, so a truth of 0 makes the result huge. Exact, in constant memory. It takes
-    `multioutput=`.
+    2.2e-16, so a truth of 0 makes the result huge. Exact, in constant memory.
 
     Examples
     --------
@@ -36,7 +35,7 @@ class SMAPE(LinearMetric):
     """Symmetric MAPE: the mean error as a fraction of truth and prediction, from 0 to 2.
 
     That is the weighted mean of 2|y - ŷ| / (|y| + |ŷ|). A row in which both are 0 has no error.
-    Exact, in constant memory. It takes `multioutput=`.
+    Exact, in constant memory.
 
     Examples
     --------
@@ -53,7 +52,7 @@ class SMAPE(LinearMetric):
 class MSLE(LinearMetric):
     """Mean squared logarithmic error: the mean of (ln(1 + y) - ln(1 + ŷ))².
 
-    Values must be above -1. Exact, in constant memory. It takes `multioutput=`.
+    Values must be above -1. Exact, in constant memory.
 
     Examples
     --------
@@ -69,7 +68,7 @@ class RMSLE(RegressionMetric):
     """Root mean squared logarithmic error: the root of the mean of (ln(1 + y) - ln(1 + ŷ))².
 
     With several outputs, it is the mean of their roots. Values must be above -1. Exact, in
-    constant memory. It takes `multioutput=`.
+    constant memory.
 
     Examples
     --------
@@ -87,8 +86,7 @@ class RMSLE(RegressionMetric):
 class PinballLoss(LinearMetric):
     """Pinball loss: the error of a quantile forecast, with each side weighed by the quantile.
 
-    That is the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)). Exact, in constant memory. It
-    takes `multioutput=`.
+    That is the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)). Exact, in constant memory.
 
     Parameters
     ----------
@@ -114,7 +112,7 @@ class PinballLoss(LinearMetric):
 class TweedieDeviance(LinearMetric):
     """Tweedie deviance: the mean deviance under a distribution such as Poisson or gamma.
 
-    Exact, in constant memory. It takes `multioutput=`.
+    Exact, in constant memory.
 
     Parameters
     ----------

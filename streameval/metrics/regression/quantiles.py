@@ -25,8 +25,7 @@ _MOST_ROWS = 1e15  # soon after, floats skip ranks, and SciPy's binomial quantil
 class MaxError(OutputMetric):
     """Maximum error: the largest distance of a prediction from the truth, |y - ŷ|.
 
-    Weights do not scale it, but a row of weight 0 does not count. Exact, in constant memory. It
-    takes `multioutput=`.
+    Weights do not scale it, but a row of weight 0 does not count. Exact, in constant memory.
 
     Examples
     --------
@@ -113,7 +112,14 @@ def _between(first: Estimate, second: Estimate, share: float) -> Estimate:
 
 
 class QuantileMetric(OutputMetric):
-    """A quantile of each output's absolute errors, from their histogram."""
+    """A quantile of each output's absolute errors, from their histogram.
+
+    Parameters
+    ----------
+    max_bins : int or None
+        The most bins to keep for an output, of 32 bytes each, or 48 with weights. None
+        keeps every distinct error.
+    """
 
     max_bins: int | None = DEFAULT_BINS
 
@@ -171,13 +177,6 @@ class MedianAbsoluteError(QuantileMetric):
 
     That is the weighted median of |y - ŷ|. Exact while the distinct errors fit in `max_bins`.
     After that it is within 0.1% at the default size, and `bounds()` says how far off it can be.
-    It takes `multioutput=`.
-
-    Parameters
-    ----------
-    max_bins : int or None
-        The most bins to keep for an output, of 32 bytes each, or 48 with weights. None
-        keeps every distinct error.
 
     Examples
     --------
@@ -192,13 +191,13 @@ class ErrorQuantile(QuantileMetric):
 
     That is the q-quantile of |y - ŷ|, interpolated between rows as `numpy.quantile` does. An
     integer weight counts as that many rows. Once a weight is fractional, the result is the
-    error at which the share q of the weight is reached. Memory, accuracy and the other
-    parameters are those of `MedianAbsoluteError`.
+    error at which the share q of the weight is reached. It is as exact as
+    `MedianAbsoluteError`, and has `bounds()` too.
 
     Parameters
     ----------
     q : float
-        From 0 to 1.
+        The share of the rows, from 0 to 1.
 
     Examples
     --------

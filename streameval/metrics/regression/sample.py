@@ -39,12 +39,17 @@ class Sample(Metric[SampledRows]):
 
     It keeps the rows with the lowest hashes of their content, so the sample is the same in
     any order or split. Every distinct row has the same chance, whatever its weight and
-    however often it comes. Give `X=` in every call or in none.
+    however often it comes. To keep features too, give `X=` in every call.
 
     Parameters
     ----------
     size : int
         The most rows to keep.
+
+    Returns
+    -------
+    SampledRows
+        `result()` is the arrays `y_true, y_pred, X, sample_weight, counts`.
 
     Examples
     --------
