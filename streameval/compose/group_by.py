@@ -4,13 +4,13 @@ import datetime as dt
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from streameval.accumulator import A
+from streameval.accumulator import A, T
 from streameval.compose.keyed import KeyedBundles
-from streameval.compose.wrapper import Wrapper, WrapperSpec, template_of
+from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, template_of
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch
@@ -179,6 +179,10 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
     def max_groups(self) -> int:
         """The most groups that there may be."""
         return self._spec.max_groups
+
+    if TYPE_CHECKING:
+
+        def result(self: Wraps[T]) -> dict[Any, T]: ...
 
     def total(self) -> A:
         """Return a new accumulator with the rows of all groups."""

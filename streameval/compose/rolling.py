@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from streameval.accumulator import A
+from streameval.accumulator import A, T
 from streameval.compose.group_by import without_group_limits
 from streameval.compose.recent_rows import Columns, RecentRows, load_column
-from streameval.compose.wrapper import Wrapper, WrapperSpec, refuse_window, template_of
+from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, refuse_window, template_of
 from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
@@ -196,6 +196,10 @@ class Rolling(Wrapper[A, Any]):
     def size(self) -> int:
         """The most rows that the window holds."""
         return self._spec.size
+
+    if TYPE_CHECKING:
+
+        def result(self: Wraps[T]) -> T: ...
 
     def snapshot(self) -> A:
         """Return the wrapped accumulator, filled with the window's rows and free to merge."""

@@ -3,11 +3,11 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
-from streameval.accumulator import A
+from streameval.accumulator import A, T
 from streameval.compose.panes import ByPane
-from streameval.compose.wrapper import Wrapper, refuse_window, template_of
+from streameval.compose.wrapper import Wrapper, Wraps, refuse_window, template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.records import Record
@@ -95,6 +95,10 @@ class Windowed(Wrapper[A, Any]):
         """The number of rows that were evicted or came too late. `count` has the others."""
         return self._read(lambda states: states[self._spec].expired)
 
+    @overload
+    def result(self: Wraps[T], at: Any = None) -> T: ...
+    @overload
+    def result(self, at: Any = None) -> Any: ...
     def result(self, at: Any = None) -> Any:
         """Return the result of the window whose last pane holds `at`, or of the newest.
 

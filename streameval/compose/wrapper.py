@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from streameval.accumulator import A, Accumulator
 from streameval.configuration import MAX_DEPTH
@@ -13,6 +13,17 @@ from streameval.states.base import S, Spec
 from streameval.states.bundle import Bundle, Layout
 
 R_co = TypeVar("R_co", covariant=True)
+
+
+class _Gives(Protocol[R_co]):
+    def result(self) -> R_co: ...
+
+
+class Wraps(Protocol[R_co]):
+    """A wrapper as type checkers see it: by what its metric's `result()` returns."""
+
+    @property
+    def metric(self) -> _Gives[R_co]: ...
 
 
 def template_of(metric: A, owner: str) -> A:

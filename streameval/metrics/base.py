@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transform, overload
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
 R_co = TypeVar("R_co", covariant=True)
+Interval: TypeAlias = tuple[float, float]
 
 
 @dataclass_transform(
@@ -110,6 +111,10 @@ class Metric(_Fields, Accumulator[R_co]):
     def _specs(self) -> Iterable[Spec[Any]]:
         """Declare the states that the formula reads. Their order is part of the saved format."""
 
+    @overload
+    def interval(self: "Metric[float]", level: float = ...) -> Interval: ...
+    @overload
+    def interval(self, level: float = ...) -> Any: ...
     def interval(self, level: float = 0.95) -> Any:
         """Return (low, high), a confidence interval for the metric on the rows' population.
 

@@ -12,15 +12,15 @@ import numpy as np
 from streameval.arrays import Array, Floats
 from streameval.errors import InputError
 from streameval.metrics.arithmetic import Score, rounded
-from streameval.metrics.base import Metric
 from streameval.metrics.intervals.delta import Limits, Moments, powers
+from streameval.metrics.shapes import Choice, ShapedMetric
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.custom import CustomTerm
 from streameval.states.sums.exact import WEIGHT, Sum
 
 
-class SumMetric(Metric[Any]):
+class SumMetric(ShapedMetric[Choice]):
     """A formula over weighted means of per-row terms."""
 
     _fewest_rows: ClassVar[int] = 1

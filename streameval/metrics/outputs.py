@@ -10,10 +10,10 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import Score, rounded
-from streameval.metrics.base import Metric
+from streameval.metrics.shapes import AnyMultioutput, ShapedMetric
 
 
-class OutputMetric(Metric[Any]):
+class OutputMetric(ShapedMetric[AnyMultioutput]):
     """A score for each column of the truth.
 
     Parameters
@@ -31,7 +31,7 @@ class OutputMetric(Metric[Any]):
     higher_is_better: ClassVar[bool | None] = False
     _averages: ClassVar[tuple[str, ...]] = ("uniform_average", "raw_values")
 
-    multioutput: str | Sequence[float] = "uniform_average"
+    multioutput: AnyMultioutput = "uniform_average"  # type: ignore[assignment]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -12,11 +12,12 @@ from streameval.metrics.base import Metric
 from streameval.metrics.intervals.delta import UNDEFINED_LIMITS, Moments
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.metrics.outputs import OutputMetric
+from streameval.metrics.shapes import Choice, ShapedMetric
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 
 
-class WithInterval(Metric[Any]):
+class WithInterval(ShapedMetric[Choice]):
     """A metric built on sums, such as MAE, R² or log loss, that also has `interval()`.
 
     It keeps exact sums of the products of the metric's per-row terms, in constant memory. Only
@@ -42,7 +43,7 @@ class WithInterval(Metric[Any]):
     [1.912, 2.088]
     """
 
-    metric: SumMetric = dataclasses.field(kw_only=False)
+    metric: SumMetric[Choice] = dataclasses.field(kw_only=False)
     # The wrapped metric decides what a row is.
     missing: Literal["raise", "skip"] = dataclasses.field(default="raise", init=False)
     ignore_label: Label | None = dataclasses.field(default=None, init=False)

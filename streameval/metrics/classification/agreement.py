@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -113,7 +113,7 @@ class CohenKappa(_TableScore):
     0.5
     """
 
-    weights: str | None = None
+    weights: Literal["linear", "quadratic"] | None = None
     labels: Sequence[Label] | None = None
     replace_undefined_by: float | None = None
 

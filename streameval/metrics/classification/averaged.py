@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
@@ -28,12 +28,11 @@ from streameval.metrics.classification.outcomes import (
     weighted_mean,
 )
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled, wilson
+from streameval.metrics.shapes import Average, Averages, ShapedMetric
 from streameval.states.bundle import Bundle
 
-_AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
 
-
-class AveragedScore(MultilabelMetric):
+class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
     """A ratio of each label's counts against the rest, averaged over the labels.
 
     Parameters
@@ -59,7 +58,7 @@ class AveragedScore(MultilabelMetric):
     # The averages under which the ratio is a share of independent rows.
     _proportions: ClassVar[tuple[str | None, ...]] = ()
 
-    average: str | None = "binary"
+    average: Average = "binary"  # type: ignore[assignment]
     labels: Sequence[Label] | None = None
     zero_division: ZeroDivision = "warn"
 
@@ -70,7 +69,7 @@ class AveragedScore(MultilabelMetric):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._set(
-            average=parameters.choice("average", self.average, *_AVERAGES),
+            average=parameters.choice("average", self.average, *get_args(Averages), None),
             labels=parameters.optional_labels("labels", self.labels),
             zero_division=checked_zero_division(self.zero_division),
         )

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Never, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label, kind_of
 from streameval.kernels.outcomes import sum_outcomes
-from streameval.metrics.base import Metric
+from streameval.metrics.base import Interval, Metric
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -214,6 +214,10 @@ class LabelMetric(Metric[R_co]):
         return confusion_table(states[self._pairs].cells())
 
 
+class _Formula(Protocol[R_co]):
+    def formula(self, table: ConfusionTable, /) -> R_co: ...
+
+
 class ConfusionMetric(LabelMetric[Any]):
     """Base class for a metric that is a formula over the confusion table.
 
@@ -240,6 +244,25 @@ class ConfusionMetric(LabelMetric[Any]):
     @abstractmethod
     def formula(self, table: ConfusionTable) -> float | dict[Label, float]:
         """Return the result for a table whose total is positive."""
+
+    # A float if the subclass's formula says so. Never catches a formula with no annotation.
+    if TYPE_CHECKING:
+
+        @overload
+        def result(self: _Formula[Never]) -> Any: ...
+        @overload
+        def result(self: _Formula[float]) -> float: ...
+        @overload
+        def result(self) -> Any: ...
+        def result(self) -> Any: ...
+
+        @overload
+        def interval(self: _Formula[Never], level: float = ...) -> Any: ...
+        @overload
+        def interval(self: _Formula[float], level: float = ...) -> Interval: ...
+        @overload
+        def interval(self, level: float = ...) -> Any: ...
+        def interval(self, level: float = ...) -> Any: ...
 
     def _undefined(self, table: ConfusionTable) -> float | dict[Label, float]:
         """Return the result when there are no rows, or no weight."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -114,7 +114,7 @@ class ConfusionMatrix(LabelMetric[Matrix]):
     higher_is_better: ClassVar[bool | None] = None
 
     labels: Sequence[Label] | None = None
-    normalize: str | None = None
+    normalize: Literal["true", "pred", "all"] | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

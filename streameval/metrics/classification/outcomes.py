@@ -12,6 +12,7 @@ from streameval.arrays import Floats, Ints
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
+from streameval.metrics.base import R_co
 from streameval.metrics.classification.confusion import ConfusionTable, LabelMetric, positions_of
 from streameval.metrics.intervals.counts import as_pair, resampled
 from streameval.states.base import Spec
@@ -79,7 +80,7 @@ def weighted_mean(scores: Floats, weights: Floats) -> Floats:
     return divide(total, weights.sum(axis=-1, keepdims=True), math.nan, "")
 
 
-class MultilabelMetric(LabelMetric[Any]):
+class MultilabelMetric(LabelMetric[R_co]):
     """A label metric whose rows may also have any number of labels each.
 
     Parameters

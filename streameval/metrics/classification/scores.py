@@ -24,11 +24,12 @@ from streameval.metrics.classification.confusion import (
 from streameval.metrics.classification.outcomes import Counts, MultilabelMetric, Outcomes
 from streameval.metrics.intervals.counts import as_pair, wilson
 from streameval.metrics.running import RunningMean
+from streameval.metrics.shapes import Average, Flag, ShapedMetric
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
 
-class Precision(AveragedScore):
+class Precision(AveragedScore[Average]):
     """Precision: the share of predicted positives that are true, TP / (TP + FP).
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -45,7 +46,7 @@ class Precision(AveragedScore):
         return counts.tp, counts.tp + counts.fp
 
 
-class Recall(AveragedScore):
+class Recall(AveragedScore[Average]):
     """Recall: the share of positive rows that are predicted positive, TP / (TP + FN).
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -62,7 +63,7 @@ class Recall(AveragedScore):
         return counts.tp, counts.tp + counts.fn
 
 
-class F1(AveragedScore):
+class F1(AveragedScore[Average]):
     """F1: the harmonic mean of precision and recall, 2 TP / (2 TP + FP + FN).
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -77,7 +78,7 @@ class F1(AveragedScore):
         return 2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn
 
 
-class FBeta(AveragedScore):
+class FBeta(AveragedScore[Average]):
     """F-beta: the harmonic mean in which recall counts beta times as much as precision.
 
     That is (1 + β²) TP / ((1 + β²) TP + FP + β² FN). Exact, in memory proportional to the
@@ -108,7 +109,7 @@ class FBeta(AveragedScore):
         return hits, hits + on_fp * counts.fp + on_fn * counts.fn
 
 
-class Specificity(AveragedScore):
+class Specificity(AveragedScore[Average]):
     """Specificity: the share of negative rows that are predicted negative, TN / (TN + FP).
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -125,7 +126,7 @@ class Specificity(AveragedScore):
         return counts.tn, counts.tn + counts.fp
 
 
-class Jaccard(AveragedScore):
+class Jaccard(AveragedScore[Average]):
     """Jaccard index: intersection over union, TP / (TP + FP + FN).
 
     Its macro average is the mean IoU. Exact, in memory proportional to the occupied cells of
@@ -144,7 +145,7 @@ class Jaccard(AveragedScore):
         return counts.tp, counts.tp + counts.fp + counts.fn
 
 
-def _right_and_wrong(metric: MultilabelMetric, states: Bundle) -> tuple[float, float]:
+def _right_and_wrong(metric: MultilabelMetric[Any], states: Bundle) -> tuple[float, float]:
     """Count the rows that are right in every label, and the rest."""
     if not metric.multilabel:
         table = metric._table(states)
@@ -158,7 +159,7 @@ def _share(part: float, rest: float) -> float:
     return part / (part + rest) if part + rest else math.nan
 
 
-class Accuracy(MultilabelMetric, RunningMean):
+class Accuracy(MultilabelMetric[Any], ShapedMetric[Flag], RunningMean):
     """Accuracy: the share of rows whose prediction is the truth.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -184,7 +185,7 @@ class Accuracy(MultilabelMetric, RunningMean):
     0.5
     """
 
-    per_class: bool = False
+    per_class: Flag = False  # type: ignore[assignment]
     labels: Sequence[Label] | None = None
 
     def _check_parameters(self) -> None:
@@ -238,7 +239,7 @@ class Accuracy(MultilabelMetric, RunningMean):
         return self.labels
 
 
-class HammingLoss(MultilabelMetric):
+class HammingLoss(MultilabelMetric[float]):
     """Hamming loss: the share of labels that are wrong.
 
     With one label a row, it is 1 - accuracy. Exact, in memory proportional to the occupied

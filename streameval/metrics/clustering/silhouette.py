@@ -114,7 +114,7 @@ class Silhouette(FeatureMetric):
         _, estimate = self._estimate(states)
         return estimate.mean if estimate else math.nan
 
-    def interval(self, level: float = 0.95) -> Any:
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Return (low, high), a confidence interval for the exact silhouette of the rows taken.
 
         It measures what sampling has lost, so while all rows fit, both ends are the result.

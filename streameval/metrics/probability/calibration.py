@@ -10,13 +10,14 @@ import numpy as np
 from streameval.arrays import Floats
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import rounded
+from streameval.metrics.base import R_co
 from streameval.metrics.probability.scores import ProbabilityMetric
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.calibration import MAX_BINS, Bin, CalibrationBins
 
 
-class BinnedMetric(ProbabilityMetric):
+class BinnedMetric(ProbabilityMetric[R_co]):
     """A metric on how often the rows in each bin of probability came true.
 
     Parameters
@@ -51,7 +52,7 @@ def _calibration_error(bins: list[Bin], norm: str) -> float:
     return math.sqrt(math.fsum(share * gap**2 for share, gap in zip(shares, gaps, strict=True)))
 
 
-class CalibrationError(BinnedMetric):
+class CalibrationError(BinnedMetric[float]):
     """Calibration error: how far the probabilities are from the observed frequencies.
 
     With per-class scores it judges each row's highest probability, unless `pos_label=` picks a
@@ -76,7 +77,7 @@ class CalibrationError(BinnedMetric):
         super()._check_parameters()
         parameters.choice("norm", self.norm, "l1", "l2", "max")
 
-    def _compute(self, states: Bundle) -> Any:
+    def _compute(self, states: Bundle) -> float:
         return _calibration_error(self._bins(states), self.norm)
 
 
@@ -87,7 +88,7 @@ class Calibration(NamedTuple):
     prob_pred: Floats
 
 
-class CalibrationCurve(BinnedMetric):
+class CalibrationCurve(BinnedMetric[Calibration]):
     """Calibration curve: the observed frequency and the mean probability in each bin.
 
     It reads scores as `CalibrationError` does, and shares that metric's state at equal `n_bins`.
@@ -110,7 +111,7 @@ class CalibrationCurve(BinnedMetric):
 
     n_bins: int = 5
 
-    def _compute(self, states: Bundle) -> Any:
+    def _compute(self, states: Bundle) -> Calibration:
         bins = self._bins(states)
         return Calibration(
             np.array([float(observed) for _, observed, _ in bins]),

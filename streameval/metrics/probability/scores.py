@@ -9,7 +9,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.arithmetic import Score
-from streameval.metrics.base import Metric
+from streameval.metrics.base import Metric, R_co
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -17,7 +17,7 @@ from streameval.states.sums.exact import Sum
 from streameval.states.sums.forecasts import IsMulticlass, ScoreMeaning, SquaredDistance, Surprise
 
 
-class ProbabilityMetric(Metric[Any]):
+class ProbabilityMetric(Metric[R_co]):
     """A metric on one probability a row, one a class, or {label: probability} rows.
 
     Parameters
@@ -52,7 +52,7 @@ class ProbabilityMetric(Metric[Any]):
         return ScoreMeaning(self.pos_label, classes, self.from_logits)
 
 
-class LogLoss(ProbabilityMetric, SumMetric):
+class LogLoss(ProbabilityMetric[float], SumMetric):
     """Log loss: the cross-entropy, or the mean of -ln(probability of the true class).
 
     Probabilities are clipped at float64 epsilon whatever their type, so a row costs at most
@@ -84,7 +84,7 @@ class LogLoss(ProbabilityMetric, SumMetric):
         return score if self.normalize else score * total_weight(states)
 
 
-class BrierScore(ProbabilityMetric, SumMetric):
+class BrierScore(ProbabilityMetric[float], SumMetric):
     """Brier score: the mean squared error of the probabilities.
 
     That is the weighted mean over rows of the sum over classes of (probability - whether

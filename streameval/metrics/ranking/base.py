@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from streameval.arrays import Floats
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
-from streameval.metrics.base import Metric
+from streameval.metrics.base import Interval, Metric
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
+from streameval.metrics.shapes import ClassAverage, ClassAverages, Classes, Flag
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import MAX_BINS, UNLIMITED, Bins
@@ -106,7 +107,21 @@ class ScoreMetric(Metric[R_co]):
         return {f"{label}, {name}": value for label in found for name, value in found[label]}
 
 
-class BoundedScore(ScoreMetric[Any]):
+class ColumnMetric(ScoreMetric[Any], Generic[R_co, Classes, Flag]):
+    """A result for each column of scores, typed as one unless a parameter tells of several."""
+
+    if TYPE_CHECKING:
+        classes: Classes = None  # type: ignore[assignment]
+        multilabel: Flag = False  # type: ignore[assignment]
+
+        @overload
+        def result(self: "ColumnMetric[T, None, Literal[False]]") -> T: ...
+        @overload
+        def result(self) -> Any: ...
+        def result(self) -> Any: ...
+
+
+class BoundedScore(ScoreMetric[Any], Generic[ClassAverage]):
     """A number from the histogram, with bounds on the exact value.
 
     Parameters
@@ -122,7 +137,21 @@ class BoundedScore(ScoreMetric[Any]):
         per-class scores, {label: score}.
     """
 
-    average: str | None = "macro"
+    average: ClassAverage = "macro"  # type: ignore[assignment]
+
+    if TYPE_CHECKING:  # with average=None, it is the scores that decide between number and dict
+
+        @overload
+        def result(self: "BoundedScore[ClassAverages]") -> float: ...
+        @overload
+        def result(self) -> Any: ...
+        def result(self) -> Any: ...
+
+        @overload
+        def interval(self: "BoundedScore[ClassAverages]", level: float = ...) -> Interval: ...
+        @overload
+        def interval(self, level: float = ...) -> Any: ...
+        def interval(self, level: float = ...) -> Any: ...
 
     @abstractmethod
     def _estimate(self, bins: Bins) -> Estimate:
@@ -186,6 +215,10 @@ class BoundedScore(ScoreMetric[Any]):
             return found.value
         return {label: estimate.value for label, estimate in found.items()}
 
+    @overload
+    def bounds(self: "BoundedScore[ClassAverages]") -> Interval: ...
+    @overload
+    def bounds(self) -> Any: ...
     def bounds(self) -> Any:
         """Return (low, high), between which the exact value certainly lies.
 
@@ -198,7 +231,7 @@ class BoundedScore(ScoreMetric[Any]):
         return {label: (low, high) for label, (_, low, high) in found.items()}
 
 
-class SmoothScore(BoundedScore):
+class SmoothScore(BoundedScore[ClassAverage]):
     """A score that no single row moves far, so that its variance gives an interval."""
 
     @abstractmethod

@@ -10,8 +10,9 @@ from streameval.arrays import Floats
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.metrics.estimate import UNDEFINED, Estimate
-from streameval.metrics.ranking.base import ScoreMetric, SmoothScore
+from streameval.metrics.ranking.base import ColumnMetric, SmoothScore
 from streameval.metrics.ranking.roc import Curve, OperatingPoints, from_the_top
+from streameval.metrics.shapes import ClassAverage, Classes, Flag
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins
 
@@ -62,7 +63,7 @@ def _within_bins(
     return np.fmin(np.fmax(likely, low), high), low, high
 
 
-class AveragePrecision(SmoothScore):
+class AveragePrecision(SmoothScore[ClassAverage]):
     """Average precision: the area under the precision-recall curve, taken in steps.
 
     That is Σ (Rₙ - Rₙ₋₁) Pₙ. Exact while the distinct scores fit in `max_bins`; after that,
@@ -103,7 +104,7 @@ class PrecisionRecall(NamedTuple):
     thresholds: Floats
 
 
-class PrecisionRecallCurve(Curve):
+class PrecisionRecallCurve(Curve[PrecisionRecall, Classes, Flag]):
     """Precision-recall curve: precision and recall at each threshold.
 
     Thresholds rise, and a last point of precision 1 and recall 0 has none, as in scikit-learn.
@@ -158,7 +159,7 @@ class OperatingPoint(NamedTuple):
 _NO_POINT = OperatingPoint(math.nan, math.nan, math.nan, math.nan)
 
 
-class BestThreshold(ScoreMetric[Any]):
+class BestThreshold(ColumnMetric[OperatingPoint, Classes, Flag]):
     """Best threshold: the one with the highest F1, or the best that meets a condition.
 
     The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact for

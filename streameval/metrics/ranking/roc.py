@@ -16,8 +16,10 @@ from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
 from streameval.kernels.areas import weigh_pairs
 from streameval.metrics.arithmetic import running_total
+from streameval.metrics.base import R_co
 from streameval.metrics.estimate import UNDEFINED, Estimate
-from streameval.metrics.ranking.base import BoundedScore, ScoreMetric, SmoothScore
+from streameval.metrics.ranking.base import BoundedScore, ColumnMetric, SmoothScore
+from streameval.metrics.shapes import ClassAverage, Classes, Flag
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins
 
@@ -66,7 +68,7 @@ class OperatingPoints(NamedTuple):
         return OperatingPoints(thresholds, false[reaching], true[reaching])
 
 
-class Curve(ScoreMetric[Any]):
+class Curve(ColumnMetric[R_co, Classes, Flag]):
     """A point for each threshold. In tables, the area stands for the curve."""
 
     higher_is_better: ClassVar[bool | None] = None
@@ -74,7 +76,7 @@ class Curve(ScoreMetric[Any]):
     drop_intermediate: bool = True
 
     @abstractmethod
-    def _curve(self, bins: Bins) -> Any:
+    def _curve(self, bins: Bins) -> R_co:
         """Return one column's curve."""
 
     @abstractmethod
@@ -108,7 +110,7 @@ class ROC(NamedTuple):
     thresholds: Floats
 
 
-class ROCAUC(SmoothScore):
+class ROCAUC(SmoothScore[ClassAverage]):
     """ROC-AUC: the chance that a positive row outscores a negative one.
 
     That is the area under the ROC curve. Exact while the distinct scores fit in `max_bins`;
@@ -139,7 +141,7 @@ class ROCAUC(SmoothScore):
         )
 
 
-class KolmogorovSmirnov(BoundedScore):
+class KolmogorovSmirnov(BoundedScore[ClassAverage]):
     """Kolmogorov-Smirnov statistic: the greatest gap between true and false positive rates.
 
     That is max |TPR - FPR|, how far apart the two classes' distributions of scores lie. Exact
@@ -173,7 +175,7 @@ class KolmogorovSmirnov(BoundedScore):
         return float(shares @ values) - reach, float(shares @ values) + reach
 
 
-class ROCCurve(Curve):
+class ROCCurve(Curve[ROC, Classes, Flag]):
     """ROC curve: false and true positive rates at each threshold.
 
     Every point lies on the exact curve, and there is one for each bin. It shares the histogram

@@ -18,6 +18,7 @@ from streameval.metrics.intervals.delta import (
 from streameval.metrics.means import SumMetric
 from streameval.metrics.outputs import OutputMetric
 from streameval.metrics.running import RunningMean
+from streameval.metrics.shapes import AnyMultioutput, Multioutput
 from streameval.states.bundle import Bundle
 from streameval.states.sums.exact import WEIGHT, Sum
 from streameval.states.sums.terms import (
@@ -30,7 +31,7 @@ from streameval.states.sums.terms import (
 )
 
 
-class RegressionMetric(SumMetric, OutputMetric):
+class RegressionMetric(SumMetric[AnyMultioutput], OutputMetric[AnyMultioutput]):
     """A formula over weighted means, for each output."""
 
     def _compute(self, states: Bundle) -> Any:
@@ -42,7 +43,7 @@ class RegressionMetric(SumMetric, OutputMetric):
         return None
 
 
-class LinearMetric(RegressionMetric):
+class LinearMetric(RegressionMetric[Multioutput]):
     """The mean of one term, so that the outputs' average is a mean over rows too."""
 
     def _moments(self) -> Sequence[Sum]:
@@ -51,7 +52,7 @@ class LinearMetric(RegressionMetric):
         return super()._moments()
 
 
-class RunningError(LinearMetric, RunningMean):
+class RunningError(LinearMetric[Multioutput], RunningMean):
     """A mean error that online learners read after every row."""
 
     def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
@@ -61,7 +62,7 @@ class RunningError(LinearMetric, RunningMean):
         return totals[0], states[WEIGHT].totals()[0]
 
 
-class Mean(LinearMetric):
+class Mean(LinearMetric[Multioutput]):
     """Mean: the weighted mean of a value, such as a training loss.
 
     Exact, in constant memory. It reads the first argument of `update`, which in a suite is
@@ -79,7 +80,7 @@ class Mean(LinearMetric):
         return [Sum((TRUTH,))]
 
 
-class MeanError(LinearMetric):
+class MeanError(LinearMetric[Multioutput]):
     """Mean error: the bias, positive when the predictions are too high.
 
     That is the weighted mean of ŷ - y. Exact, in constant memory.
@@ -99,7 +100,7 @@ class MeanError(LinearMetric):
         return -means[0]
 
 
-class MAE(RunningError):
+class MAE(RunningError[Multioutput]):
     """Mean absolute error: the mean distance of a prediction from the truth, |y - ŷ|.
 
     Exact, in constant memory.
@@ -117,7 +118,7 @@ class MAE(RunningError):
         return abs(float(y_true) - float(y_pred))
 
 
-class MSE(RunningError):
+class MSE(RunningError[Multioutput]):
     """Mean squared error: the mean of the errors' squares, (y - ŷ)².
 
     Exact, in constant memory.
@@ -137,7 +138,7 @@ class MSE(RunningError):
         return error * error if error == 0 or abs(error) > 1e-100 else math.nan
 
 
-class RMSE(RegressionMetric):
+class RMSE(RegressionMetric[Multioutput]):
     """Root mean squared error: an error in the truth's units that stresses large misses.
 
     With several outputs, it is the mean of their roots. Exact, in constant memory.
@@ -155,7 +156,7 @@ class RMSE(RegressionMetric):
         return square_root(means[0])
 
 
-class R2(RegressionMetric):
+class R2(RegressionMetric[AnyMultioutput]):
     """R²: the share of the truth's variance that the predictions account for.
 
     The coefficient of determination is 1 - mean squared error / variance of y. Exact, in
@@ -226,7 +227,7 @@ class R2(RegressionMetric):
         return variances if any(variances) else None
 
 
-class AdjustedR2(R2):
+class AdjustedR2(R2[AnyMultioutput]):
     """Adjusted R²: R² with a penalty for the number of features.
 
     That is 1 - (1 - R²)(n - 1) / (n - n_features - 1), where n is the number of rows, whatever
@@ -257,7 +258,7 @@ class AdjustedR2(R2):
         return 1 - (1 - score) * Fraction(freedom, freedom - self.n_features)
 
 
-class ExplainedVariance(R2):
+class ExplainedVariance(R2[AnyMultioutput]):
     """Explained variance: R² that forgives a constant bias.
 
     That is 1 - variance of (y - ŷ) / variance of y. Exact, in constant memory, however large
@@ -281,7 +282,7 @@ class ExplainedVariance(R2):
         return [-2 * means[2], Fraction(1)]
 
 
-class PearsonCorrelation(RegressionMetric):
+class PearsonCorrelation(RegressionMetric[Multioutput]):
     """Pearson correlation: the linear correlation of truth and prediction, from -1 to 1.
 
     It is NaN if either is constant. Exact, in constant memory, however far the values are from

@@ -8,6 +8,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import Score, square_root
 from streameval.metrics.regression.errors import LinearMetric, RegressionMetric
+from streameval.metrics.shapes import Multioutput
 from streameval.states.sums import losses
 from streameval.states.sums.exact import Sum
 from streameval.states.sums.terms import SQUARED_ERROR
@@ -15,7 +16,7 @@ from streameval.states.sums.terms import SQUARED_ERROR
 MAX_POWER = 100
 
 
-class MAPE(LinearMetric):
+class MAPE(LinearMetric[Multioutput]):
     """Mean absolute percentage error: the mean error as a fraction of the truth.
 
     That is the weighted mean of |y - ŷ| / |y|. As in scikit-learn, |y| counts as at least
@@ -31,7 +32,7 @@ class MAPE(LinearMetric):
         return [Sum((losses.RelativeError(),))]
 
 
-class SMAPE(LinearMetric):
+class SMAPE(LinearMetric[Multioutput]):
     """Symmetric MAPE: the mean error as a fraction of truth and prediction, from 0 to 2.
 
     That is the weighted mean of 2|y - ŷ| / (|y| + |ŷ|). A row in which both are 0 has no error.
@@ -49,7 +50,7 @@ class SMAPE(LinearMetric):
         return [Sum((losses.SymmetricRelativeError(),))]
 
 
-class MSLE(LinearMetric):
+class MSLE(LinearMetric[Multioutput]):
     """Mean squared logarithmic error: the mean of (ln(1 + y) - ln(1 + ŷ))².
 
     Values must be above -1. Exact, in constant memory.
@@ -64,7 +65,7 @@ class MSLE(LinearMetric):
         return [Sum((losses.SquaredLogError(),))]
 
 
-class RMSLE(RegressionMetric):
+class RMSLE(RegressionMetric[Multioutput]):
     """Root mean squared logarithmic error: the root of the mean of (ln(1 + y) - ln(1 + ŷ))².
 
     With several outputs, it is the mean of their roots. Values must be above -1. Exact, in
@@ -83,7 +84,7 @@ class RMSLE(RegressionMetric):
         return square_root(means[0])
 
 
-class PinballLoss(LinearMetric):
+class PinballLoss(LinearMetric[Multioutput]):
     """Pinball loss: the error of a quantile forecast, with each side weighed by the quantile.
 
     That is the weighted mean of max(α(y - ŷ), (α - 1)(y - ŷ)). Exact, in constant memory.
@@ -109,7 +110,7 @@ class PinballLoss(LinearMetric):
         return [Sum((losses.Pinball(self.alpha),))]
 
 
-class TweedieDeviance(LinearMetric):
+class TweedieDeviance(LinearMetric[Multioutput]):
     """Tweedie deviance: the mean deviance under a distribution such as Poisson or gamma.
 
     Exact, in constant memory.

@@ -3,14 +3,16 @@
 import dataclasses
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import running_total
+from streameval.metrics.base import Interval
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.outputs import OutputMetric
+from streameval.metrics.shapes import Multioutput, OneNumber, Raw, ShapedMetric
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.error_sizes import ErrorBins, LargestError
@@ -22,7 +24,7 @@ _TIE = 1e-15  # totals of fractional weights that differ by this share count as 
 _MOST_ROWS = 1e15  # soon after, floats skip ranks, and SciPy's binomial quantile never returns
 
 
-class MaxError(OutputMetric):
+class MaxError(OutputMetric[Multioutput]):
     """Maximum error: the largest distance of a prediction from the truth, |y - ŷ|.
 
     Weights do not scale it, but a row of weight 0 does not count. Exact, in constant memory.
@@ -111,7 +113,7 @@ def _between(first: Estimate, second: Estimate, share: float) -> Estimate:
     return Estimate(value, low * (1 - _TIE), high * (1 + _TIE))
 
 
-class QuantileMetric(OutputMetric):
+class QuantileMetric(OutputMetric[Multioutput]):
     """A quantile of each output's absolute errors, from their histogram.
 
     Parameters
@@ -151,6 +153,12 @@ class QuantileMetric(OutputMetric):
     def _compute(self, states: Bundle) -> Any:
         return self._combined([estimate.value for estimate in self._estimates(states)])
 
+    @overload
+    def bounds(self: ShapedMetric[OneNumber]) -> Interval: ...
+    @overload
+    def bounds(self: ShapedMetric[Raw]) -> dict[int, Interval]: ...
+    @overload
+    def bounds(self) -> Any: ...
     def bounds(self) -> Any:
         """Return (low, high), between which the exact value certainly lies.
 
@@ -172,7 +180,7 @@ class QuantileMetric(OutputMetric):
         )
 
 
-class MedianAbsoluteError(QuantileMetric):
+class MedianAbsoluteError(QuantileMetric[Multioutput]):
     """Median absolute error: the distance from the truth that half of the rows stay within.
 
     That is the weighted median of |y - ŷ|. Exact while the distinct errors fit in `max_bins`.
@@ -186,7 +194,7 @@ class MedianAbsoluteError(QuantileMetric):
     """
 
 
-class ErrorQuantile(QuantileMetric):
+class ErrorQuantile(QuantileMetric[Multioutput]):
     """Error quantile: the distance from the truth that the share q of the rows stay within.
 
     That is the q-quantile of |y - ŷ|, interpolated between rows as `numpy.quantile` does. An
