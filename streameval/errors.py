@@ -3,6 +3,9 @@
 import sys
 import warnings
 from types import FrameType
+from typing import Any
+
+from streameval.messages import Message, aside, message_of, subject
 
 
 class StreamEvalError(ValueError):
@@ -10,7 +13,36 @@ class StreamEvalError(ValueError):
 
 
 class InputError(StreamEvalError):
-    """Data or a parameter was refused. The accumulator is unchanged."""
+    """Data or a parameter was refused. The accumulator is unchanged.
+
+    Attributes
+    ----------
+    argument : str or None
+        The argument or parameter at fault, such as "y_true".
+    row : int or None
+        The first bad row, counted from 0.
+    cause, remedy : str or None
+        What is wrong, and what to do about it.
+    """
+
+    argument: str | None = None
+    row: int | None = None
+    cause: str | None = None
+    remedy: str | None = None
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+        if len(args) == 1 and isinstance(message := args[0], Message):
+            self.args, self._message_parts = (str(message),), tuple(map(tuple, message.parts))
+            cause = message.section("cause")
+            names = cause.references("subject") or cause.references("keyword")
+            self.argument = names[0].partition(":")[0].rstrip("=") if names else None
+            self.row = next(iter(message.references("row")), None)
+            self.cause, self.remedy = str(cause), str(message.section("remedy")) or None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_ours = type(self).__module__.startswith("streameval.")
+        return InputError if is_ours else type(self), self.args, vars(self)
 
 
 class MergeError(StreamEvalError):
@@ -27,6 +59,16 @@ class StoreError(StreamEvalError):
 
 class MetricWarning(UserWarning):
     """A result was returned, but part of it is undefined or poorly resolved."""
+
+
+def refusal(name: str, problem: str) -> InputError:
+    """Return the error that says what is wrong with an argument's values."""
+    return InputError(subject(name) + " " + problem)
+
+
+def located(origin: str, problem: object) -> InputError:
+    """Return an error that says where it arose, and keeps the facts."""
+    return InputError(aside(f"{origin}: " if origin else "") + message_of(problem))
 
 
 def warn(message: str) -> None:

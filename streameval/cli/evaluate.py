@@ -19,6 +19,7 @@ from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
 from streameval.inputs.needs import PREDICTION
+from streameval.messages import message_of
 from streameval.metrics.classification.confusion import LabelMetric
 from streameval.sources import paths
 from streameval.sources.columns import listing, plain_name
@@ -157,9 +158,9 @@ def evaluate(
     try:
         summary.records()
     except InputError as error:  # such as a binary average of three labels
-        is_listed = not labels or "among the labels" in str(error)
+        is_listed = not labels or "labels" in message_of(error).references("fact")
         note = doubt or ("" if is_listed else f"the labels are {listing(labels)}")
-        raise InputError(f"{error}; {note}" if note else error) from None
+        raise InputError(message_of(error) + (f"; {note}" if note else "")) from None
     if doubt:
         say(f"warning: {doubt}")
     if not summary.count:

@@ -3,7 +3,6 @@
 A command only has to raise `StreamEvalError` or `OSError`: `main` runs it in `in_one_line`.
 """
 
-import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 
 from streameval.errors import StreamEvalError
 from streameval.inputs.needs import ARGUMENTS
+from streameval.messages import Part, message_of
 from streameval.metrics.text import printable
 
 UNMET = 1
@@ -18,35 +18,28 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 _MAX_WARNINGS = 10
 
-_FLAGS = {
-    'missing="skip"': "--skip-missing",
-    "text_labels=True": "--text-labels",
-    **{f"{name}=": argument.flag for name, argument in ARGUMENTS.items()},
-    "y_true": "--true",
-    "y_pred": "--pred",
-    "y_score": "--score",
-} | {
-    f"{name}=": "--" + name.replace("_", "-")
-    for name in (
-        *("average", "classes", "pos_label", "threshold", "max_groups", "window", "every"),
-        *("decimal", "delimiter", "encoding", "skip_rows"),
-    )
-}
-_QUOTED = r"""(?<![\w])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_KEYWORD = "|".join(map(re.escape, _FLAGS))
-_REWORDED = re.compile(rf"""{_QUOTED}|(?<!\S)({_KEYWORD})(?=$|[\s,;)'"]|(?<==)-?\d+(?:$|\s))""")
+_PARAMETERS = (
+    *("average", "classes", "pos_label", "threshold", "max_groups", "window", "every"),
+    *("decimal", "delimiter", "encoding", "skip_rows"),
+)
+_FLAGS = (
+    {'missing="skip"': "--skip-missing", "text_labels=True": "--text-labels"}
+    | {name + sign: argument.flag for name, argument in ARGUMENTS.items() for sign in ("", "=")}
+    | {f"{name}=": "--" + name.replace("_", "-") for name in _PARAMETERS}
+)
 
 
-def with_flags(message: str) -> str:
-    """Replace the library's keywords by the flags that set them. Quoted data stays as it is."""
+def with_flags(problem: object) -> str:
+    """Return the message of an error or a warning, with flags for the keywords it refers to."""
 
-    def flag(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0]
-        has_value = re.match(r"""['"\d-]""", message[match.end() :])
-        return _FLAGS[match[1]] + (" " if has_value else "")
+    def word(part: Part) -> Part:
+        if part.kind in ("subject", "keyword") and part.text in _FLAGS:
+            return Part(_FLAGS[part.text])
+        if part.kind == "keyword" and part.refers_to in _FLAGS:
+            return Part(f"{_FLAGS[part.refers_to]} {part.text.removeprefix(part.refers_to)}")
+        return part
 
-    return _REWORDED.sub(flag, message)
+    return message_of(problem).reworded(word)
 
 
 def say(message: object) -> None:
@@ -61,7 +54,7 @@ def in_one_line(command: Callable[[], int]) -> int:
     def show(message: Any, *_: Any, **__: Any) -> None:
         if str(message) not in seen and len(seen) < _MAX_WARNINGS:
             seen.add(str(message))
-            say(f"warning: {with_flags(str(message))}")
+            say(f"warning: {with_flags(message)}")
 
     try:
         with warnings.catch_warnings():
@@ -69,7 +62,7 @@ def in_one_line(command: Callable[[], int]) -> int:
             warnings.showwarning = show
             return command()
     except StreamEvalError as error:
-        say(with_flags(str(error)))
+        say(with_flags(error))
     except OSError as error:
         say(f"{error.filename}: {error.strerror}" if error.filename else error)
     except ModuleNotFoundError as error:

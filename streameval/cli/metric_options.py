@@ -11,7 +11,8 @@ from typing import Any
 
 from streameval.compose.suite import Suite
 from streameval.configuration import KINDS, default_name, is_ours
-from streameval.errors import InputError
+from streameval.errors import InputError, located
+from streameval.messages import keyword
 from streameval.metrics.base import Metric
 
 _CONSTANTS = {"none": None, "null": None, "true": True, "false": False}
@@ -113,7 +114,7 @@ def parse_metric(option: str, shared: Mapping[str, Any] | None = None) -> Metric
     try:
         return cls(**given)
     except InputError as error:
-        raise InputError(f"{option}: {error}") from None
+        raise located(option, error) from None
 
 
 def parse_suite(options: Sequence[str], shared: Mapping[str, Any] | None = None) -> Suite:
@@ -134,5 +135,5 @@ def parse_suite(options: Sequence[str], shared: Mapping[str, Any] | None = None)
     }
     for key in shared or ():
         if not any(key in parameters_of(type(metric)) for metric in members.values()):
-            raise InputError(f"none of these metrics takes {key}=")
+            raise InputError("none of these metrics takes " + keyword(f"{key}="))
     return Suite(members)

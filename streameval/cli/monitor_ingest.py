@@ -2,7 +2,6 @@
 
 import datetime as dt
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from streameval.arrays import Ints
 from streameval.cli.failures import say, with_flags
 from streameval.errors import InputError
 from streameval.inputs.needs import ARGUMENTS, Role
+from streameval.messages import Message, message_of
 from streameval.monitor.join.checks import refused_rows
 from streameval.monitor.monitor import Monitor
 from streameval.sources import paths
@@ -56,7 +56,8 @@ class Feed:
 
     def _refuse(self, place: str, problem: object) -> None:
         self.refused += 1
-        say(f"{place}: {with_flags(re.sub(r' at row 0(?![0-9])', '', str(problem)))}")
+        rowless = Message(part for part in message_of(problem).parts if part.kind != "row")
+        say(f"{place}: {with_flags(rowless)}")
 
     def _log_all(
         self, size: int, column: Callable[[str, str, Ints], Any]
@@ -95,7 +96,7 @@ class Feed:
                 if form.get(aspect) == "strings":
                     texts.add((argument, column))
         first, allowed = 1, self.refused + MAX_REFUSALS
-        for chunk in read_files([name], list(dict.fromkeys(fields.values())), options):
+        for chunk in read_files([name], {field: key[0] for key, field in fields.items()}, options):
             table = {key: chunk[field] for key, field in fields.items()}
             table |= {key: table[key].cast(pa.string()) for key in texts}
             size = len(next(iter(table.values())))

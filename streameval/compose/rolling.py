@@ -17,6 +17,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, RowOptions, argument_of, is_key
 from streameval.inputs.screening import missing_values, screen
+from streameval.messages import remedy
 from streameval.records import Record
 from streameval.states.base import Rows, State, take
 from streameval.states.bundle import Bundle, Layout
@@ -119,7 +120,8 @@ class OverLastRows(WrapperSpec[LastRows]):
             if is_key(name) and column.values.dtype == np.uint64:
                 large = (column.values >= 2**63) & ~missing_values(column)
                 if large.any():
-                    batch.refuse(name, large, "Rolling keeps keys in 64 signed bits; pass strings")
+                    problem = "Rolling keeps keys in 64 signed bits" + remedy("pass strings")
+                    batch.refuse(name, large, problem)
         return Batch(columns, {}), self.inner.read(batch)
 
     def empty(self) -> LastRows:

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column
 from streameval.inputs.containers import open_source
@@ -21,6 +21,7 @@ from streameval.inputs.needs import (
     argument_of,
     is_key,
 )
+from streameval.messages import keyword, remedy, subject
 
 CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
 SCORED_CHUNK_ROWS = 2**19  # a histogram passes over all its bins for each chunk
@@ -48,14 +49,14 @@ def add_keywords(given: dict[str, Any], keywords: Keywords, needs: Set[Need]) ->
         if name not in Keywords.__optional_keys__ or (
             name == "labels" and Need.FEATURES not in needs
         ):
-            raise InputError(f"update() has no argument {name}=")
+            raise InputError("update() has no argument " + keyword(f"{name}="))
         if value is None:
             if name != "labels" and ARGUMENTS[name].places_rows and ARGUMENTS[name].needs & needs:
                 given[name] = math.nan
         elif name != "labels":
             given[name] = value
         elif given.setdefault("y_pred", value) is not value:
-            raise InputError("the labels are given twice")
+            raise InputError(subject("labels", "the labels") + " are given twice")
 
 
 def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
@@ -81,16 +82,20 @@ def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
             continue
         if argument.needs & needs:
             if name not in given:
-                raise InputError(f"{name}= is required, for {argument.consumer}")
+                raise InputError(keyword(f"{name}=") + f" is required, for {argument.consumer}")
             wanted.append(name)
         elif name in given:
-            raise InputError(f"nothing here reads {name}=; it is for {argument.consumer}")
+            raise InputError(
+                "nothing here reads " + keyword(f"{name}=") + f"; it is for {argument.consumer}"
+            )
     if "sample_weight" in given:
         wanted.append("sample_weight")
     for name in given:
         if name not in wanted:
-            hint = "; a label metric reads scores with threshold=" if name == "y_score" else ""
-            raise InputError(f"nothing here reads {name}{hint}")
+            hint = remedy("a label metric reads scores with " + keyword("threshold="))
+            raise InputError(
+                "nothing here reads " + keyword(name) + (hint if name == "y_score" else "")
+            )
     return {name: given.get(name) for name in wanted}
 
 
@@ -108,7 +113,7 @@ class Arguments:
         self._inner = shape[1:] if flattens else ()  # the axes of one example
         for name, value in selected.items():
             if value is None and shape:
-                raise InputError(f"{name} is required")
+                raise refusal(name, "is required")
             if is_key(name):
                 for part, keys in split_keys(name, value, not shape, self.form).items():
                     sources[part] = open_source(part, keys)
@@ -147,33 +152,41 @@ class Arguments:
         argument = argument_of(name)
         per_example = argument.is_per_example
         if source.is_mapping and not argument.has_classes:
-            raise InputError(f"{name} cannot be a mapping")
+            raise refusal(name, "cannot be a mapping")
         if not shape and argument.places_rows:
             return None
         axis = self._options.class_axis
         has_classes = argument.has_classes and len(shape) == len(self._inner) + 2
         if has_classes and axis is not None and not source.is_mapping:
             if not -len(shape) <= axis < len(shape) or axis % len(shape) == 0:
-                raise InputError(f"class_axis={axis} is no class axis of {name}, of shape {shape}")
+                raise InputError(
+                    f"class_axis={axis} is no class axis of "
+                    + keyword(name)
+                    + f", of shape {shape}"
+                )
             axis %= len(shape)
             row_shape, width = shape[:axis] + shape[axis + 1 :], shape[axis]
         elif self._inner and not (per_example and len(shape) == 1):
             axis, row_shape, width = None, shape, 1
         elif len(shape) > 2:
-            raise InputError(
-                f"{name} has the shape {shape}; with more than two axes, "
-                "pass class_axis= for per-class scores or flatten=True"
+            advice = (
+                "with more than two axes, pass class_axis= for per-class scores or flatten=True"
             )
+            raise refusal(name, f"has the shape {shape}" + remedy(advice))
         else:
             axis, row_shape, width = None, shape[:1] or (1,), math.prod(shape[1:])
         expected = (self._length, *self._inner)
         if row_shape != expected and not (per_example and row_shape == expected[:1]):
-            hint = "; per-class scores need class_axis=" if has_classes and self._inner else ""
-            raise InputError(f"{lead} has the shape {lead_shape} and {name} has {shape}{hint}")
+            hint = (
+                remedy("per-class scores need class_axis=") if has_classes and self._inner else ""
+            )
+            raise refusal(
+                lead, f"has the shape {lead_shape} and " + subject(name) + f" has {shape}" + hint
+            )
         if self._length and not source.is_mapping and not 1 <= width <= MAX_COLUMNS:
-            raise InputError(f"{name} has {width} columns; it may have 1 to {MAX_COLUMNS:,}")
+            raise refusal(name, f"has {width} columns; it may have 1 to {MAX_COLUMNS:,}")
         if per_example and width != 1:
-            raise InputError(f"{name} must have one value a row, but has the shape {shape}")
+            raise refusal(name, f"must have one value a row, but has the shape {shape}")
         return axis
 
     def _check_shared_scores(self, needs: Set[Need], absent: bool) -> None:
@@ -187,10 +200,9 @@ class Arguments:
         values_a_row = math.prod(scores.shape) // self.size
         single_truth = "y_true" not in sources or math.prod(sources["y_true"].shape) == self.size
         if not scores.is_mapping and not (values_a_row > 1 and single_truth):
-            raise InputError(
-                "these metrics need both labels and scores: pass y_pred and y_score, "
-                "or give the label metrics a threshold="
-            )
+            both = "pass " + keyword("y_pred") + " and " + keyword("y_score")
+            advice = remedy(both + ", or give the label metrics a " + keyword("threshold="), ": ")
+            raise InputError("these metrics need both labels and scores" + advice)
 
     def _read(self, name: str, start: int, stop: int) -> Column:
         source, axis = self._sources[name], self._class_axes[name]

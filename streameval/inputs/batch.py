@@ -7,10 +7,11 @@ from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar, cast
 import numpy as np
 
 from streameval.arrays import Array, Floats, Ints, Selection
-from streameval.errors import InputError
+from streameval.errors import refusal
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, check_agreement
 from streameval.kernels.scans import survey_weights
+from streameval.messages import at_row, fact, subject
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,7 +49,7 @@ class Batch:
         value = column.item(row)
         if len(position) == column.values.ndim == 2:
             value = value[position[1]]
-        raise InputError(f"{name} is {value!r} at row {self.origin[row]}: {problem}")
+        raise refusal(name, f"is {value!r}" + at_row(self.origin[row]) + ": " + problem)
 
 
 def shared(view: Callable[Concatenate[Batch, P], R]) -> Callable[Concatenate[Batch, P], R]:
@@ -69,7 +70,7 @@ def raw_numbers(batch: Batch, name: str) -> Array:
     column = batch.columns[name]
     if column.kind != "numbers":
         batch.refuse(
-            name, np.ones(column.values.shape, bool), f"expected numbers, not {column.kind}"
+            name, np.ones(column.values.shape, bool), "expected numbers, not " + fact(column.kind)
         )
     return column.values
 
@@ -91,9 +92,8 @@ def outputs(batch: Batch, name: str) -> Floats:
     values = numbers(batch, name)
     truth = batch.columns["y_true"].values
     if values.shape != truth.shape or batch.columns[name].keys is not None:
-        raise InputError(
-            f"y_true has {width_of(truth)} column(s) and {name} has {width_of(values)}"
-        )
+        other = subject(name) + f" has {width_of(values)}"
+        raise refusal("y_true", f"has {width_of(truth)} column(s) and " + other)
     batch.settle("outputs", width_of(values))
     return values
 

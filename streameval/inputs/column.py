@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.arrays import Array, Mask, Selection
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 
 Label: TypeAlias = int | str
 MAX_EXACT_FLOAT = 2**53
@@ -59,7 +59,7 @@ def as_label(name: str, value: Any) -> Label:
     value = _unboxed(value)
     if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
         return int(value)
-    raise InputError(f"{name} must be an integer, a boolean or a string, not {value!r}")
+    raise InputError(name + f" must be an integer, a boolean or a string, not {value!r}")
 
 
 def kind_of(label: Label) -> str:
@@ -86,7 +86,7 @@ def from_array(name: str, array: Array) -> Column:
     if kind == "f" or (kind == "V" and np.can_cast(array.dtype, np.float64)):
         with np.errstate(over="ignore"):
             return Column(array.astype(np.float64))
-    raise InputError(f"{name} holds {array.dtype} values; expected numbers or strings")
+    raise refusal(name, f"holds {array.dtype} values; expected numbers or strings")
 
 
 def _from_objects(name: str, array: Array) -> Column:
@@ -95,7 +95,7 @@ def _from_objects(name: str, array: Array) -> Column:
         index = {item: code for code, item in enumerate(dict.fromkeys(items))}
         codes = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
     except TypeError:
-        raise InputError(f"{name} has rows of different lengths, or nested values") from None
+        raise refusal(name, "has rows of different lengths, or nested values") from None
     return from_codes(name, codes.reshape(array.shape), list(index))
 
 
@@ -105,7 +105,7 @@ def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
     found = sorted({kind for kind in kinds if kind})
     if len(found) > 1:
         first, second = (distinct[kinds.index(kind)] for kind in found[:2])
-        raise InputError(f"{name} mixes {found[0]} and {found[1]}: {first!r} and {second!r}")
+        raise refusal(name, f"mixes {found[0]} and {found[1]}: {first!r} and {second!r}")
     absent = None
     if None in kinds or (codes.size and codes.min() < 0):
         absent = np.array([kind is None for kind in kinds] + [True])[codes]
@@ -130,7 +130,7 @@ def _kind_of_value(name: str, value: Any) -> str | None:
         return "dates" if value == value else None
     if "pandas" in sys.modules and value is sys.modules["pandas"].NA:
         return None
-    raise InputError(f"{name} holds a {type(value).__name__}; expected numbers or strings")
+    raise refusal(name, f"holds a {type(value).__name__}; expected numbers or strings")
 
 
 def _as_numbers(name: str, values: Sequence[Any]) -> Array:
@@ -143,7 +143,7 @@ def _as_numbers(name: str, values: Sequence[Any]) -> Array:
                 return np.array(integers, np.uint64)
         return np.array([float(value) for value in values])
     except OverflowError:
-        raise InputError(f"{name} holds a number too large for a float") from None
+        raise refusal(name, "holds a number too large for a float") from None
 
 
 def _is_exact_integer(value: Any) -> bool:

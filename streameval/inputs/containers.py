@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.arrays import Array
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs import frames
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column, as_label, from_array
+from streameval.messages import keyword, remedy
 
 _LIBRARIES = {"torch", "pandas", "polars", "pyarrow"}
 
@@ -78,9 +79,9 @@ def _as_array(name: str, value: Any) -> Any:
     try:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
-        raise InputError(f"{name} has rows of different lengths, or is no array") from error
+        raise refusal(name, "has rows of different lengths, or is no array") from error
     if array.dtype == object and not array.ndim and isinstance(value, Iterable):
-        raise InputError(f"{name} is a {type(value).__name__}; pass a list or a dense array")
+        raise refusal(name, f"is a {type(value).__name__}" + remedy("pass a list or a dense array"))
     # In a mixed list, NumPy would turn numbers into text, and round large integers.
     if array.dtype.kind == "U" or (is_list and _has_rounded(array, value)):
         return np.array(value, object)
@@ -95,12 +96,12 @@ def _has_rounded(array: Array, items: Sequence[Any]) -> bool:
 
 
 def _open_mapping(name: str, scores: Mapping[Any, Any]) -> Source:
-    keys = tuple(as_label(f"a key of {name}", key) for key in scores)
+    keys = tuple(as_label("a key of " + keyword(name), key) for key in scores)
     if len(set(map(type, keys))) > 1:
-        raise InputError(f"the keys of {name} mix numbers and strings")
+        raise InputError("the keys of " + keyword(name) + " mix numbers and strings")
     column = from_array(name, _as_array(name, [list(scores.values())]))
     if column.values.ndim != 2:
-        raise InputError(f"{name} as a mapping is one row: {{label: score}}")
+        raise refusal(name, "as a mapping is one row: {label: score}")
     column.keys = keys
     return Source((1, len(keys)), lambda _start, _stop: column, is_mapping=True)
 
@@ -108,7 +109,7 @@ def _open_mapping(name: str, scores: Mapping[Any, Any]) -> Source:
 def _open_tensor(name: str, tensor: Any) -> Source:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor.is_complex():
-        raise InputError(f"{name} must be a dense tensor of real numbers")
+        raise refusal(name, "must be a dense tensor of real numbers")
     rows = tensor.detach() if tensor.ndim else tensor.detach().reshape(1)
 
     def read(start: int, stop: int) -> Column:
@@ -137,7 +138,7 @@ def _open_frame(name: str, value: Any, library: str) -> Source:
         if len(sources) == 1:
             return sources[0]
         if not sources or any(len(source.shape) != 1 for source in sources):
-            raise InputError(f"{name} must have columns of single values")
+            raise refusal(name, "must have columns of single values")
         read = functools.partial(
             _read_side_by_side, name, [str(title) for title, _ in parts], sources
         )
@@ -155,7 +156,7 @@ def _read_side_by_side(
 ) -> Column:
     columns = [source.read(start, stop) for source in sources]
     if any(column.kind != "numbers" for column in columns):
-        raise InputError(f"{name} has several columns, so all must hold numbers")
+        raise refusal(name, "has several columns, so all must hold numbers")
     absent = None
     if any(column.absent is not None for column in columns):
         present = np.zeros(stop - start, bool)

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from streameval.errors import InputError, StreamEvalError
 from streameval.inputs.needs import ARGUMENTS, Need, is_key
+from streameval.messages import fact
 
 Form: TypeAlias = dict[str, int | str]
 
@@ -33,7 +34,9 @@ def check_agreement(old: Form, new: Form, error: type[StreamEvalError] = InputEr
     for key, value in new.items():
         if old.get(key, value) != value:
             subject = ASPECTS[key.partition(":")[0]][0]
-            raise error(f"{subject} {old[key]} in some rows and {value} in others")
+            raise error(
+                f"{subject} " + fact(old[key]) + " in some rows and " + fact(value) + " in others"
+            )
 
 
 def part_of(form: Form, needs: Set[Need]) -> Form:

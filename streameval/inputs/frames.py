@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import refusal
 from streameval.inputs.column import Column, from_array, from_codes
 from streameval.kernels.strings import number_strings, number_views
 
@@ -57,7 +57,7 @@ def _open_pandas(name: str, array: Any) -> Opened:
 
 def _common_width(name: str, shortest: int | None, longest: int | None) -> int:
     if shortest != longest:
-        raise InputError(f"{name} has rows of different lengths: {shortest} and {longest}")
+        raise refusal(name, f"has rows of different lengths: {shortest} and {longest}")
     return 1 if longest is None else longest
 
 
@@ -115,7 +115,7 @@ def _read_polars(name: str, series: Any) -> Column:
             series.fill_null(strategy="zero").to_numpy(), None, series.is_null().to_numpy()
         )
     if dtype.is_nested():
-        raise InputError(f"{name} holds {dtype} values; expected numbers or strings")
+        raise refusal(name, f"holds {dtype} values; expected numbers or strings")
     return from_array(name, series.to_numpy())
 
 

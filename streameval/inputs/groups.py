@@ -8,17 +8,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.arrays import Array, Ints, Selection
-from streameval.errors import InputError
+from streameval.errors import refusal
 from streameval.inputs.batch import Batch, shared
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column
 from streameval.inputs.form import Form
 from streameval.inputs.frames import columns_of
 from streameval.inputs.screening import missing_values
+from streameval.messages import remedy
 
 KeyPart: TypeAlias = int | float | str | dt.date | None
 Key: TypeAlias = KeyPart | tuple[KeyPart, ...]
 
-_INEXACT_KEY = "a key must be finite, and one this large may have been rounded; pass it as a string"
+_INEXACT_KEY = "a key must be finite, and one this large may have been rounded"
 
 
 @dataclass(slots=True)
@@ -42,12 +43,12 @@ def split_keys(name: str, keys: Any, single_row: bool, form: Form) -> dict[str, 
         parts = list(keys)
     elif isinstance(keys, list | tuple) and keys and isinstance(keys[0], tuple):
         if any(not isinstance(key, tuple) or len(key) != len(keys[0]) for key in keys):
-            raise InputError(f"{name} has keys of different lengths")
+            raise refusal(name, "has keys of different lengths")
         parts = [list(part) for part in zip(*keys, strict=True)]
     else:
         return {name: keys}
     if not parts:
-        raise InputError(f"{name} has no columns")
+        raise refusal(name, "has no columns")
     return {f"{name}:{position}": part for position, part in enumerate(parts)}
 
 
@@ -91,13 +92,13 @@ def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
         elif values.dtype.kind == "f":
             inexact = (np.abs(values) > np.float64(MAX_EXACT_FLOAT)) & ~missing
             if inexact.any():
-                batch.refuse(name, inexact, _INEXACT_KEY)
+                batch.refuse(name, inexact, _INEXACT_KEY + remedy("pass it as a string"))
         codes, distinct = factorize(values)
         choices = distinct.tolist()
         if values.dtype.kind == "f":
             choices = list(map(canonical_part, choices))
         if values.dtype.kind == "M" and not all(isinstance(day, dt.date) for day in choices):
-            raise InputError(f"{name} holds a date outside the years 1 to 9999")
+            raise refusal(name, "holds a date outside the years 1 to 9999")
     batch.settle(name, kind)
     if missing.any():
         return Keys(np.where(missing, len(choices), codes), [*choices, None])

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval.arrays import Ints, Mask, Selection
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch, raw_numbers, shared, width_of
 from streameval.inputs.column import MAX_EXACT_FLOAT, Label
+from streameval.inputs.needs import argument_of
 from streameval.inputs.screening import matches
 from streameval.kernels.scans import mark_ones
+from streameval.messages import keyword, remedy
 
 
 @dataclass(slots=True)
@@ -50,23 +52,25 @@ class Labels:
         return np.where(values[found] == self.codes, found, -1)
 
 
+def _if_scores(name: str) -> str:
+    advice = remedy("to turn scores into labels, pass " + keyword("threshold="))
+    return advice if argument_of(name).has_classes else ""
+
+
 @shared
 def labels(batch: Batch, name: str) -> Labels:
     """Return an argument that holds one label a row."""
     column = batch.columns[name]
     values = column.values
     if values.ndim > 1:
-        raise InputError(
-            f"{name} has {values.shape[1]} columns where one label a row is expected; "
-            "see multilabel=True, flatten=True and class_axis="
-        )
+        problem = f"has {values.shape[1]} columns where one label a row is expected"
+        raise refusal(name, problem + remedy("see multilabel=True, flatten=True and class_axis="))
     if column.kind == "dates":
-        raise InputError(f"{name} holds dates; labels are integers, booleans or strings")
+        raise refusal(name, "holds dates; labels are integers, booleans or strings")
     if values.dtype.kind == "f":
         values = values.astype(np.float64, copy=False)
         if (fractional := np.floor(values) != values).any():
-            advice = "; to turn scores into labels, pass threshold=" if name != "y_true" else ""
-            batch.refuse(name, fractional, f"a label cannot be fractional{advice}")
+            batch.refuse(name, fractional, "a label cannot be fractional" + _if_scores(name))
         if (inexact := np.abs(values) > MAX_EXACT_FLOAT).any():
             batch.refuse(name, inexact, "as a float, a label this large may have been rounded")
     elif values.dtype == np.uint64 and (large := values >= 2**63).any():
@@ -92,25 +96,31 @@ def is_positive(batch: Batch, pos_label: Label | None) -> Mask:
     ones, are_binary = mark_ones(codes)
     if truth.names is not None or not are_binary:
         bad = (codes < -1) | (codes > 1) | (truth.names is not None)
-        batch.refuse(
-            "y_true", bad, "beside one score a row, truth must be 0, 1 or -1; pass pos_label="
-        )
+        advice = remedy("pass " + keyword("pos_label="))
+        batch.refuse("y_true", bad, "beside one score a row, truth must be 0, 1 or -1" + advice)
     return ones
+
+
+def unlike_classes(name: str, found: str, classes: Sequence[Label]) -> InputError:
+    """Return the error for an argument that lacks a column for each class."""
+    return refusal(name, f"has {found}, but " + keyword("classes=") + f" names {len(classes)}")
 
 
 def settle_indicators(batch: Batch, name: str, classes: Sequence[Label] | None = None) -> None:
     """Check that a multilabel argument has one column for each label."""
     column = batch.columns[name]
     if column.keys is not None:
-        raise InputError(f"with multilabel=True, {name} has a column a label, not a mapping")
+        raise InputError(
+            "with multilabel=True, " + keyword(name) + " has a column a label, not a mapping"
+        )
     width = width_of(column.values)
     if width == 1:
+        advice = remedy("one row has the shape (1, k), and flatten= and class_axis= do not apply")
         raise InputError(
-            f"with multilabel=True, {name} needs two or more columns; one row has the shape "
-            "(1, k), and flatten= and class_axis= do not apply"
+            "with multilabel=True, " + keyword(name) + " needs two or more columns" + advice
         )
     if classes is not None and width != len(classes):
-        raise InputError(f"{name} has {width} column(s), but classes= names {len(classes)}")
+        raise unlike_classes(name, f"{width} column(s)", classes)
     batch.settle("indicators", width)
 
 
@@ -123,6 +133,5 @@ def indicators(batch: Batch, name: str) -> Mask:
         return values
     present = values == 1
     if (bad := ~present & (values != 0)).any():
-        advice = "; to turn scores into labels, pass threshold=" if name != "y_true" else ""
-        batch.refuse(name, bad, f"with multilabel=True, values are 0 or 1{advice}")
+        batch.refuse(name, bad, "with multilabel=True, values are 0 or 1" + _if_scores(name))
     return np.asarray(present)

@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from streameval.arrays import Array, Floats, Ints
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch, numbers, raw_numbers, shared, width_of
 from streameval.inputs.column import Label, kind_of
-from streameval.inputs.labels import Labels, labels, settle_indicators, true_labels
+from streameval.inputs.labels import Labels, labels, settle_indicators, true_labels, unlike_classes
+from streameval.messages import fact, keyword, remedy, subject
 
 Classes: TypeAlias = tuple[Label, ...] | None
 
@@ -48,15 +49,17 @@ def positive_scores(
     positive = 1 if pos_label is None else pos_label
     if column.values.ndim == 1:
         if classes is not None and len(classes) > 2:
-            raise InputError(f"{name} has one score a row, but classes= names {len(classes)}")
+            raise unlike_classes(name, "one score a row", classes)
         return numbers(batch, name)
     if column.keys is not None and classes is None and is_binary(batch, classes, pos_label):
         if column.keys and (kind := kind_of(column.keys[0])) != kind_of(positive):
-            raise InputError(f"pos_label={positive!r} cannot be a key of {name}, which has {kind}")
+            problem = " cannot be a key of " + keyword(name) + f", which has {kind}"
+            raise InputError(keyword("pos_label=", repr(positive)) + problem)
         return _spread(batch, name, (positive,), omitted)[:, 0]
     found = class_scores(batch, name, classes, omitted)
     if positive not in found.classes or (pos_label is None and len(found.classes) > 2):
-        raise InputError(f"pos_label= must name one of the {len(found.classes)} columns of {name}")
+        problem = f" must name one of the {len(found.classes)} columns of " + keyword(name)
+        raise InputError(keyword("pos_label=") + problem)
     return np.ascontiguousarray(found.scores[:, found.classes.index(positive)], np.float64)
 
 
@@ -78,23 +81,19 @@ def _columns(
     named: Sequence[Label] = range(width_of(scores)) if classes is None else classes
     if keys is not None:
         if strangers := [key for key in keys if key not in named]:
-            raise InputError(
-                f"{name} has a score for {strangers[0]!r}; list every class in classes="
-            )
+            advice = remedy("list every class in " + keyword("classes="))
+            raise refusal(name, f"has a score for {strangers[0]!r}" + advice)
         scores = _spread(batch, name, named, omitted)
     if width_of(scores) != len(named):
-        raise InputError(
-            f"{name} has {width_of(scores)} column(s), but classes= names {len(named)}"
-        )
+        raise unlike_classes(name, f"{width_of(scores)} column(s)", named)
     if titles := list(batch.columns[name].titles):
         wanted = list(map(str, named))
         # pandas numbers unnamed columns from 0, which says nothing of their classes.
         is_named = titles != list(map(str, range(len(titles))))
         if is_named and titles != wanted and set(titles) == set(wanted):
-            raise InputError(
-                f"the columns of {name} are named {titles}, but count by position as the classes "
-                f"{list(named)}; reorder them or classes="
-            )
+            problem = f" are named {titles}, but count by position as the classes {list(named)}"
+            advice = remedy("reorder them or " + keyword("classes="))
+            raise InputError("the columns of " + keyword(name) + problem + advice)
     batch.settle("scores", len(named))
     return scores, named
 
@@ -105,11 +104,9 @@ def class_scores(batch: Batch, name: str, classes: Classes, omitted: float) -> C
     scores, named = _columns(batch, name, classes, omitted)
     truth = true_labels(batch).positions_in(named)
     if truth.min() < 0:
-        problem = (
-            "it is not in classes="
-            if classes
-            else f"{name} scores the classes 0 to {len(named) - 1}, unless classes= names them"
-        )
+        numbered = keyword(name) + f" scores the classes 0 to {len(named) - 1}, unless "
+        given = keyword("classes=")
+        problem = "it is not in " + given if classes else numbered + given + " names them"
         batch.refuse("y_true", truth < 0, problem)
     return ClassScores(scores, named, truth)
 
@@ -136,13 +133,14 @@ def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labe
     column = batch.columns[name]
     if column.values.ndim == 1:
         if name == "y_score":
-            raise InputError("y_score has one score a row; to turn it into labels, pass threshold=")
+            advice = remedy("to turn it into labels, pass " + keyword("threshold="))
+            raise refusal(name, "has one score a row" + advice)
         predicted = labels(batch, name)
     else:
         scores: Array
         named: Sequence[Label]
         if column.keys == ():
-            raise InputError(f"{name} is an empty mapping, so it predicts no label")
+            raise refusal(name, "is an empty mapping, so it predicts no label")
         if column.keys is not None and classes is None:
             scores, named = raw_numbers(batch, name), column.keys
         elif are_clusters:
@@ -153,7 +151,8 @@ def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labe
         predicted = Labels(best) if isinstance(named, range) else Labels.chosen(named, best)
     aspect = "clusters" if are_clusters else "labels"
     if not are_clusters and (truth_kind := true_labels(batch).kind) != predicted.kind:
-        raise InputError(f"y_true holds {truth_kind} and {name} holds {predicted.kind}")
+        other = subject(name) + " holds " + fact(predicted.kind)
+        raise refusal("y_true", "holds " + fact(truth_kind) + " and " + other)
     batch.settle(aspect, predicted.kind)
     return predicted
 

@@ -6,11 +6,12 @@ from collections.abc import Set
 import numpy as np
 
 from streameval.arrays import Array, Mask
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.needs import TRUTH, Need, RowOptions, argument_of, is_key
 from streameval.kernels.scans import count_outside
+from streameval.messages import at_row, fact, keyword, remedy
 
 _MANY_VALUES = 2**16  # from here on, reading memory is the cost, and the kernel does it faster
 
@@ -34,10 +35,8 @@ def screen(
         if left_out is not None:
             missing = missing & ~left_out
         if options.missing == "raise" and missing.any():
-            raise InputError(
-                f"{name} is missing at row {batch.origin[int(missing.argmax())]}; "
-                'pass missing="skip" to leave such rows out'
-            )
+            advice = remedy("pass " + keyword("missing=", '"skip"') + " to leave such rows out")
+            raise refusal(name, "is missing" + at_row(batch.origin[int(missing.argmax())]) + advice)
         left_out = missing if left_out is None else left_out | missing
     if left_out is not None and left_out.any():
         kept = np.flatnonzero(~left_out)
@@ -73,7 +72,8 @@ def _per_row(marks: Array) -> Array:
 def matches(column: Column, label: Label, parameter: str) -> Mask:
     """Mark the true values that equal a label given as a parameter."""
     if kind_of(label) != column.kind:
-        raise InputError(f"{parameter}={label!r} cannot occur in y_true, which holds {column.kind}")
+        where = keyword("y_true") + ", which holds " + fact(column.kind)
+        raise InputError(keyword(f"{parameter}=", repr(label)) + " cannot occur in " + where)
     if column.names is not None:
         return np.array([name == label for name in column.names])[column.values]
     return np.asarray(column.values == np.int64(label))
@@ -83,14 +83,15 @@ def _ignored(batch: Batch, label: Label | None, needs: Set[Need]) -> Mask | None
     if label is None:
         return None
     if not needs & TRUTH:
-        raise InputError(
-            "ignore_label= looks at the truth, and nothing here reads one; filter the rows first"
-        )
+        problem = " looks at the truth, and nothing here reads one"
+        raise InputError(keyword("ignore_label=") + problem + remedy("filter the rows first"))
     truth = batch.columns.get("y_true")
     if truth is None:  # a monitor's predictions, whose labels come later
         return None
     if truth.values.ndim > 1:
-        raise InputError("ignore_label= needs one truth a row; y_true has several columns")
+        raise InputError(
+            "ignore_label= needs one truth a row; " + keyword("y_true") + " has several columns"
+        )
     if _is_clean(truth):
         return matches(truth, label, "ignore_label")
     missing = missing_values(truth)  # a lone NaN says nothing of the labels' kind

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.arrays import Ints
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs import times
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
@@ -20,11 +20,13 @@ from streameval.inputs.form import Form
 from streameval.inputs.groups import Keys, group_keys, split_keys
 from streameval.inputs.needs import argument_of
 from streameval.inputs.screening import missing_values
+from streameval.messages import at_row, keyword, remedy, subject
 from streameval.monitor.settings import Settings
 
 MAX_ROWS = 1_000_000  # a call holds the write lock from its first row to its last
 MAX_ID_LENGTH = 512
 MAX_WIDTH = 4096
+_THE_ID = subject("ids", "the id")
 
 Ids: TypeAlias = list[str] | list[int]
 Columns: TypeAlias = dict[str, Column]
@@ -56,7 +58,8 @@ def read_ids(ids: Any) -> tuple[Ids, bool]:
     is_single = not isinstance(ids, list | tuple | range)
     given = [ids] if is_single else ids
     if len(given) > MAX_ROWS:
-        raise InputError(f"one call takes at most {MAX_ROWS:,} rows; log them in batches")
+        problem = subject("ids", "one call") + f" takes at most {MAX_ROWS:,} rows"
+        raise InputError(problem + remedy("log them in batches"))
     kinds = set(map(type, given))
     if kinds == {int} and min(given) > -(2**63) and max(given) < 2**63:
         return list(given), is_single
@@ -66,12 +69,12 @@ def read_ids(ids: Any) -> tuple[Ids, bool]:
         texts = [_id_text(value, row) for row, value in enumerate(given)]
     if texts and not (all(texts) and max(map(len, texts)) <= MAX_ID_LENGTH):
         row = next(row for row, text in enumerate(texts) if not 0 < len(text) <= MAX_ID_LENGTH)
-        raise InputError(f"the id at row {row} must have 1 to {MAX_ID_LENGTH} characters")
+        raise InputError(_THE_ID + at_row(row) + f" must have 1 to {MAX_ID_LENGTH} characters")
     try:
         if b"\0" in "".join(texts).encode():
-            raise InputError("an id holds a NUL character")
+            raise InputError(subject("ids", "an id") + " holds a NUL character")
     except UnicodeEncodeError:
-        raise InputError("an id is not valid Unicode") from None
+        raise InputError(subject("ids", "an id") + " is not valid Unicode") from None
     return texts, is_single
 
 
@@ -80,7 +83,7 @@ def _id_text(value: Any, row: int) -> str:
         return str(int(value))
     if isinstance(value, str | int | np.integer | uuid.UUID) and not isinstance(value, bool):
         return str(value)
-    raise InputError(f"the id at row {row} is {value!r}; ids are strings, integers or UUIDs")
+    raise InputError(_THE_ID + at_row(row) + f" is {value!r}; ids are strings, integers or UUIDs")
 
 
 def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
@@ -91,17 +94,18 @@ def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
         return Column(np.array([value]))
     source = open_source(name, value)
     if source.is_mapping:
-        raise InputError(f"{name} cannot be a mapping")
+        raise refusal(name, "cannot be a mapping")
     shape = source.shape
     if is_single and len(shape) < 2:
         shape = (1, *shape)
     is_shared = not shape and argument_of(name).places_rows
     if not is_shared and (shape or (1,))[0] != size:
-        raise InputError(f"there are {size:,} ids, and {name} has the shape {source.shape}")
+        problem = subject(name) + f" has the shape {source.shape}"
+        raise InputError(f"there are {size:,} ids, and " + problem)
     width = math.prod(shape[1:])
     limit = 1 if argument_of(name).is_per_example else MAX_WIDTH
     if len(shape) > 2 or not 1 <= width <= limit:
-        raise InputError(f"{name} has the shape {source.shape}; a row may have {limit:,} value(s)")
+        raise refusal(name, f"has the shape {source.shape}; a row may have {limit:,} value(s)")
     column = source.read(0, source.shape[0] if source.shape else 1)
     if not size:
         return column
@@ -125,14 +129,14 @@ def read_predictions(
     columns = {}
     for name, value in selected.items():
         if value is None and not (is_single and settings.metric._options.missing == "skip"):
-            raise InputError(f"{name} is required")
+            raise refusal(name, "is required")
         if isinstance(value, Mapping):
             value = _scores_in_order(settings, name, value)
         columns[name] = read_column(name, value, len(texts), is_single)
     if not texts:
         return None
     if settings.is_grouped and group is None:
-        raise InputError("group= is required, for GroupBy")
+        raise InputError(keyword("group=") + " is required, for GroupBy")
     form: Form = {}
     groups = None
     if type(group) is str:
@@ -150,7 +154,7 @@ def _read_times(moment: Any, size: int, is_single: bool) -> Ints:
         return np.full(size, now())
     column = read_column("time", moment, size, is_single)
     if (missing := missing_values(column)).any():
-        raise InputError(f"time is missing at row {missing.argmax()}")
+        raise refusal("time", "is missing" + at_row(missing.argmax()))
     return times.event_times(Batch({"time": column}, {}))
 
 
@@ -160,5 +164,5 @@ def _scores_in_order(settings: Settings, name: str, scores: Mapping[Any, Any]) -
     if classes is None and (positive is not None or set(scores) <= {-1, 0, 1}):
         return scores.get(1 if positive is None else positive, 0.0)
     if strangers := [label for label in scores if label not in (classes or ())]:
-        raise InputError(f"{name} has a score for {strangers[0]!r}; list every class in classes=")
+        raise refusal(name, f"has a score for {strangers[0]!r}; list every class in classes=")
     return [[scores.get(label, 0.0) for label in classes]]

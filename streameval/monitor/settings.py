@@ -15,6 +15,7 @@ from streameval.configuration import default_name, describe, difference, rebuild
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
+from streameval.messages import keyword, remedy
 from streameval.metrics.base import Metric
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.means import SumMetric
@@ -65,9 +66,10 @@ class Settings:
         refuse_window(self.metric, "Monitor")
         options = self.metric._options
         if Need.GROUP in self.needs:
+            advice = "put one GroupBy around them all, or none, and pass " + keyword("group=")
             raise InputError(
-                "a monitor groups all its metrics alike: put one GroupBy around them all, or "
-                "none, and pass group= to log_predictions"
+                "a monitor groups all its metrics alike"
+                + remedy(advice + " to log_predictions", ": ")
             )
         if Need.FEATURES in self.needs:
             raise InputError("a monitor joins predictions with labels, so it takes no metric on X")

@@ -13,12 +13,14 @@ import pyarrow.compute as pc
 
 from streameval.inputs.column import MAX_EXACT_FLOAT
 from streameval.inputs.needs import Role
+from streameval.messages import keyword, remedy
 
 Arrow: TypeAlias = Any
 
 # Among words, only what cannot be one is missing: "None" and "Na" are somebody's labels.
 MISSING_LABELS = frozenset({"", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
 MISSING_NUMBERS = frozenset({*(mark.lower() for mark in MISSING_LABELS), "none", "nat"})
+_COMMA = keyword("decimal=", "','")
 _BOOLEANS = {"true": 1, "false": 0}
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,18}))(\.0*)?")
@@ -62,7 +64,7 @@ def numbers(cells: Arrow, decimal: str) -> Arrow:
         return _lists(text)
     if decimal == ",":
         if pc.any(dotted := pc.match_substring(text, ".")).as_py():
-            raise _first(cells, dotted, "with decimal=',' a number cannot hold a point")
+            raise _first(cells, dotted, "with " + _COMMA + " a number cannot hold a point")
         text = pc.replace_substring(text, ",", ".")
     if (found := _floats(text)) is not None:
         return found
@@ -76,8 +78,8 @@ def numbers(cells: Arrow, decimal: str) -> Arrow:
         low, high = (low, middle) if _floats(text[low:middle]) is None else (middle, high)
     value = cells[low].as_py()
     has_comma = re.fullmatch(r"\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*", value)
-    hint = "; if the comma is a decimal mark, pass decimal=','" if has_comma else ""
-    raise BadCell(low, value, f"that is not a number{hint}")
+    hint = remedy("if the comma is a decimal mark, pass " + _COMMA) if has_comma else ""
+    raise BadCell(low, value, "that is not a number" + hint)
 
 
 def _lists(cells: Arrow) -> Arrow:

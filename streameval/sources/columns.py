@@ -1,6 +1,5 @@
 """Which columns feed which arguments of `update`, and errors in the words of those columns."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_ROWS, GROUPED_CHUNK_ROWS, select_arguments
 from streameval.inputs.containers import library_of
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, Role, is_key
+from streameval.messages import Message, Part, at_row, keyword, message_of
 
 _MAX_LISTED = 40
 
@@ -33,11 +33,13 @@ class ColumnChoice:
         for argument, names in select_arguments(given, needs).items():
             if names is None:
                 wanted = "y_score" if argument == "y_pred" and not needs & PREDICTION else argument
-                raise InputError(f"these metrics need {wanted}= to name a column")
+                raise InputError(
+                    "these metrics need " + keyword(f"{wanted}=") + " to name a column"
+                )
             role = ARGUMENTS[argument].role_for(needs, len(names))
             self._fields[argument] = [Field(name, role) for name in names]
         self._tuple_keys = {a for a in named if is_key(a) and isinstance(named[a], list | tuple)}
-        self.fields = list(dict.fromkeys(f for fields in self._fields.values() for f in fields))
+        self.fields = {f: argument for argument, fields in self._fields.items() for f in fields}
         self.names = list(dict.fromkeys(field.name for field in self.fields))
         self.batch_rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
 
@@ -51,24 +53,26 @@ class ColumnChoice:
                 found[argument] = side_by_side([column(field) for field in fields])
         return found
 
-    def reworded(self, error: InputError, first_row: int | None) -> str:
-        """Restate a refused batch with column names, and with rows numbered from `first_row`."""
+    def in_columns(self, error: InputError, start: int | None, base: int) -> Message:
+        """Restate the refusal of rows from `start` on, with columns, and rows shown from `base`."""
 
-        def named(match: re.Match[str]) -> str:
-            argument, _, place = match[1].partition(":")
-            fields = self._fields.get(argument, [])
-            names = [field.name for field in ([fields[int(place)]] if place else fields)]
-            if not names:
-                return match[0]
-            return f"column {names[0]!r}" if len(names) == 1 else f"one of {listing(names)}"
+        def word(part: Part) -> Part:
+            if part.kind == "row":
+                return Part("") if start is None else source_row(start + part.refers_to, base)
+            argument, _, place = str(part.refers_to).partition(":")
+            if part.kind != "subject" or not part.text or argument not in self._fields:
+                return part
+            names = [field.name for field in self._fields[argument]]
+            is_one = place or len(names) == 1
+            text = f"column {names[int(place or 0)]!r}" if is_one else f"one of {listing(names)}"
+            return part._replace(text=text)
 
-        message = str(error)
-        # A label may hold these words, but it comes before them.
-        if match := re.fullmatch(r"(.*) at row (\d+)(.*)", message, re.DOTALL):
-            row = "" if first_row is None else f" at row {first_row + int(match[2]):,}"
-            message = match[1] + row + match[3]
-        arguments = "|".join(self._fields)
-        return re.sub(rf"(?:^|(?<= and ))((?:{arguments})(?::\d+)?)(?= )", named, message)
+        return message_of(error).reworded(word)
+
+
+def source_row(row: int, base: int) -> Part:
+    """Refer to a row of a source. People count those of a file from 1."""
+    return at_row(row).parts[0]._replace(text=f" at row {row + base:,}")
 
 
 def _names(argument: str, value: Any) -> list[Hashable] | None:
@@ -76,7 +80,8 @@ def _names(argument: str, value: Any) -> list[Hashable] | None:
         return None
     names = list(value) if isinstance(value, list | tuple) else [value]
     if not names or not all(isinstance(name, str | int) for name in names):
-        raise InputError(f"{argument}= takes a column's name or a list of names, not the values")
+        problem = " takes a column's name or a list of names, not the values"
+        raise InputError(keyword(f"{argument}=") + problem)
     return names
 
 

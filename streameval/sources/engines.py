@@ -5,6 +5,7 @@ would reach the caller wrapped in the engine's own exception.
 """
 
 import functools
+import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, Generic, cast
@@ -14,6 +15,7 @@ from streameval.accumulator import A, restored
 from streameval.configuration import describe
 from streameval.errors import InputError, StreamEvalError
 from streameval.extras import needs_extra
+from streameval.messages import Message, message_of
 from streameval.sources import frames
 from streameval.sources.columns import ColumnChoice
 from streameval.sources.pool import fold
@@ -21,7 +23,7 @@ from streameval.sources.pool import fold
 FAN_IN = 8
 _SPARK_OUTCOME = "state binary, error string"
 
-Outcome = bytes | str  # a state, or why there is none
+Outcome = bytes | str  # a state, or the parts of a refusal as JSON
 
 
 class _Job(Generic[A]):
@@ -40,7 +42,7 @@ class _Job(Generic[A]):
         try:
             return fold(parts, self.finish(self._empty), self._selection).to_bytes()
         except StreamEvalError as error:
-            return str(error)
+            return json.dumps(message_of(error).parts)
 
     def fold_one(self, frame: Any) -> Outcome:
         return self.fold([frame])
@@ -49,11 +51,11 @@ class _Job(Generic[A]):
         try:
             return functions.merge(map(self.finish, chain([self._empty], outcomes))).to_bytes()
         except StreamEvalError as error:
-            return str(error)
+            return json.dumps(message_of(error).parts)
 
     def finish(self, outcome: Outcome) -> A:
         if isinstance(outcome, str):
-            raise InputError(outcome)
+            raise InputError(Message(json.loads(outcome)))
         return cast(A, restored(outcome, self._classes))
 
 

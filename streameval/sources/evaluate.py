@@ -9,6 +9,7 @@ from streameval.accumulator import A
 from streameval.compose.wrapper import template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters
+from streameval.messages import keyword
 from streameval.sources import engines, frames
 from streameval.sources.columns import ColumnChoice
 from streameval.sources.options import TextOptions
@@ -147,4 +148,4 @@ def _paths(items: Iterable[Any]) -> list[Any]:
 def _refuse_text_options(options: TextOptions) -> None:
     for name, value in vars(options).items():
         if value != getattr(TextOptions, name):
-            raise InputError(f"{name}= is for text files, and this source is none")
+            raise InputError(keyword(f"{name}=") + " is for text files, and this source is none")

@@ -10,19 +10,27 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from streameval.accumulator import A
-from streameval.errors import InputError
+from streameval.errors import InputError, located
 from streameval.extras import needs_extra
 from streameval.inputs.arguments import CHUNK_ROWS
 from streameval.inputs.needs import Role
+from streameval.messages import Message, keyword, message_of, remedy, subject
 from streameval.sources import paths
-from streameval.sources.columns import ColumnChoice, Field, plain_name, positions, quoted
+from streameval.sources.columns import (
+    ColumnChoice,
+    Field,
+    plain_name,
+    positions,
+    quoted,
+    source_row,
+)
 from streameval.sources.options import TextOptions
-from streameval.sources.pool import Advance, Chunk, Part, fold, located
+from streameval.sources.pool import Advance, Chunk, Part, fold
 
 with needs_extra("files"):
     import pyarrow as pa
@@ -42,12 +50,12 @@ def _is_text(kind: Any) -> bool:
 
 
 class Files:
-    """Some columns of some files, which can be read more than once."""
+    """Some columns of some files, each with its argument, which can be read more than once."""
 
     def __init__(
         self,
         files: list[paths.File],
-        fields: Sequence[Field],
+        fields: Mapping[Field, str],
         options: TextOptions,
         scratch: Path,
         database: Any,
@@ -123,7 +131,7 @@ class Files:
         with readers.blaming(file):
             for rows in batches:
                 column = functools.partial(self._column, file, form, rows)
-                yield Chunk(column, rows.start + 1, file.name, rows.share * share)
+                yield Chunk(column, rows.start, file.name, rows.share * share)
 
     def _column(self, file: paths.File, form: str, rows: readers.FileBatch, field: Field) -> Any:
         values = rows.columns.get(field.name)
@@ -148,15 +156,16 @@ class Files:
             )
         except cells.BadCell as bad:
             value = bad.value.strip('"') if form == "json" else bad.value
-            cell = f"column {field.name!r} is {quoted(value)} at row {rows.start + bad.row + 1:,}"
+            name = subject(self._fields[field], f"column {field.name!r}")
+            cell = name + f" is {quoted(value)}" + Message([source_row(rows.start + bad.row, 1)])
             if not isinstance(bad, cells.NotNumbers):
-                raise located(file.name, f"{cell}: {bad.problem}") from None
+                raise located(file.name, cell + ": " + bad.problem) from None
             raise _HoldsWords(field, f"{cell} of {file.name}") from None
 
 
 @contextlib.contextmanager
 def _opened(
-    sources: Paths, fields: Sequence[Field], options: TextOptions, threads: int
+    sources: Paths, fields: Mapping[Field, str], options: TextOptions, threads: int
 ) -> Iterator[Files]:
     names = paths.expand(sources)
     with (
@@ -185,19 +194,20 @@ def evaluate_files(
                 files.words.setdefault(*found.args)
             except InputError as error:
                 causes = [files.words[field] for field in labels if files.words.get(field)]
-                if not causes or not any(word in str(error) for word in ("strings", "pos_label")):
+                told = message_of(error).references("fact", "keyword")
+                if not causes or not {"strings", "pos_label="} & {*told}:
                     raise
                 if len(causes) == len(labels):
-                    raise InputError(f"{error} (the labels are text, as {causes[0]})") from None
+                    why = f" (the labels are text, as {causes[0]})"
+                    raise InputError(message_of(error) + why) from None
                 # The other column's first word may lie further on.
                 if not files.find_words(labels):
-                    raise InputError(
-                        f"{error}, as {causes[0]}; if that is a label, pass text_labels=True"
-                    ) from None
+                    advice = remedy("if that is a label, pass " + keyword("text_labels=", True))
+                    raise InputError(message_of(error) + f", as {causes[0]}" + advice) from None
 
 
 def read_files(
-    sources: Paths, fields: Sequence[Field], options: TextOptions
+    sources: Paths, fields: Mapping[Field, str], options: TextOptions
 ) -> Iterator[dict[Field, Any]]:
     """Yield the files' rows in order, as an Arrow array for each field.
 

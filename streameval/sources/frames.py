@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, located
 from streameval.extras import needs_extra
 from streameval.inputs.frames import columns_of
 from streameval.sources.columns import ColumnChoice, Field, positions
-from streameval.sources.pool import Chunk, Part, located, rows_in
+from streameval.sources.pool import Chunk, Part, rows_in
 
 
 def comes_from(value: Any, *packages: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from streameval.errors import InputError
 from streameval.inputs import parameters
+from streameval.messages import keyword
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,15 @@ class TextOptions:
     def __post_init__(self) -> None:
         mark = self.delimiter
         if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
-            raise InputError(f"delimiter= takes one character, such as ';', not {mark!r}")
+            raise InputError(
+                keyword("delimiter=") + f" takes one character, such as ';', not {mark!r}"
+            )
         if self.decimal not in (".", ","):
-            raise InputError(f"decimal= takes '.' or ',', not {self.decimal!r}")
+            raise InputError(keyword("decimal=") + f" takes '.' or ',', not {self.decimal!r}")
         parameters.integer("skip_rows", self.skip_rows, 0)
         parameters.flag("text_labels", self.text_labels)
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except (LookupError, TypeError):
-            raise InputError(
-                f"encoding= takes a name such as 'cp1252' or 'utf-16', not {self.encoding!r}"
-            ) from None
+            problem = f" takes a name such as 'cp1252' or 'utf-16', not {self.encoding!r}"
+            raise InputError(keyword("encoding=") + problem) from None

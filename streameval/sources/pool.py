@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval.accumulator import A
-from streameval.errors import InputError
+from streameval.errors import InputError, located
 from streameval.inputs.form import Form, check_agreement
 from streameval.sources.columns import ColumnChoice, Field
 
@@ -15,8 +15,8 @@ class Chunk(NamedTuple):
     """Rows that have been read. Their columns are converted by whichever thread takes them."""
 
     column: Callable[[Field], Any]
-    first_row: int | None  # its number in messages; None to leave row numbers out
-    origin: str = ""  # the file or batch, in messages
+    first_row: int | None  # in its file or source, from 0; None to leave row numbers out
+    origin: str = ""  # the file, in messages
     share: float = 0.0  # of the whole source, where that is known
 
 
@@ -24,11 +24,6 @@ class Chunk(NamedTuple):
 Part: TypeAlias = Generator[Chunk, None, None]
 # Told of each chunk's rows and share.
 Advance: TypeAlias = Callable[[int, float], object]
-
-
-def located(origin: str, problem: object) -> InputError:
-    """Return an error that says where it arose."""
-    return InputError(f"{origin}: {problem}" if origin else str(problem))
 
 
 class _Queue:
@@ -90,7 +85,8 @@ def fold(
                     check_agreement(form, own._store.contents().form)
                     form.update(own._store.contents().form)
         except InputError as error:
-            raise located(chunk.origin, selection.reworded(error, chunk.first_row)) from None
+            problem = selection.in_columns(error, chunk.first_row, base=1 if chunk.origin else 0)
+            raise located(chunk.origin, problem) from None
         if advance:
             with lock:
                 advance(rows_in(next(iter(arguments.values()))), chunk.share)

@@ -15,13 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from streameval.errors import InputError
+from streameval.errors import InputError, located
 from streameval.inputs.arguments import CHUNK_VALUES
+from streameval.messages import aside, keyword, remedy
 from streameval.sources.columns import NoSuchColumn, plain_name, quoted
 from streameval.sources.frames import relation_batches
 from streameval.sources.options import TextOptions
 from streameval.sources.paths import File
-from streameval.sources.pool import located
 
 PART_ROWS = 2**19  # small row groups are read together up to this
 BATCH_BYTES = 2**26
@@ -30,7 +30,12 @@ MAX_LINE_BYTES = 2_000_000  # DuckDB's own limit
 JSON_KEY_ROWS = 1000
 _DELIMITERS = ",;\t|"
 _OPEN_TITLE = "a quote above the header is not closed; close it, or remove that line"
-_ENCODING_HINT = "pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
+_ENCODING_HINT = (
+    "pass its encoding, such as "
+    + keyword("encoding=", "'cp1252'")
+    + " or "
+    + keyword("encoding=", "'utf-16'")
+)
 
 
 class FileBatch(NamedTuple):
@@ -66,7 +71,7 @@ def blaming(file: File) -> Iterator[None]:
         value = ""
         if isinstance(error, UnicodeDecodeError):
             value = f" {error.encoding} at {error.object[max(0, error.start - 12) : error.end]!r}"
-        raise located(file.name, f"it is not{value or ' text'}; {_ENCODING_HINT}") from None
+        raise located(file.name, f"it is not{value or ' text'}" + remedy(_ENCODING_HINT)) from None
     except (duckdb.Error, pa.ArrowException, OSError, EOFError, zlib.error, csv.Error) as error:
         if isinstance(error, PermissionError | FileNotFoundError | MemoryError):
             raise
@@ -83,14 +88,14 @@ def _summary(message: str) -> str:
         return f"it is cut short, damaged or in another format ({reason[:300]})"
     where = f"line {int(line[1]):,}"
     if "Invalid unicode" in message:
-        return f"{where} is not UTF-8; {_ENCODING_HINT}"
+        return f"{where} is not UTF-8" + remedy(_ENCODING_HINT)
     if text := re.search(r"Original Line: ?\s?(.*)", message):
         where += f", {quoted(text[1].rstrip())},"
     if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         amount = "fewer" if int(counts[2]) < int(counts[1]) else "more"
         return (
             f"{where} has {amount} cells than the header's {counts[1]}; "
-            "the file is cut short or damaged, or needs another delimiter="
+            "the file is cut short or damaged, or needs another " + keyword("delimiter=")
         )
     if "unterminated quote" in message:
         return f"{where} has a quote that does not close its cell"
@@ -145,9 +150,13 @@ def _head(file: File, skip: int = 0) -> list[str]:
         lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
         head = list(itertools.islice(lines, skip + MAX_TITLE_LINES + 1))
     if head and "\0" in head[0]:
-        raise InputError(f"it is not UTF-8 text, Parquet or gzip; if it is text, {_ENCODING_HINT}")
+        raise InputError(
+            "it is not UTF-8 text, Parquet or gzip" + remedy("if it is text, " + _ENCODING_HINT)
+        )
     if len(head) <= skip and any(map(str.strip, head)):
-        raise InputError(f"it has only {len(head):,} lines, which skip_rows= would all skip")
+        raise InputError(
+            f"it has only {len(head):,} lines, which " + keyword("skip_rows=") + " would all skip"
+        )
     return head
 
 
@@ -188,14 +197,17 @@ def _header(head: list[str], find: Find, options: TextOptions) -> _Header:
             for _, above, reason, other_words in refusals:
                 # An older header, so rows and no title lie between.
                 if above < number and len(words & other_words) > 1:
-                    raise InputError(
-                        f"{reason} on line {above + 1}; to read from the second header only, "
-                        f"pass skip_rows={number}"
+                    advice = "to read from the second header only, pass " + keyword(
+                        "skip_rows=", number
                     )
+                    raise InputError(f"{reason} on line {above + 1}" + remedy(advice))
             rows_above = sum(1 for _ in csv.reader(head[:number], delimiter=mark))
             return _Header(rows_above, mark, names, places)
     reason = min(refusals, key=lambda refusal: refusal[0])[2] if refusals else "it has no header"
-    raise InputError(f"{reason} (if that is not the header, pass delimiter= or skip_rows=)")
+    advice = (
+        "if that is not the header, pass " + keyword("delimiter=") + " or " + keyword("skip_rows=")
+    )
+    raise InputError(reason + remedy(advice, " (") + aside(")"))
 
 
 def csv_rows(

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval.arrays import Floats, Ints, Mask
-from streameval.errors import InputError
+from streameval.errors import InputError, refusal
 from streameval.inputs.arguments import MAX_COLUMNS
 from streameval.inputs.batch import Batch, shared, weights
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels, indicators, settle_indicators
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import Classes, indicator_scores
+from streameval.messages import keyword, remedy
 from streameval.states.base import Rows, S, Spec
 from streameval.states.pairs import NO_WEIGHTS, PairCounts
 from streameval.storage import fields
@@ -25,7 +26,8 @@ def _predicted(batch: Batch, threshold: float | None) -> Mask:
     if threshold is not None:
         return indicator_scores(batch) >= threshold
     if "y_pred" not in batch.columns:
-        raise InputError("y_score holds scores; to turn them into labels, pass threshold=")
+        advice = remedy("to turn them into labels, pass " + keyword("threshold="))
+        raise refusal("y_score", "holds scores" + advice)
     return indicators(batch, "y_pred")
 
 
@@ -153,4 +155,6 @@ class RowOutcomes(_Indicators[PairCounts]):
 def check_columns(columns: tuple[int, ...], width: int) -> None:
     """Refuse a selection of labels that the data has no columns for."""
     if max(columns) >= width:
-        raise InputError(f"labels= has {max(columns)}, but the columns are 0 to {width - 1}")
+        raise InputError(
+            keyword("labels=") + f" has {max(columns)}, but the columns are 0 to {width - 1}"
+        )

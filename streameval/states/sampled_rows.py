@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval.arrays import Floats, Ints
-from streameval.errors import InputError
+from streameval.errors import refusal
 from streameval.inputs.arguments import MAX_COLUMNS
 from streameval.inputs.batch import Batch, features, outputs, shared, weights
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import predicted_labels
+from streameval.messages import remedy
 from streameval.states.base import Rows, Spec
 from streameval.states.sample import RowSample
 from streameval.storage import fields
@@ -25,10 +26,12 @@ MAX_REPEATS = 10**9  # so that sums of counts stay within 64 bits
 def clustered_rows(batch: Batch) -> tuple[Floats, Labels, Ints | None]:
     """Return the features, the clusters, and how many times each row counts."""
     if "X" not in batch.columns:
-        raise InputError("X is required")
+        raise refusal("X", "is required")
     clusters = batch.columns.get("y_pred")
     if clusters is not None and clusters.values.ndim > batch.columns["X"].values.ndim:
-        raise InputError("X has one column and the labels have several; the order is (X, labels)")
+        raise refusal(
+            "X", "has one column and the labels have several" + remedy("the order is (X, labels)")
+        )
     weight = weights(batch)
     if weight is not None and weight.max() > MAX_REPEATS:
         problem = f"a weight repeats its row, at most {MAX_REPEATS:,} times"

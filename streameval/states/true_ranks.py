@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import refusal
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels
@@ -31,8 +31,8 @@ class TrueRanks(Spec[PairCounts]):
     def read(self, batch: Batch) -> Rows:
         name = score_name(batch)
         if batch.columns[name].values.ndim == 1:
-            raise InputError(
-                f"{name} has one value a row, but top-k accuracy needs a score for each class"
+            raise refusal(
+                name, "has one value a row, but top-k accuracy needs a score for each class"
             )
         scores, _, truth = class_scores(batch, name, self.classes, -np.inf)
         ranks = true_ranks(scores, truth)

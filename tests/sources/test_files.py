@@ -345,6 +345,6 @@ def test_a_pipe_is_read_once(tmp_path):
 def test_reading_in_order_settles_the_kinds_first(save):
     label, value = Field("y", Role.LABEL), Field("p", Role.NUMBER)
     shards = [save("y,p\n1,2\n", "a.csv"), save("y,p\nother,NA\n", "b.csv")]
-    batches = read_files(shards, [label, value], TextOptions())
+    batches = read_files(shards, {label: "y_true", value: "y_score"}, TextOptions())
     found = [(batch[label].to_pylist(), batch[value].to_pylist()) for batch in batches]
     assert found == [(["1"], [2.0]), (["other"], [None])]

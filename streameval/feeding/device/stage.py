@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streameval.errors import InputError
 from streameval.feeding.intake import Intake
+from streameval.messages import aside, message_of
 
 if TYPE_CHECKING:
     from streameval.feeding.device.planner import Planner
@@ -86,10 +87,10 @@ class Stage:
             return
         (number, error), later = self._first_fault, self._later_faults
         self._first_fault, self._later_faults = None, []
-        message = f"update {number:,} with CUDA tensors was left out: {error}"
+        message = aside(f"update {number:,} with CUDA tensors was left out: ") + message_of(error)
         if later:
             listed = ", ".join(map(str, later[:5])) + ", ..." * (len(later) > 5)
-            message += f". So were {len(later):,} more: {listed}"
+            message += aside(f". So were {len(later):,} more: {listed}")
         raise InputError(message) from error
 
 

@@ -5,6 +5,7 @@ metric beside the example's other half, so the monitor refuses exactly what the 
 """
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from streameval.arrays import Ints
-from streameval.errors import InputError, MetricWarning
+from streameval.errors import InputError, MetricWarning, refusal
 from streameval.inputs import labels
 from streameval.inputs.batch import Batch, raw_numbers, width_of
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column, Label
 from streameval.inputs.form import Form, check_agreement
 from streameval.inputs.needs import Need
 from streameval.inputs.screening import missing_values
+from streameval.messages import message_of, remedy, subject
 from streameval.monitor.arguments import Columns, repeated
 from streameval.monitor.settings import Settings
 from streameval.monitor.store.shape import Shape, screened
@@ -39,7 +41,10 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
     """Make the example from the first complete prediction and any truth that suits it."""
     batch = screened(settings, columns, {})
     if not batch.size:
-        raise InputError("the first predictions set the shape of all, so one must be complete")
+        raise InputError(
+            subject(next(iter(columns)), "the first predictions")
+            + " set the shape of all, so one must be complete"
+        )
     example = {
         name: np.nan_to_num(column.item(0)).tolist() if column.names is None else column.item(0)
         for name, column in batch[:1].columns.items()
@@ -76,7 +81,8 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
     is_truth = "y_true" in columns
     expected = ["y_true"] if is_truth else [name for name in shape.example if name != "y_true"]
     if columns.keys() - {"sample_weight"} != set(expected):
-        raise InputError(f"the first predictions had {' and '.join(expected)}; all must")
+        names = functools.reduce(lambda a, b: a + " and " + b, map(subject, expected))
+        raise InputError("the first predictions had " + names + "; all must")
     for name in expected:
         _check_like(name, columns[name], shape.columns[name])
     if size == 1 and _is_routine(settings, shape, columns):
@@ -90,7 +96,9 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
     codes = set(found.codes.tolist())
     if max(map(abs, codes)) >= MAX_EXACT_FLOAT:
         large = np.abs(found.codes.astype(np.float64)) >= MAX_EXACT_FLOAT
-        batch.refuse(name, large, "a monitor keeps integer labels below 2**53; use strings")
+        batch.refuse(
+            name, large, "a monitor keeps integer labels below 2**53" + remedy("use strings")
+        )
     if len(shape.labels) >= _MULTICLASS or Need.PREDICTED_LABELS not in settings.needs:
         return shape.labels
     known = sorted({*shape.labels, *(found.names[c] if found.names else c for c in codes)})
@@ -127,9 +135,9 @@ def _has_labels(settings: Settings, name: str, batch: Batch) -> bool:
 
 def _check_like(name: str, column: Column, example: Column) -> None:
     if (width := width_of(column.values)) != (expected := width_of(example.values)):
-        raise InputError(f"{name} has {width} column(s), and this monitor's rows have {expected}")
+        raise refusal(name, f"has {width} column(s), and this monitor's rows have {expected}")
     if column.kind != example.kind and not missing_values(column).all():
-        raise InputError(f"{name} holds {column.kind}, and this monitor's rows have {example.kind}")
+        raise refusal(name, f"holds {column.kind}, and this monitor's rows have {example.kind}")
 
 
 def _check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
@@ -142,7 +150,7 @@ def _check_label_set(settings: Settings, shape: Shape, name: str, known: list[La
         with warnings.catch_warnings(action="ignore", category=MetricWarning):
             settings.metric.fresh().update(**rows).result()
     except InputError as error:
-        raise InputError(f"{name} would make the labels {known}: {error}") from None
+        raise refusal(name, f"would make the labels {known}: " + message_of(error)) from None
 
 
 def with_predictions(settings: Settings, shape: Shape, columns: Columns, group_form: Form) -> Shape:

@@ -13,6 +13,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.labels import true_labels
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import score_name
+from streameval.messages import keyword
 from streameval.states.sums.terms import Term, row_means
 
 
@@ -57,7 +58,7 @@ class CustomTerm(Term):
     def _labels_and_scores(self, batch: Batch) -> tuple[Array, Floats]:
         name, truth = score_name(batch), true_labels(batch)
         if batch.columns[name].keys is not None:
-            raise InputError(f"{self.name} takes {name} as numbers, not a mapping")
+            raise InputError(f"{self.name} takes " + keyword(name) + " as numbers, not a mapping")
         scores = numbers(batch, name)
         batch.settle("scores", width_of(scores))
         return truth.codes if truth.names is None else np.array(truth.names)[truth.codes], scores

@@ -12,9 +12,10 @@ from streameval.inputs.batch import Batch, raw_numbers, shared
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.labels import is_positive
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import Need, argument_of
 from streameval.inputs.scores import Classes, positive_scores, row_scores, score_name
 from streameval.kernels.rows import row_sums
+from streameval.messages import keyword, remedy
 from streameval.states.base import ANY_NUMBER, Range
 from streameval.states.sums.terms import EPSILON, Term, elementwise
 
@@ -32,7 +33,7 @@ class ScoreMeaning:
 
     def safe_range(self, argument: str) -> Range:
         """Return numbers that are always accepted for an argument."""
-        is_probability = argument in ("y_pred", "y_score") and not self.from_logits
+        is_probability = argument_of(argument).has_classes and not self.from_logits
         return (0.0, 1.0) if is_probability else ANY_NUMBER
 
 
@@ -81,7 +82,7 @@ def forecast(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
     values = raw_numbers(batch, name)
     omitted = -math.inf if reading.from_logits else 0.0
     if values.size and not reading.from_logits and not 0 <= values.min() <= values.max() <= 1:
-        problem = "probabilities lie in [0, 1]; for logits, pass from_logits=True"
+        problem = "probabilities lie in [0, 1]" + remedy("for logits, pass from_logits=True")
         batch.refuse(name, (values < 0) | (values > 1), problem)
     if values.ndim > 1 and values.size and reading.from_logits and values.min() == -math.inf:
         impossible = np.isneginf(values).all(axis=1)
@@ -106,10 +107,9 @@ def check_totals(batch: Batch, name: str, scores: Array) -> None:
     totals = row_sums(np.ascontiguousarray(scores, np.float64))
     # Online models give every class 0 until they have learned something.
     if ((np.abs(totals - 1) > _TOTAL_TOLERANCE) & (totals > 0)).any():
-        warn(
-            f"some rows of {name} do not sum to 1, and are scored as they are; pass every "
-            "class's probability, or pick one class with pos_label="
-        )
+        problem = keyword(name) + " do not sum to 1, and are scored as they are"
+        advice = "pass every class's probability, or pick one class with " + keyword("pos_label=")
+        warn("some rows of " + problem + remedy(advice))
 
 
 def _against_the_rest(batch: Batch, reading: ScoreMeaning, own: Floats) -> Floats:

@@ -13,6 +13,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.kernels import exact
 from streameval.kernels.rows import row_sums
+from streameval.messages import at_row
 from streameval.states.base import ANY_NUMBER, Range
 
 
@@ -81,7 +82,7 @@ def term_values(batch: Batch, term: Term) -> Floats:
     finite = np.isfinite(values)
     if not finite.all():
         row = batch.origin[int(finite.reshape(batch.size, -1).all(axis=1).argmin())]
-        raise InputError(f"{term.name} overflows or is undefined at row {row}")
+        raise InputError(f"{term.name} overflows or is undefined" + at_row(row))
     return values
 
 
