@@ -35,7 +35,7 @@ def test_a_refusal_has_its_argument_row_cause_and_remedy():
         (se.MAE(), {"y_pred": [1]}, "y_true", None),
         (se.MAE(), {"y_pred": [1, 1], "sample_weight": [1, -1]}, "sample_weight", 1),
         (se.MAE(), {"y_pred": [1, 1], "group": [1, 1]}, "group", None),
-        (se.MSE(), {"y_pred": [1, 1e300]}, None, 1),
+        (se.Accuracy(), {"y_pred": [1, 0.5]}, "y_pred", 1),
         (se.LogLoss(), {"y_score": [7, 0.5]}, "y_score", 0),
         (se.GroupBy(se.MAE()), {"y_pred": [1, 1], "group": [(1, 1.0), (1, 1e300)]}, "group", 1),
     ],
@@ -87,4 +87,5 @@ def test_a_warning_reaches_the_command_in_its_words():
     with pytest.warns(se.MetricWarning, match="some rows of y_score") as caught:
         se.LogLoss().update([0], y_score=[[0.1, 0.2]])
     words = with_flags(caught[0].message)
-    assert words.startswith("some rows of --score") and words.endswith("with --pos-label")
+    assert words.startswith("some rows of --score")
+    assert words.endswith("with --pos-label")

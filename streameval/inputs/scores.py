@@ -1,6 +1,7 @@
 """Reading scores from a batch, and the labels that scores imply."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +14,17 @@ from streameval.inputs.labels import Labels, labels, settle_indicators, true_lab
 from streameval.messages import fact, keyword, remedy, subject
 
 Classes: TypeAlias = tuple[Label, ...] | None
+
+
+@dataclass(frozen=True)
+class ScoreMeaning:
+    """What a spec takes predictions to stand for."""
+
+    pos_label: Label | None = None
+    classes: Classes = None
+    from_logits: bool = False
+    threshold: float | None = None
+    multilabel: bool = False
 
 
 class ClassScores(NamedTuple):

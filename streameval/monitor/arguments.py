@@ -3,7 +3,6 @@
 import math
 import time
 import uuid
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -93,7 +92,7 @@ def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
     if is_single and isinstance(value, float | int) and abs(value) < MAX_EXACT_FLOAT:
         return Column(np.array([value]))
     source = open_source(name, value)
-    if source.is_mapping:
+    if source.is_mapping and not argument_of(name).has_classes:
         raise refusal(name, "cannot be a mapping")
     shape = source.shape
     if is_single and len(shape) < 2:
@@ -102,6 +101,8 @@ def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
     if not is_shared and (shape or (1,))[0] != size:
         problem = subject(name) + f" has the shape {source.shape}"
         raise InputError(f"there are {size:,} ids, and " + problem)
+    if source.is_mapping and shape[1] <= MAX_WIDTH:
+        return source.read(0, 1)
     width = math.prod(shape[1:])
     limit = 1 if argument_of(name).is_per_example else MAX_WIDTH
     if len(shape) > 2 or not 1 <= width <= limit:
@@ -130,8 +131,6 @@ def read_predictions(
     for name, value in selected.items():
         if value is None and not (is_single and settings.metric._options.missing == "skip"):
             raise refusal(name, "is required")
-        if isinstance(value, Mapping):
-            value = _scores_in_order(settings, name, value)
         columns[name] = read_column(name, value, len(texts), is_single)
     if not texts:
         return None
@@ -156,13 +155,3 @@ def _read_times(moment: Any, size: int, is_single: bool) -> Ints:
     if (missing := missing_values(column)).any():
         raise refusal("time", "is missing" + at_row(missing.argmax()))
     return times.event_times(Batch({"time": column}, {}))
-
-
-def _scores_in_order(settings: Settings, name: str, scores: Mapping[Any, Any]) -> Any:
-    """Give a {label: score} row the fixed width that a stored record has."""
-    classes, positive = settings.option("classes"), settings.option("pos_label")
-    if classes is None and (positive is not None or set(scores) <= {-1, 0, 1}):
-        return scores.get(1 if positive is None else positive, 0.0)
-    if strangers := [label for label in scores if label not in (classes or ())]:
-        raise refusal(name, f"has a score for {strangers[0]!r}; list every class in classes=")
-    return [[scores.get(label, 0.0) for label in classes]]

@@ -15,6 +15,7 @@ from streameval.configuration import default_name, describe, difference, rebuild
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
+from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword, remedy
 from streameval.metrics.base import Metric
 from streameval.metrics.classification.averaged import AveragedScore
@@ -76,11 +77,10 @@ class Settings:
         if options.flatten or options.class_axis is not None:
             raise InputError("in a monitor an id is one row, so flatten= and class_axis= cannot be")
 
-    def option(self, name: str) -> Any:
-        """Return the first value that any member has for a parameter, such as pos_label."""
-        plain = (m.metric if isinstance(m, WithInterval) else m for m in self.members.values())
-        values = (getattr(member, name, None) for member in plain)
-        return next((value for value in values if value is not None and value is not False), None)
+    def meanings(self, need: Need) -> list[ScoreMeaning]:
+        """Ask the specs that have a need what they take predictions to stand for."""
+        specs = (spec for spec in self.metric._layout.specs if need in spec.needs)
+        return list(dict.fromkeys(meaning for spec in specs for meaning in spec.meanings))
 
     def windowed(self, inner: Accumulator[Any]) -> Windowed[Any]:
         """Return an empty accumulator with this monitor's windows."""

@@ -16,6 +16,7 @@ from streameval.errors import StreamEvalError
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.inputs.scores import ScoreMeaning
 from streameval.storage.fields import Tree
 
 # Nested tuples of None, row counts, and anything that slices by row like an array.
@@ -92,6 +93,11 @@ class Spec(ABC, Generic[S]):
     def parts(self) -> Sequence["Spec[Any]"]:
         """The specs inside this one."""
         return ()
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        """What `read` takes predicted labels or scores to stand for."""
+        return [meaning for part in self.parts for meaning in part.meanings]
 
     @property
     def is_ordered(self) -> bool:

@@ -9,7 +9,7 @@ from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels, is_positive, true_labels
 from streameval.inputs.needs import Need
-from streameval.inputs.scores import Classes, positive_scores, predicted_labels
+from streameval.inputs.scores import Classes, ScoreMeaning, positive_scores, predicted_labels
 from streameval.states.base import Rows, Spec
 from streameval.states.pairs import PairCounts
 from streameval.storage import fields
@@ -31,6 +31,10 @@ class LabelPairs(Spec[PairCounts]):
     @property
     def takes_any_label(self) -> bool:
         return True
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [ScoreMeaning(classes=self.classes)]
 
     def read(self, batch: Batch) -> Rows:
         truth = true_labels(batch)
@@ -56,6 +60,10 @@ class ThresholdPairs(Spec[PairCounts]):
     @property
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.TRUE_LABELS, Need.SCORES})
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [ScoreMeaning(self.pos_label, self.classes, threshold=self.threshold)]
 
     def read(self, batch: Batch) -> Rows:
         truth = is_positive(batch, self.pos_label)

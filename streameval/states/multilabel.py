@@ -11,7 +11,7 @@ from streameval.inputs.batch import Batch, shared, weights
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels, indicators, settle_indicators
 from streameval.inputs.needs import Need
-from streameval.inputs.scores import Classes, indicator_scores
+from streameval.inputs.scores import Classes, ScoreMeaning, indicator_scores
 from streameval.messages import keyword, remedy
 from streameval.states.base import Rows, S, Spec
 from streameval.states.pairs import NO_WEIGHTS, PairCounts
@@ -51,6 +51,10 @@ class _Indicators(Spec[S]):
     def needs(self) -> frozenset[Need]:
         prediction = Need.PREDICTED_LABELS if self.threshold is None else Need.SCORES
         return frozenset({Need.TRUE_LABELS, prediction})
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [ScoreMeaning(None, self.classes, threshold=self.threshold, multilabel=True)]
 
     def _matrices(self, batch: Batch) -> tuple[Mask, Mask]:
         settle_indicators(batch, "y_true", self.classes)

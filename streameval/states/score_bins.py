@@ -12,6 +12,7 @@ from streameval.inputs.labels import indicators, is_positive, settle_indicators
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import (
     Classes,
+    ScoreMeaning,
     class_scores,
     indicator_scores,
     is_binary,
@@ -42,6 +43,10 @@ class ScoreBins(Spec[Histogram]):
     @cached_property
     def _binning(self) -> Binning:
         return Binning(self.max_bins, self.max_bins_each, np.array(self.edges, np.float64))
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [ScoreMeaning(self.pos_label, self.classes, multilabel=self.multilabel)]
 
     def read(self, batch: Batch) -> Rows:
         if self.multilabel:

@@ -9,7 +9,7 @@ from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels
 from streameval.inputs.needs import Need
-from streameval.inputs.scores import Classes, class_scores, score_name
+from streameval.inputs.scores import Classes, ScoreMeaning, class_scores, score_name
 from streameval.kernels.outcomes import true_ranks
 from streameval.states.base import Rows, Spec
 from streameval.states.pairs import PairCounts
@@ -27,6 +27,10 @@ class TrueRanks(Spec[PairCounts]):
     @property
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.TRUE_LABELS, Need.SCORES})
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [ScoreMeaning(classes=self.classes)]
 
     def read(self, batch: Batch) -> Rows:
         name = score_name(batch)

@@ -58,8 +58,10 @@ def test_a_metric_that_the_workers_cannot_import():
 
 def test_refusals_reach_the_caller_as_they_are():
     frame = dd.from_pandas(LOG.assign(p=LOG.p.where(LOG.index != 400)), npartitions=10)
-    with pytest.raises(se.InputError, match=r"^column 'p' is missing; "):
+    with pytest.raises(se.InputError, match=r"^column 'p' is missing; ") as caught:
         se.evaluate(frame, SUITE, **COLUMNS)
+    error = caught.value
+    assert (error.argument, error.row, error.cause) == ("y_score", None, "column 'p' is missing")
     with pytest.raises(se.InputError, match="Rolling needs rows in order"):
         se.evaluate(frame, se.Rolling(SUITE, 5), **COLUMNS)
     with pytest.raises(se.InputError, match="there is no column 'score'"):

@@ -70,5 +70,6 @@ def test_scores_in_a_vector_column(spark):
 def test_no_rows_and_bad_rows(spark):
     frame = spark.createDataFrame([(1.0, None)], "y double, p double")
     assert se.evaluate(frame.limit(0), se.MAE(), y_true="y", y_pred="p").count == 0
-    with pytest.raises(se.InputError, match=r"^column 'p' is missing; "):
+    with pytest.raises(se.InputError, match=r"^column 'p' is missing; ") as caught:
         se.evaluate(frame, se.MAE(), y_true="y", y_pred="p")
+    assert caught.value.argument == "y_pred"

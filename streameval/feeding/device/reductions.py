@@ -15,7 +15,7 @@ from streameval.inputs.batch import Batch, numbers, weights
 from streameval.inputs.column import Column
 from streameval.inputs.labels import Labels, true_labels
 from streameval.inputs.needs import Need
-from streameval.inputs.scores import class_scores, score_name
+from streameval.inputs.scores import ScoreMeaning, class_scores, score_name
 from streameval.states.base import Rows, Spec
 from streameval.states.label_pairs import LabelPairs
 from streameval.states.sums import forecasts
@@ -88,7 +88,7 @@ def _sum(spec: Sum) -> Reduction | None:
 class _MeasuredTerm(Term):
     """A term of per-class probabilities or logits, as a formula over measures."""
 
-    reading: forecasts.ScoreMeaning
+    reading: ScoreMeaning
     measures: tuple[str, ...]
     formula: Callable[[Batch], Floats]
 

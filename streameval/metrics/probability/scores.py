@@ -8,13 +8,14 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
+from streameval.inputs.scores import ScoreMeaning
 from streameval.metrics.arithmetic import Score
 from streameval.metrics.base import Metric, R_co
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.exact import Sum
-from streameval.states.sums.forecasts import IsMulticlass, ScoreMeaning, SquaredDistance, Surprise
+from streameval.states.sums.forecasts import IsMulticlass, SquaredDistance, Surprise
 
 
 class ProbabilityMetric(Metric[R_co]):

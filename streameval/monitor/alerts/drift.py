@@ -6,7 +6,7 @@ process that has not seen them replays them through a new detector.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from streameval.monitor.store import records
 from streameval.monitor.store.shape import screened
 from streameval.monitor.store.view import MonitorStore
 from streameval.report.text import counted, number_text
+from streameval.states.sums.forecasts import probabilities
 
 MEMORY = 20_000  # the losses that a detector is warmed with, and a change is placed within
 MAX_BACKLOG = 2**20
@@ -65,7 +66,7 @@ class Drift:
                 f"the detector must be one of river's {sorted(known)}, such as ADWIN()"
             )
         is_error = not {Need.PREDICTED_VALUES} & settings.needs and (
-            Need.PREDICTED_LABELS in settings.needs or settings.option("threshold") is not None
+            Need.PREDICTED_LABELS in settings.needs or _meaning(settings).threshold is not None
         )
         if ".binary." in type(detector).__module__ and not is_error:
             raise InputError(f"{name} reads right and wrong, and these metrics predict no label")
@@ -162,15 +163,22 @@ def keep_losses(store: MonitorStore, rows: Floats) -> None:
         store.connection.execute("DELETE FROM losses WHERE stop <= ?", (forgotten,))
 
 
+def _meaning(settings: Settings) -> scores.ScoreMeaning:
+    """Ask the first spec that predicts labels, or else the first of all."""
+    on_scores = sorted(settings.meanings(Need.SCORES), key=lambda each: each.threshold is None)
+    return [*settings.meanings(Need.PREDICTED_LABELS), *on_scores, scores.ScoreMeaning()][0]
+
+
 def _losses(settings: Settings, batch: Batch) -> Any:
     """Return the absolute error, whether the label is wrong, or the squared error of a score."""
-    classes, positive = settings.option("classes"), settings.option("pos_label")
-    name = "y_pred" if "y_pred" in batch.columns else "y_score"
+    meaning, has_labels = _meaning(settings), Need.PREDICTED_LABELS in settings.needs
+    classes, positive = meaning.classes, meaning.pos_label
     if Need.PREDICTED_VALUES in settings.needs:
         return np.abs(outputs(batch, "y_true") - outputs(batch, "y_pred")).clip(max=1e100)
-    if settings.option("multilabel"):
-        truth, score = labels.indicators(batch, "y_true"), numbers(batch, name)
-    elif Need.PREDICTED_LABELS in settings.needs or not scores.is_binary(batch, classes, positive):
+    if meaning.multilabel:
+        truth = labels.indicators(batch, "y_true")
+        score = numbers(batch, "y_pred" if has_labels else scores.score_name(batch))
+    elif has_labels or not scores.is_binary(batch, classes, positive):
         true, predicted = labels.true_labels(batch), scores.predicted_labels(batch, classes, False)
         if true.names is None:
             return true.codes != predicted.codes
@@ -178,6 +186,10 @@ def _losses(settings: Settings, batch: Batch) -> Any:
     else:
         truth = labels.is_positive(batch, positive)
         score = scores.positive_scores(batch, classes, positive, 0.0)
-    if (threshold := settings.option("threshold")) is not None:
-        return truth != (score.reshape(truth.shape) >= threshold)
+        if meaning.from_logits:
+            as_binary = replace(meaning, pos_label=1 if positive is None else positive)
+            with np.errstate(all="ignore"):
+                score = probabilities(batch, as_binary).scores
+    if meaning.threshold is not None:
+        return truth != (score.reshape(truth.shape) >= meaning.threshold)
     return (truth - score.reshape(truth.shape).clip(0, 1)) ** 2

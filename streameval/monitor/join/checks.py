@@ -22,8 +22,9 @@ from streameval.inputs.needs import Need
 from streameval.inputs.screening import missing_values
 from streameval.messages import message_of, remedy, subject
 from streameval.monitor.arguments import Columns, repeated
+from streameval.monitor.join.mappings import named_labels
 from streameval.monitor.settings import Settings
-from streameval.monitor.store.shape import Shape, screened
+from streameval.monitor.store.shape import Shape, as_call, screened
 
 _TRIALS = 1000  # rows before the accumulator that tries them is emptied
 _MULTICLASS = 3  # a metric that takes this many labels takes any number
@@ -45,16 +46,18 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
             subject(next(iter(columns)), "the first predictions")
             + " set the shape of all, so one must be complete"
         )
-    example = {
-        name: np.nan_to_num(column.item(0)).tolist() if column.names is None else column.item(0)
-        for name, column in batch[:1].columns.items()
-        if name != "sample_weight"
-    }
+    example = {}
+    for name, column in batch[:1].columns.items():
+        if name != "sample_weight":
+            value = column.item(0) if column.names else np.nan_to_num(column.item(0)).tolist()
+            example[name] = (
+                value if column.keys is None else dict(zip(column.keys, value, strict=True))
+            )
     errors = []
     for truth in _possible_truths(settings, example):
         row = {**example, "y_true": np.asarray(truth).tolist()}
         try:
-            probe = settings.metric.fresh().update(**{name: [row[name]] for name in row})
+            probe = settings.metric.fresh().update(**as_call(row))
         except InputError as error:
             errors.append(error)
             continue
@@ -65,11 +68,11 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
 
 def _possible_truths(settings: Settings, example: dict[str, Any]) -> Iterator[Any]:
     prediction = next(iter(example.values()))
-    if Need.TRUE_VALUES in settings.needs or settings.option("multilabel"):
+    meanings = settings.meanings(Need.TRUE_LABELS)
+    if Need.TRUE_VALUES in settings.needs or any(meaning.multilabel for meaning in meanings):
         yield np.ones(np.shape(prediction))
-    if (positive := settings.option("pos_label")) is not None:
-        yield positive
-    yield from (settings.option("classes") or ())[:2]
+    yield from named_labels(settings)
+    yield from (label for value in example.values() if isinstance(value, dict) for label in value)
     if isinstance(example.get("y_pred"), str):
         yield from (example["y_pred"], "")
     yield from (1, 0)
@@ -136,19 +139,24 @@ def _has_labels(settings: Settings, name: str, batch: Batch) -> bool:
 def _check_like(name: str, column: Column, example: Column) -> None:
     if (width := width_of(column.values)) != (expected := width_of(example.values)):
         raise refusal(name, f"has {width} column(s), and this monitor's rows have {expected}")
+    if column.keys != example.keys:
+        raise refusal(name, "is no mapping, and this monitor's rows are {label: score}")
     if column.kind != example.kind and not missing_values(column).all():
         raise refusal(name, f"holds {column.kind}, and this monitor's rows have {example.kind}")
 
 
 def _check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
     """A binary metric objects to a third label only in `result()`, which would be too late."""
-    rows = {name: [value] * len(known) for name, value in shape.example.items()}
-    rows["y_true"] = known
-    if not isinstance(rows.get("y_pred", [[]])[0], list):
-        rows["y_pred"] = known
+    probe, has_labels = (
+        settings.metric.fresh(),
+        not isinstance(shape.example.get("y_pred", []), list | dict),
+    )
     try:
         with warnings.catch_warnings(action="ignore", category=MetricWarning):
-            settings.metric.fresh().update(**rows).result()
+            for label in known:
+                row = {"y_true": label, "y_pred": label} if has_labels else {"y_true": label}
+                probe.update(**as_call(shape.example | row))
+            probe.result()
     except InputError as error:
         raise refusal(name, f"would make the labels {known}: " + message_of(error)) from None
 
@@ -172,12 +180,12 @@ def check_early_labels(settings: Settings, truth: Column) -> None:
         return
     if Need.TRUE_VALUES in settings.needs:
         raw_numbers(batch, "y_true")
-    elif settings.option("multilabel"):
+    elif any(meaning.multilabel for meaning in settings.meanings(Need.TRUE_LABELS)):
         labels.indicators(batch, "y_true")
-    elif labels.true_labels(batch).names and not settings.option("classes"):
-        if Need.SCORES not in settings.needs:
-            return
-        labels.is_positive(batch, settings.option("pos_label"))
+    elif labels.true_labels(batch).names:
+        for meaning in settings.meanings(Need.SCORES):
+            if not meaning.classes:
+                labels.is_positive(batch, meaning.pos_label)
 
 
 def refused_rows(rows: Ints, check: Callable[[Ints], object]) -> Iterator[tuple[int, InputError]]:

@@ -18,6 +18,7 @@ from streameval.monitor.join.checks import (
     refused_rows,
     with_predictions,
 )
+from streameval.monitor.join.mappings import at_fixed_width
 from streameval.monitor.log import logger
 from streameval.monitor.store import panes, records
 from streameval.monitor.store.database import put_document
@@ -28,6 +29,7 @@ from streameval.monitor.store.view import MonitorStore
 def add_predictions(store: MonitorStore, predictions: Predictions) -> Floats | None:
     """Join predictions, and return the rows that they complete."""
     settings, ids, earlier = store.settings, predictions.ids, store.shape
+    predictions.columns = at_fixed_width(settings, earlier, predictions.columns)
     shape = earlier or first_shape(settings, predictions.columns)
     shape = store.shape = with_predictions(
         settings, shape, predictions.columns, predictions.group_form

@@ -110,8 +110,10 @@ def as_columns(connection: sqlite3.Connection, shape: Shape, records: Floats) ->
     if (records[:, WEIGHT] != 1).any():
         columns["sample_weight"] = Column(records[:, WEIGHT])
     for name, place in shape.places.items():
-        values, is_text = records[:, place].copy(), shape.columns[name].names is not None
-        columns[name] = _text(connection, values) if is_text else Column(values)
+        values, like = records[:, place].copy(), shape.columns[name]
+        columns[name] = (
+            Column(values, keys=like.keys) if like.names is None else _text(connection, values)
+        )
     return columns
 
 

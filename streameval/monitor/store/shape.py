@@ -1,12 +1,12 @@
 """The example row that the first predictions leave, which fixes the shape of all records."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 from streameval.inputs.batch import Batch, width_of
-from streameval.inputs.column import Column, Label
+from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.screening import screen
 from streameval.monitor.arguments import Columns, read_column
@@ -27,7 +27,10 @@ class Shape:
     @cached_property
     def columns(self) -> Columns:
         """The example as columns of one row, in the order in which records hold them."""
-        return {name: read_column(name, [value], 1, False) for name, value in self.example.items()}
+        return {
+            name: read_column(name, value, 1, False)
+            for name, value in as_call(self.example).items()
+        }
 
     @cached_property
     def places(self) -> dict[str, int | slice]:
@@ -37,7 +40,7 @@ class Shape:
         for name, column in self.columns.items():
             width = width_of(column.values)
             places[name], start = (
-                (start if width == 1 else slice(start, start + width)),
+                (start if column.values.ndim == 1 else slice(start, start + width)),
                 start + width,
             )
         return places
@@ -50,17 +53,30 @@ class Shape:
 
     def dump(self) -> str:
         """Return the JSON to store."""
-        return json.dumps([self.example, self.form, self.labels])
+        example = {  # JSON would turn a mapping's labels into strings
+            name: {"items": list(value.items())} if isinstance(value, dict) else value
+            for name, value in self.example.items()
+        }
+        return json.dumps([example, self.form, self.labels])
 
     @staticmethod
     @lru_cache(maxsize=64)
     def load(text: str) -> "Shape":
         """Invert `dump`."""
         with decoding("example row"):
-            return Shape(*json.loads(text))
+            example, form, labels = json.loads(text)
+            mappings = {
+                n: dict(row["items"]) for n, row in example.items() if isinstance(row, dict)
+            }
+            return Shape(example | mappings, form, labels)
+
+
+def as_call(row: dict[str, Any]) -> dict[str, Any]:
+    """Return one row as the arguments of `update`."""
+    return {name: value if isinstance(value, dict) else [value] for name, value in row.items()}
 
 
 def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
     """Return the rows that count, leaving the columns as they are."""
-    own = {name: Column(each.values, each.names, each.absent) for name, each in columns.items()}
+    own = {name: replace(each) for name, each in columns.items()}
     return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)

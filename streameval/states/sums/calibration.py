@@ -9,10 +9,11 @@ import numpy as np
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
 from streameval.states.base import Range, Rows, Spec
 from streameval.states.sums.exact import ExactSums, on_one_scale, sum_products
-from streameval.states.sums.forecasts import ScoreMeaning, confidences
+from streameval.states.sums.forecasts import confidences, safe_range
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -79,8 +80,12 @@ class CalibrationBins(Spec[BinSums]):
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.TRUE_LABELS, Need.SCORES})
 
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [self.reading]
+
     def safe_range(self, argument: str) -> Range:
-        return self.reading.safe_range(argument)
+        return safe_range(self.reading, argument)
 
     def read(self, batch: Batch) -> Rows:
         scores, hits = confidences(batch, self.reading)

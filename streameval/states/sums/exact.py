@@ -13,6 +13,7 @@ from streameval.errors import InputError
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
 from streameval.states.sums.terms import Residual, Term, Value, term_values
@@ -166,6 +167,10 @@ class Sum(Spec[ExactSums]):
             else:
                 return None
         return frozenset(vetted)
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [meaning for term in self.terms for meaning in term.meanings]
 
     def safe_range(self, argument: str) -> Range:
         ranges = [ANY_NUMBER, *(term.safe_range(argument) for term in self.terms)]

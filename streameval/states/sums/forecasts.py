@@ -9,11 +9,10 @@ import numpy as np
 from streameval.arrays import Array, Floats, Ints, Mask
 from streameval.errors import warn
 from streameval.inputs.batch import Batch, raw_numbers, shared
-from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.labels import is_positive
 from streameval.inputs.needs import Need, argument_of
-from streameval.inputs.scores import Classes, positive_scores, row_scores, score_name
+from streameval.inputs.scores import ScoreMeaning, positive_scores, row_scores, score_name
 from streameval.kernels.rows import row_sums
 from streameval.messages import keyword, remedy
 from streameval.states.base import ANY_NUMBER, Range
@@ -23,18 +22,10 @@ CLIPPED_LOSS = -math.log(EPSILON)
 _TOTAL_TOLERANCE = 0.02  # passes bfloat16, and a few classes rounded to two digits
 
 
-@dataclass(frozen=True)
-class ScoreMeaning:
-    """What the scores stand for."""
-
-    pos_label: Label | None
-    classes: Classes
-    from_logits: bool
-
-    def safe_range(self, argument: str) -> Range:
-        """Return numbers that are always accepted for an argument."""
-        is_probability = argument_of(argument).has_classes and not self.from_logits
-        return (0.0, 1.0) if is_probability else ANY_NUMBER
+def safe_range(reading: ScoreMeaning, argument: str) -> Range:
+    """Return numbers that `forecast` always accepts for an argument."""
+    is_probability = argument_of(argument).has_classes and not reading.from_logits
+    return (0.0, 1.0) if is_probability else ANY_NUMBER
 
 
 class Binary(NamedTuple):
@@ -163,11 +154,15 @@ class ForecastTerm(Term):
         return frozenset({Need.TRUE_LABELS, Need.SCORES})
 
     @property
+    def meanings(self) -> list[ScoreMeaning]:
+        return [self.reading]
+
+    @property
     def is_signed(self) -> bool:
         return False
 
     def safe_range(self, argument: str) -> Range:
-        return self.reading.safe_range(argument)
+        return safe_range(self.reading, argument)
 
     def width(self, form: Form) -> int:
         return 1

@@ -11,6 +11,7 @@ from streameval.errors import InputError
 from streameval.inputs.batch import Batch, outputs, shared
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
 from streameval.kernels.rows import row_sums
 from streameval.messages import at_row
@@ -30,6 +31,11 @@ class Term(ABC):
     def needs(self) -> frozenset[Need]:
         """The arguments that the term reads."""
         return frozenset({Need.TRUE_VALUES, Need.PREDICTED_VALUES})
+
+    @property
+    def meanings(self) -> list[ScoreMeaning]:
+        """What the term takes scores to stand for."""
+        return []
 
     @property
     def name(self) -> str:
