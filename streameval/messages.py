@@ -14,7 +14,7 @@ class Part(NamedTuple):
     text: str
     kind: Literal["text", "subject", "keyword", "row", "fact"] = "text"
     refers_to: Any = None
-    section: Literal["cause", "remedy", "aside"] = "cause"
+    section: Literal["cause", "remedy", "lead", "aside"] = "cause"
 
 
 class Message(str):
@@ -44,6 +44,10 @@ class Message(str):
     def section(self, name: str) -> "Message":
         """Return the cause or the remedy alone."""
         return Message(part for part in self.parts if part.section == name)
+
+    def without_remedy(self) -> "Message":
+        """Leave out advice that the caller could not follow."""
+        return Message(part for part in self.parts if part.section not in ("lead", "remedy"))
 
     def references(self, *kinds: str) -> list[Any]:
         """List what the parts of these kinds refer to."""
@@ -85,4 +89,5 @@ def aside(text: str) -> Message:
 
 def remedy(advice: str, lead: str = "; ") -> Message:
     """Mark what to do about it."""
-    return aside(lead) + message_of(advice).reworded(lambda part: part._replace(section="remedy"))
+    parts = (part._replace(section="remedy") for part in message_of(advice).parts)
+    return Message([Part(lead, section="lead"), *parts])

@@ -25,6 +25,7 @@ from streameval.inputs.groups import (
     sort_key,
 )
 from streameval.inputs.needs import Need
+from streameval.messages import remedy, subject
 from streameval.records import Record
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle, Layout
@@ -60,10 +61,11 @@ class Groups(KeyedBundles):
 
     def _check_room(self, groups: int, error: type[StreamEvalError]) -> None:
         if groups > self.max_groups:
-            raise error(
-                f"that would make {groups:,} groups or more, and max_groups is "
-                f"{self.max_groups:,}; raise it, or group by something coarser"
+            problem = (
+                f" would make {groups:,} groups or more, and max_groups is {self.max_groups:,}"
             )
+            advice = remedy("raise it, or group by something coarser")
+            raise error(subject("group", "") + "that" + problem + advice)
 
     def dump(self) -> Tree:
         return {

@@ -10,6 +10,7 @@ from streameval.compose.panes import ByPane
 from streameval.compose.wrapper import Wrapper, Wraps, refuse_window, template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
+from streameval.messages import keyword, remedy
 from streameval.records import Record
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.tally import ROWS
@@ -65,11 +66,11 @@ class Windowed(Wrapper[A, Any]):
         pane = length if every is None else times.as_duration("every", every)
         self._span, remainder = divmod(length, pane)
         if remainder:
-            raise InputError(f"every={every!r} must divide window={window!r}")
+            whole = keyword("window=", repr(window))
+            raise InputError(keyword("every=", repr(every)) + " must divide " + whole)
         if self._span > MAX_PANES_A_WINDOW:
-            raise InputError(
-                f"a window is limited to {MAX_PANES_A_WINDOW:,} panes; use a longer every="
-            )
+            advice = remedy("use a longer " + keyword("every="))
+            raise InputError(f"a window is limited to {MAX_PANES_A_WINDOW:,} panes" + advice)
         if retain is not None:
             retain = max(parameters.integer("retain", retain, 1), self._span)
         self._spec = ByPane(Layout.of([ROWS, *self._inner._layout.specs]), pane, retain)

@@ -12,6 +12,7 @@ from streameval.arrays import Floats
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
+from streameval.messages import fact, keyword, remedy
 from streameval.metrics.classification.confusion import (
     ConfusionTable,
     by_label,
@@ -74,12 +75,10 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
             zero_division=checked_zero_division(self.zero_division),
         )
         if self.multilabel and self.average == "binary":
-            raise InputError(
-                'with multilabel=True, choose average="micro", "macro", "weighted", "samples" '
-                "or None"
-            )
+            choices = keyword("average=", '"micro"') + ', "macro", "weighted", "samples" or None'
+            raise InputError("with multilabel=True, choose " + choices)
         if self.average == "samples" and not self.multilabel:
-            raise InputError('average="samples" needs multilabel=True')
+            raise InputError(keyword("average=", '"samples"') + " needs multilabel=True")
 
     def _selection(self) -> Sequence[Label] | None:
         return self.labels
@@ -92,14 +91,14 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
 
     def _positive(self, table: ConfusionTable) -> Label:
         if len(table.labels) > 2:
-            raise InputError(
-                f'average="binary" needs at most two labels, and {len(table.labels)} came; '
-                'choose "micro", "macro", "weighted" or None'
-            )
+            problem = f" needs at most two labels, and {len(table.labels)} came"
+            advice = remedy('choose "micro", "macro", "weighted" or None')
+            raise InputError(keyword("average=", '"binary"') + problem + advice)
         positive = 1 if self.pos_label is None or self.threshold is not None else self.pos_label
         is_other_kind = isinstance(positive, str) != isinstance(table.labels[0], str)
         if is_other_kind or (len(table.labels) == 2 and positive not in table.labels):
-            raise InputError(f"pos_label={positive!r} is not among the labels {list(table.labels)}")
+            problem = " is not among the labels " + fact("labels", list(table.labels))
+            raise InputError(keyword("pos_label=", repr(positive)) + problem)
         return positive
 
     def _counts(self, states: Bundle) -> tuple[Sequence[Label], Counts | None]:

@@ -13,6 +13,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label, kind_of
 from streameval.kernels.outcomes import sum_outcomes
+from streameval.messages import keyword
 from streameval.metrics.base import Interval, Metric
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled
 from streameval.states.base import Spec
@@ -151,9 +152,8 @@ def positions_of(
 ) -> Ints:
     """Return where each wanted label is in `labels`, or -1. A label of another kind raises."""
     if wanted and labels and kind_of(wanted[0]) != kind_of(labels[0]):
-        raise InputError(
-            f"{parameter}= has {kind_of(wanted[0])}, but the data has {kind_of(labels[0])}"
-        )
+        problem = f" has {kind_of(wanted[0])}, but the data has {kind_of(labels[0])}"
+        raise InputError(keyword(f"{parameter}=") + problem)
     position = {label: index for index, label in enumerate(labels)}
     return np.array([position.get(label, -1) for label in wanted], np.int64)
 
@@ -201,10 +201,9 @@ class LabelMetric(Metric[R_co]):
         if self.threshold is None:
             return LabelPairs(classes)
         if strangers := {*(getattr(self, "labels", None) or ())} - {0, 1}:
-            raise InputError(
-                f"labels= has {strangers.pop()!r}, but with threshold= the labels are 0 for "
-                "negative and 1 for positive"
-            )
+            problem = keyword("labels=") + f" has {strangers.pop()!r}, but with "
+            rule = keyword("threshold=") + " the labels are 0 for negative and 1 for positive"
+            raise InputError(problem + rule)
         return ThresholdPairs(self.threshold, self.pos_label, classes)
 
     def _specs(self) -> Iterable[Spec[Any]]:

@@ -12,6 +12,7 @@ from streameval.arrays import Floats, Ints
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
+from streameval.messages import keyword, remedy
 from streameval.metrics.base import R_co
 from streameval.metrics.classification.confusion import ConfusionTable, LabelMetric, positions_of
 from streameval.metrics.intervals.counts import as_pair, resampled
@@ -96,7 +97,7 @@ class MultilabelMetric(LabelMetric[R_co]):
         super()._check_parameters()
         self._set(multilabel=parameters.flag("multilabel", self.multilabel))
         if self.multilabel and self.pos_label is not None:
-            raise InputError("pos_label= has no meaning with multilabel=True")
+            raise InputError(keyword("pos_label=") + " has no meaning with multilabel=True")
 
     @abstractmethod
     def _multilabel_specs(self) -> list[Any]:
@@ -121,7 +122,8 @@ class MultilabelMetric(LabelMetric[R_co]):
             columns = tuple(-1 if isinstance(label, str) else label for label in labels)
         if min(columns) < 0:
             stranger = labels[columns.index(min(columns))]
-            raise InputError(f"labels= has {stranger!r}, which is no column; see classes=")
+            problem = keyword("labels=") + f" has {stranger!r}, which is no column"
+            raise InputError(problem + remedy("see " + keyword("classes=")))
         return columns
 
     @cached_property

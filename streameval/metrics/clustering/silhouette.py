@@ -13,6 +13,7 @@ from streameval.inputs import parameters
 from streameval.inputs.arguments import Arguments, select_arguments
 from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
+from streameval.messages import Message, message_of
 from streameval.metrics.clustering.calinski_harabasz import FeatureMetric
 from streameval.metrics.clustering.distances import KINDS
 from streameval.metrics.clustering.silhouette_estimate import SilhouetteEstimate
@@ -148,8 +149,12 @@ def _read_all(X: Any, labels: Any) -> list[Rows]:
         arguments = Arguments(select_arguments({"X": X, "y_pred": labels}, needs), needs, options)
         return [clustered_rows(screen(batch, options, needs)) for batch in arguments.batches()]
     except InputError as error:
-        problem = str(error) if "pass " not in str(error) else str(error).partition(";")[0]
-        raise InputError(problem.replace("y_pred", "labels")) from None
+        parts = message_of(error).without_remedy().parts
+        renamed = (
+            p._replace(text="labels", refers_to="labels") if p.refers_to == "y_pred" else p
+            for p in parts
+        )
+        raise InputError(Message(renamed)) from None
 
 
 def silhouette_samples(X: Any, labels: Any, *, metric: Distance = "euclidean") -> Floats:

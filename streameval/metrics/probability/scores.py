@@ -9,6 +9,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.scores import ScoreMeaning
+from streameval.messages import keyword
 from streameval.metrics.arithmetic import Score
 from streameval.metrics.base import Metric, R_co
 from streameval.metrics.means import SumMetric, total_weight
@@ -46,7 +47,8 @@ class ProbabilityMetric(Metric[R_co]):
             from_logits=parameters.flag("from_logits", self.from_logits),
         )
         if self.classes and self.pos_label not in (None, *self.classes):
-            raise InputError(f"pos_label={self.pos_label!r} is not in classes=")
+            given = keyword("pos_label=", repr(self.pos_label))
+            raise InputError(given + " is not in " + keyword("classes="))
 
     def _reading(self) -> ScoreMeaning:
         classes = None if self.classes is None else tuple(self.classes)

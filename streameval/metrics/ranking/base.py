@@ -12,6 +12,7 @@ from streameval.arrays import Floats
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
+from streameval.messages import keyword
 from streameval.metrics.base import Interval, Metric
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
@@ -63,7 +64,7 @@ class ScoreMetric(Metric[R_co]):
             multilabel=parameters.flag("multilabel", self.multilabel),
         )
         if self.multilabel and self.pos_label is not None:
-            raise InputError("pos_label= has no meaning with multilabel=True")
+            raise InputError(keyword("pos_label=") + " has no meaning with multilabel=True")
         if self.max_bins not in (None, "auto"):
             self._set(max_bins=parameters.integer("max_bins", self.max_bins, 2, MAX_BINS))
         if self.thresholds is not None:
