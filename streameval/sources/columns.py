@@ -114,10 +114,11 @@ def positions(names: Iterable[Hashable], available: Iterable[Hashable]) -> dict[
     for name in names:
         places = exact.get(name) or loose.get(plain_name(name))
         if not places:
-            raise NoSuchColumn(f"there is no column {name!r}; the columns are {listing(available)}")
+            problem = message_of(f"there is no column {name!r}")
+            raise NoSuchColumn(problem + f"; the columns are {listing(available)}")
         if len(places) > 1:
             twins = listing([available[place] for place in places])
-            raise InputError(f"more than one column could be {name!r}: {twins}")
+            raise InputError(message_of(f"more than one column could be {name!r}: {twins}"))
         found[name] = places[0]
     return found
 

@@ -9,6 +9,7 @@ import numpy as np
 from streameval.errors import InputError, located
 from streameval.extras import needs_extra
 from streameval.inputs.frames import columns_of
+from streameval.messages import message_of
 from streameval.sources.columns import ColumnChoice, Field, positions
 from streameval.sources.pool import Chunk, Part, rows_in
 
@@ -61,7 +62,7 @@ def table_chunks(table: Any, selection: ColumnChoice, first_row: int | None = 0)
         yield Chunk(_picker(columns), first_row, share=1.0)
         return
     if min(lengths.values()) < size:
-        raise InputError(f"the columns have different lengths: {lengths}")
+        raise InputError(message_of(f"the columns have different lengths: {lengths}"))
     for start in range(0, size, selection.batch_rows):
         stop = min(start + selection.batch_rows, size)
         number = None if first_row is None else first_row + start
