@@ -16,6 +16,7 @@ from scipy import stats
 import streameval as se
 from benchmarks.harness import report
 from streameval.monitor.alerts.limits import Limit
+from streameval.results.reading import Reading
 
 ROWS, WINDOWS, RUNS = 1000, 720, 4000
 RANDOM = np.random.default_rng(0)
@@ -30,7 +31,7 @@ def rule(below=None, above=None):
 def errors_that_fire(rows):
     def fires(errors):
         accuracy = se.Accuracy().update(np.ones(rows), np.arange(rows) >= errors)
-        return rule(below=0.9).test(accuracy)[1]
+        return rule(below=0.9).test(Reading.of(accuracy))[1]
 
     return bisect.bisect_left(range(rows + 1), True, key=fires)
 
@@ -98,7 +99,9 @@ def other_metrics(runs=10):
         ),
     ]
     for metric, limit, draw in cases:
-        fired = sum(limit.test(metric.fresh().update(*draw()))[1] for _ in range(runs * WINDOWS))
+        fired = sum(
+            limit.test(Reading.of(metric.fresh().update(*draw())))[1] for _ in range(runs * WINDOWS)
+        )
         print(f"{metric._signature()}: {fired} of {runs * WINDOWS:,} windows fired")
 
 

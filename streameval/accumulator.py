@@ -2,19 +2,21 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, Self, TypeVar, Unpack
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
 from streameval.feeding.contents import Contents
 from streameval.feeding.lanes import CAPACITY, PAIR, RowLane
 from streameval.feeding.store import Store
+from streameval.inputs import parameters
 from streameval.inputs.arguments import Keywords, add_keywords
 from streameval.inputs.form import part_of
 from streameval.inputs.needs import RowOptions
-from streameval.notebook import ShownAsTable
-from streameval.records import Record, as_rows
+from streameval.results.reading import Division, Reading
+from streameval.results.rows import as_flat_dict, as_rows
+from streameval.results.tables import notebook_html
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle, Layout
 from streameval.storage import container, fields, files
@@ -26,13 +28,14 @@ T = TypeVar("T")
 _CLOSED_LANE = RowLane(PAIR)
 
 
-class Accumulator(Configured, ShownAsTable, Generic[R_co]):
+class Accumulator(Configured, Generic[R_co]):
     """Something that takes rows, merges with its like, and gives a result.
 
     However the rows are split over calls, threads, processes or machines, the result
     is the same. A call that is refused changes nothing.
     """
 
+    _division: ClassVar[Division] = None
     _layout: Layout
     _options: RowOptions
     _store: Store
@@ -54,9 +57,21 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
     def _count(self, states: Bundle) -> int:
         """Return how many rows the states hold."""
 
-    @abstractmethod
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        """Yield the result as single numbers, under `name` if a suite gave one."""
+    def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
+        """Return `read(metric, its states)` of each metric inside, shaped like the result."""
+        return read(self, states)
+
+    def _children(self) -> Mapping[str, "Accumulator[Any]"]:
+        """Return a suite's members, or what a wrapper wraps under the name ""."""
+        return {}
+
+    def _pieces(self, states: Bundle) -> Iterable[Bundle]:
+        """Return states for the children, which together hold each row once."""
+        return [states]
+
+    def _slices(self, states: Bundle) -> Iterable[tuple[Any, Bundle]]:
+        """Return the child's states in each group or window, in order."""
+        return []
 
     # Keyword-only parameters with defaults would add a fifth to the cost of a single row.
     def update(self, y_true: Any = None, y_pred: Any = None, **keywords: Unpack[Keywords]) -> Self:
@@ -150,9 +165,24 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
         """The number of rows left out by `ignore_label=` and `missing="skip"`."""
         return self._store.contents().skipped if self._shares_skipped() else 0
 
-    def to_rows(self) -> list[dict[str, Any]]:
-        """Return the result as records with the keys group, window, metric, value and count."""
-        return self._read(lambda states: as_rows(self._records(states, None)))
+    def to_rows(self, level: float | None = None) -> list[dict[str, Any]]:
+        """Return the result as records with the keys group, window, metric, value and count.
+
+        Given a `level`, each also has the ends of its confidence interval as low and high.
+        They are NaN where there is none.
+        """
+        level = None if level is None else parameters.level(level)
+        return self._read(lambda states: as_rows(Reading(self, [states]), level))
+
+    def to_flat_dict(self, prefix: str = "") -> dict[str, float]:
+        """Return the numbers of `to_rows` by names that MLflow and TensorBoard accept.
+
+        After `prefix` come the metric, its class or output, the group and the window,
+        parted by slashes, as in "val/recall/cat/de".
+        """
+        if not isinstance(prefix, str):
+            raise InputError(f'prefix must be text, such as "val/", not {prefix!r}')
+        return self._read(lambda states: as_flat_dict(Reading(self, [states]), prefix))
 
     def reset(self) -> Self:
         """Forget every row, and return self."""
@@ -225,6 +255,10 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
         rows = f"{count:,} row{'s' * (count != 1)}" + (f", {skipped:,} skipped" if skipped else "")
         return f"<{self._signature()}: {rows}>"
 
+    def _repr_html_(self) -> str:
+        summary = repr(self)[1:-1]
+        return self._read(lambda states: notebook_html(Reading(self, [states], True), summary))
+
     @abstractmethod
     def _signature(self) -> str:
         """Return the constructor call that makes an empty one of these."""
@@ -245,6 +279,10 @@ class Accumulator(Configured, ShownAsTable, Generic[R_co]):
         """Return one of this configuration that owns these contents."""
         contents.form = part_of(contents.form, self._layout.needs)
         return self._with(Store(self._layout, self._options, contents))
+
+    def _showing(self, states: Bundle) -> Self:
+        """Return one of this configuration that reads these states, and must not change."""
+        return self._holding(Contents(states.select(self._layout)))
 
     def _view(self, part: A, step: Callable[[Bundle], Bundle] | None = None) -> A:
         """Return `part` as a live, read-only view of these states, or of those `step` finds."""

@@ -125,6 +125,11 @@ def difference(a: Any, b: Any, path: str = "") -> str | None:
     return f"{where}{a!r} in one and {b!r} in the other"
 
 
+def class_name(accumulator: object) -> str:
+    """Return the name of an accumulator's class, or of the metric that it stands for."""
+    return type(getattr(accumulator, "_named_after", accumulator)).__name__
+
+
 def default_name(accumulator: object) -> str:
     """Return the name that an accumulator has in results unless it is given one."""
-    return type(getattr(accumulator, "_named_after", accumulator)).__name__.lower()
+    return class_name(accumulator).lower()

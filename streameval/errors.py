@@ -45,6 +45,10 @@ class InputError(StreamEvalError):
         return InputError if is_ours else type(self), self.args, vars(self)
 
 
+class NoInterval(InputError):
+    """A metric has no confidence interval, or none for these rows."""
+
+
 class MergeError(StreamEvalError):
     """Two accumulators cannot be combined. Both are unchanged."""
 

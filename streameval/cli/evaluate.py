@@ -12,7 +12,6 @@ from streameval.cli.flags import COLUMNS, METRICS, OUTPUT, flag
 from streameval.cli.gate import parse_conditions
 from streameval.cli.metric_options import parse_label, parse_suite, parse_value, shared_parameters
 from streameval.cli.states import check_html, finish
-from streameval.cli.summary import Summary, summarise
 from streameval.cli.tasks import AVERAGED, Task, illustrated, suite_options
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
@@ -21,6 +20,8 @@ from streameval.errors import InputError
 from streameval.inputs.needs import PREDICTION
 from streameval.messages import message_of
 from streameval.metrics.classification.confusion import LabelMetric
+from streameval.metrics.with_interval import keeping_interval
+from streameval.results.reading import Reading
 from streameval.sources import paths
 from streameval.sources.columns import listing, plain_name
 from streameval.sources.evaluate import evaluate as evaluate_source
@@ -71,6 +72,7 @@ def evaluate(
     encoding: flags.Encoding = "utf-8",
     text_labels: flags.TextLabels = False,
     style: flags.OutputFormat = flags.Format.TABLE,
+    intervals: flags.Intervals = False,
     save: Annotated[
         Path | None, flag("--save", OUTPUT, "PATH", "Save the state, for merge and show.")
     ] = None,
@@ -107,15 +109,18 @@ def evaluate(
         grouped = GroupBy(suite, max_groups) if groups else suite
         return Windowed(grouped, window, every, retain=None) if window else grouped
 
-    def with_page(suite: Suite) -> Suite:
-        """The page has states of its own, so that --html changes nothing printed or saved."""
-        if not (html and task):
-            return Suite(total=wrapped(suite))
-        is_plain = not (groups or window or weight) and len(true or ()) == 1
-        return Suite(total=wrapped(suite), page=wrapped(illustrated(suite, is_plain)))
+    def with_extras(suite: Suite) -> Suite:
+        """The page and the intervals have states of their own, which --save leaves out."""
+        parts = {"total": suite}
+        if intervals:
+            parts["printed"] = Suite({name: keeping_interval(suite[name]) for name in suite})
+        if html and task:
+            is_plain = not (groups or window or weight) and len(true or ()) == 1
+            parts["page"] = illustrated(suite, is_plain)
+        return Suite({name: wrapped(part) for name, part in parts.items()})
 
     suite = suite_of(average)
-    conditions = parse_conditions(require, suite)
+    conditions = parse_conditions(require, Reading.of(suite))
     names = paths.expand(files)
     flags.check_output(save, names)
     check_html(html, names)
@@ -123,7 +128,7 @@ def evaluate(
         raise InputError("--save and --html name the same file")
     filled = evaluate_source(
         names,
-        with_page(suite),
+        with_extras(suite),
         y_true=true,
         y_pred=pred,
         y_score=scores,
@@ -137,35 +142,37 @@ def evaluate(
     )
     if pred and score and threshold is not None and not suite._layout.needs & PREDICTION:
         say("warning: with --threshold the predictions come from --score, and --pred is not read")
-    total = filled["total"].copy()
-    summary = summarise(total)
+    printed = "printed" if intervals else "total"
+    reading = Reading.of(filled[printed])
     is_open = task is Task.CLASSIFICATION and not shared.keys() & {"average", "pos_label"}
-    labels = _labels(summary)
+    labels = _labels(reading)
     _point_out_near_twins(labels)
     doubt = "" if text_labels else _numbers_as_text(labels)
     is_binary = {*labels} <= {0, 1} or {*labels} <= {-1, 1}
     if is_open and not is_binary and (macro := suite_of("macro")) != suite:
         # An average belongs to the formula, so the same states serve.
-        filled = with_page(macro)._holding(filled._snapshot())
-        total = filled["total"].copy()
-        summary = summarise(total)
+        filled = with_extras(macro)._holding(filled._snapshot())
+        reading = Reading.of(filled[printed])
         say(
             f"the labels are not 0 and 1, so {', '.join(AVERAGED)} are macro averages; "
             "see --average and --pos-label"
         )
     if save:
-        total.save(save)
+        filled["total"].save(save)
     try:
-        summary.records()
+        for metric in reading.metrics():
+            metric.numbers()
     except InputError as error:  # such as a binary average of three labels
         is_listed = not labels or "labels" in message_of(error).references("fact")
         note = doubt or ("" if is_listed else f"the labels are {listing(labels)}")
         raise InputError(message_of(error) + (f"; {note}" if note else "")) from None
     if doubt:
         say(f"warning: {doubt}")
-    if not summary.count:
+    if not reading.count:
         say("warning: there are no rows to evaluate")
-    finish(total, summary, style, html, conditions, filled["page"] if html and task else None)
+    finish(
+        reading, style, intervals, html, conditions, filled["page" if html and task else printed]
+    )
 
 
 def _point_out_near_twins(labels: list[Any]) -> None:
@@ -188,9 +195,9 @@ def _numbers_as_text(labels: list[Any]) -> str:
     return f"labels such as {numbers[0]!r} are text here{beside}; if so meant, pass --text-labels"
 
 
-def _labels(summary: Summary) -> list[Any]:
+def _labels(reading: Reading) -> list[Any]:
     """Return every label that the metrics on labels have met."""
-    for metric in summary.members.values():
-        if isinstance(metric, LabelMetric) and summary.states is not None:
-            return list(metric._table(summary.states).labels)
+    for metric in reading.metrics():
+        if isinstance(metric.source, LabelMetric) and not getattr(metric.source, "multilabel", 0):
+            return list(metric.source._table(metric.states).labels)
     return []

@@ -11,7 +11,7 @@ from typing import Any
 from streameval.errors import StreamEvalError
 from streameval.inputs.needs import ARGUMENTS
 from streameval.messages import Part, message_of
-from streameval.metrics.text import printable
+from streameval.results.text import printable
 
 UNMET = 1
 BAD_INPUT = 2

@@ -49,6 +49,9 @@ TextLabels = Annotated[
     bool, flag("--text-labels", TEXT, None, "Keep labels as text even if they look like numbers.")
 ]
 OutputFormat = Annotated[Format, flag("--format", OUTPUT, None, "How to print the results.")]
+Intervals = Annotated[
+    bool, flag("--intervals", OUTPUT, None, "Also print each result's 95% confidence interval.")
+]
 Html = Annotated[
     Path | None, flag("--html", OUTPUT, "PATH", "Also write a report, as one page with plots.")
 ]

@@ -9,7 +9,7 @@ import typer
 from streameval.cli import flags
 from streameval.cli.metric_options import catalogue, metric_class, parameters_of
 from streameval.cli.output import print_csv, print_json, print_table
-from streameval.cli.summary import strict
+from streameval.cli.tree import strict
 
 _DIRECTIONS = {True: "higher", False: "lower", None: ""}
 

@@ -1,6 +1,7 @@
 """`streameval monitor`."""
 
 import logging
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,19 +16,18 @@ from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.flags import COLUMNS, METRICS, flag
 from streameval.cli.gate import NUMBER
 from streameval.cli.metric_options import parse_suite, shared_parameters
-from streameval.cli.output import number_text, print_json, print_table
-from streameval.cli.summary import strict
+from streameval.cli.output import print_json, print_table
+from streameval.cli.tree import strict
 from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs.needs import PREDICTION, Need
-from streameval.metrics.text import printable
 from streameval.monitor.alerts.drift import Drift
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.log import logger
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.serve.overview import Figures, Overview
 from streameval.monitor.settings import Settings
-from streameval.report.text import counted, label_text
+from streameval.results.text import counted, label_text, number_text, printable
 from streameval.sources import paths
 
 app = typer.Typer(help="Watch a live model whose labels come late.")
@@ -225,7 +225,10 @@ def status(
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
     found = figures.readings
-    values = [number_text(found[name].value if name in found else float("nan")) for name in names]
+    values = [
+        number_text(found[name].value if name in found else math.nan, aligned=True)
+        for name in names
+    ]
     return [f"{figures.predictions:,}", f"{figures.count:,}", f"{figures.coverage:.1%}", *values]
 
 

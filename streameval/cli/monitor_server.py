@@ -18,7 +18,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from streameval.cli.summary import strict
+from streameval.cli.tree import strict
 from streameval.errors import StreamEvalError
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.serve import dashboard

@@ -12,15 +12,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from streameval.accumulator import Accumulator
 from streameval.cli.flags import Format
-from streameval.cli.summary import Summary, as_tree
+from streameval.cli.tree import as_tree
 from streameval.inputs.groups import Key
-from streameval.metrics.classification.matrix import ConfusionMatrix
-from streameval.metrics.classification.report import ClassificationReport
-from streameval.metrics.text import printable
-from streameval.records import Record
-from streameval.report.text import UNDEFINED, counted
+from streameval.results.reading import Number, Reading
+from streameval.results.text import counted, interval_text, printable
 
 ALL = "(all)"
 MISSING = "(missing)"
@@ -28,15 +24,14 @@ _MAX_COLUMNS = 12  # more numbers than this go one to a line
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def print_results(accumulator: Accumulator[Any], summary: Summary, style: Format) -> None:
+def print_results(reading: Reading, skipped: int, style: Format, intervals: bool) -> None:
     """Print every result, or nothing if one cannot be computed."""
     if style is Format.JSON:
-        tree = {"count": summary.count, "skipped": accumulator.skipped} | as_tree(summary)
-        print_json(tree)
+        print_json({"count": reading.count, "skipped": skipped} | as_tree(reading, intervals))
     elif style is Format.CSV:
-        print_csv(list(_csv_rows(summary)))
+        print_csv(list(_csv_rows(reading, intervals)))
     else:
-        _print_tables(summary, accumulator.skipped)
+        _print_tables(reading, skipped, intervals)
 
 
 def print_json(tree: Any) -> None:
@@ -70,29 +65,18 @@ def _key_text(key: Key | tuple[Key, ...]) -> str:
     return MISSING if key is None else str(key)
 
 
-def _numbers(summary: Summary) -> Iterator[tuple[Any, tuple[Key, ...], Record]]:
-    """Yield every number with its window's start and its keys, those of nested wrappers too."""
-    for window, group, part in summary.sections():
-        for record in part.records():
-            keys = group if record.group is None else (*group, record.group)
-            yield window[0] if window else record.window, keys, record
+def _csv_rows(reading: Reading, intervals: bool) -> Iterator[list[Any]]:
+    yield ["group", "window", "metric", "value", "count", *["low", "high"] * intervals]
+    for metric in reading.sections():
+        keys, start = metric.groups, metric.window[0].isoformat() if metric.window else ""
+        group = keys[0] if len(keys) == 1 and isinstance(keys[0], int | float) else _key_text(keys)
+        for number in metric.numbers():
+            ends = metric.intervals().get(number.part, ("", "")) if intervals else ()
+            yield [group, start, number.name, number.value, metric.count, *ends]
 
 
-def _csv_rows(summary: Summary) -> Iterator[list[Any]]:
-    yield ["group", "window", "metric", "value", "count"]
-    for start, keys, record in _numbers(summary):
-        is_number = len(keys) == 1 and isinstance(keys[0], int | float)
-        group = keys[0] if is_number else _key_text(keys)
-        yield [group, start.isoformat() if start else "", record.metric, record.value, record.size]
-
-
-def number_text(value: float) -> str:
-    """Write a result for a person to read."""
-    if math.isnan(value):
-        return UNDEFINED
-    if value.is_integer() and 1 < abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e6 else f"{value:.4g}"
+def _interval_text(number: Number) -> str:
+    return interval_text(*ends) if (ends := number.interval()) else ""
 
 
 def _start_text(start: Any) -> str:
@@ -101,25 +85,28 @@ def _start_text(start: Any) -> str:
     return str(start.replace(tzinfo=None))
 
 
-def _print_tables(summary: Summary, skipped: int) -> None:
-    drawn = {
-        name: str(member._compute(summary.states))
-        for name, member in summary.members.items()
-        if isinstance(member, ConfusionMatrix | ClassificationReport) and summary.states is not None
-    }
+def _print_tables(reading: Reading, skipped: int, intervals: bool) -> None:
+    drawn: dict[str, str] = {}
     overall: list[list[str]] = []
     parts: dict[tuple[Any, tuple[Key, ...], int], dict[str, str]] = {}
-    for start, keys, record in _numbers(summary):
-        if start is not None or keys:
-            parts.setdefault((start, keys, record.size), {})[record.metric] = number_text(
-                record.value
+    for metric in reading.sections():
+        is_part = bool(metric.groups or metric.window)
+        if metric.is_tabular and not is_part:
+            drawn[metric.name] = str(metric.result())
+            continue
+        for number in metric.numbers():
+            value, interval = number.text(aligned=True), _interval_text(number) if intervals else ""
+            if not is_part:
+                overall.append([number.name, value, *[interval] * intervals])
+                continue
+            place = metric.window and metric.window[0], metric.groups, metric.count
+            parts.setdefault(place, {})[number.name] = (
+                f"{value} ({interval})" if interval else value
             )
-        elif record.metric.partition("[")[0] not in drawn:
-            overall.append([record.metric, number_text(record.value)])
-    print(counted(summary.count, "row") + (f", {skipped:,} skipped" if skipped else ""))
+    print(counted(reading.count, "row") + (f", {skipped:,} skipped" if skipped else ""))
     if overall:
         print()
-        print_table(["metric", "value"], overall, 1)
+        print_table(["metric", "value", *["95% interval"] * intervals], overall, 1)
     for name, text in drawn.items():
         print(f"\n{printable(name)}\n{text}")
     if parts:

@@ -10,11 +10,13 @@ from streameval.cli import flags
 from streameval.cli.failures import UNMET, say
 from streameval.cli.gate import Condition, parse_conditions, unmet
 from streameval.cli.output import print_results
-from streameval.cli.summary import Summary, summarise
-from streameval.errors import MergeError
+from streameval.cli.tree import name_of_rolling_suite
+from streameval.errors import MergeError, NoInterval
 from streameval.extras import needs_extra
 from streameval.functions import load
+from streameval.metrics.with_interval import keeping_interval
 from streameval.report.public import write_report
+from streameval.results.reading import Reading
 from streameval.sources.paths import refuse_repeats
 
 
@@ -40,14 +42,16 @@ def merge(
 def show(
     state: Annotated[Path, typer.Argument(help="A file from --save or from merge.")],
     style: flags.OutputFormat = flags.Format.TABLE,
+    intervals: flags.Intervals = False,
     html: flags.Html = None,
     require: flags.Require = None,
 ) -> None:
     """Print the results of a saved state."""
     check_html(html, [str(state)])
     total = load(state)
-    summary = summarise(total)
-    finish(total, summary, style, html, parse_conditions(require, summary.members))
+    reading = Reading.of(total)
+    reading = reading.named(name_of_rolling_suite(reading))
+    finish(reading, style, intervals, html, parse_conditions(require, reading))
 
 
 def check_html(path: Path | None, inputs: list[str]) -> None:
@@ -60,19 +64,32 @@ def check_html(path: Path | None, inputs: list[str]) -> None:
 
 
 def finish(
-    total: Accumulator[Any],
-    summary: Summary,
+    reading: Reading,
     style: flags.Format,
+    intervals: bool,
     html: Path | None,
     conditions: list[Condition],
     page: Accumulator[Any] | None = None,
 ) -> None:
     """Print the results, and exit with 1 if a condition is not met."""
-    failures = unmet(conditions, summary)
+    failures = unmet(conditions, reading)
     if html:
-        write_report(total if page is None else page.copy(), html)
-    print_results(total, summary, style)
+        write_report(reading.source if page is None else page.copy(), html)
+    print_results(reading, reading.source.skipped, style, intervals)
+    for metric in reading.metrics() if intervals else ():
+        _say_why_no_interval(metric)
     for failure in failures:
         say(failure)
     if failures:
         raise typer.Exit(UNMET)
+
+
+def _say_why_no_interval(metric: Reading) -> None:
+    if metric.is_tabular or metric.intervals():
+        return
+    try:
+        metric.filled().interval()
+    except NoInterval as reason:
+        is_unkept = keeping_interval(metric.source) is not metric.source
+        unkept = "a saved state lacks the sums for it; pass --intervals to evaluate"
+        say(f"warning: no interval for {metric.name}: {unkept if is_unkept else reason}")

@@ -9,7 +9,7 @@ from streameval.metrics.classification.matrix import ConfusionMatrix
 from streameval.metrics.classification.scores import Accuracy
 from streameval.metrics.regression.errors import MAE, R2, RMSE
 from streameval.metrics.regression.sample import Sample
-from streameval.metrics.with_interval import WithInterval
+from streameval.metrics.with_interval import keeping_interval
 
 
 class Task(StrEnum):
@@ -64,7 +64,7 @@ def illustrated(suite: Suite, is_plain: bool) -> Suite:
             reading = {key: getattr(member, key) for key in ("threshold", "pos_label", "classes")}
             members.setdefault("confusionmatrix", ConfusionMatrix(**reading, **options))
         elif isinstance(member, MAE | RMSE | R2):
-            members[name] = WithInterval(member)
+            members[name] = keeping_interval(member)
             if is_plain:
                 members.setdefault("sample", Sample(**options))
     return Suite(members)

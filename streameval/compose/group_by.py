@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -26,7 +26,6 @@ from streameval.inputs.groups import (
 )
 from streameval.inputs.needs import Need
 from streameval.messages import remedy, subject
-from streameval.records import Record
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle, Layout
 from streameval.storage import fields
@@ -172,6 +171,8 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
     ({'de': 2.0, 'fr': 0.0}, 2)
     """
 
+    _division = "groups"
+
     def __init__(self, metric: A, max_groups: int = 100_000) -> None:
         self._inner = template_of(metric, "GroupBy")
         self._spec = ByGroup(self._inner._layout, parameters.integer("max_groups", max_groups, 1))
@@ -190,14 +191,10 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         """Return a new accumulator with the rows of all groups."""
         if self._inner._layout.is_ordered:
             raise MergeError("the groups hold Rolling, which cannot merge")
-
-        def merged(states: Bundle) -> A:
-            total = self._inner._layout.empty()
-            for _, bundle in states[self._spec].in_order():
-                total.merge(bundle)
-            return self._detach(self._inner, total)
-
-        return self._read(merged)
+        layout = self._inner._layout
+        return self._read(
+            lambda states: self._detach(self._inner, layout.merged(self._pieces(states)))
+        )
 
     def __getitem__(self, key: Any) -> A:
         """Return a group as a live, read-only accumulator. `copy()` detaches it."""
@@ -221,16 +218,17 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
     def __bool__(self) -> bool:
         return True
 
-    def _compute(self, states: Bundle) -> dict[Any, Any]:
-        return {key: self._inner._compute(bundle) for key, bundle in states[self._spec].in_order()}
+    def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
+        return {key: self._inner._gather(bundle, read) for key, bundle in self._slices(states)}
 
     def _count(self, states: Bundle) -> int:
         return sum(map(self._inner._count, states[self._spec].bundles.values()))
 
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        for key, bundle in states[self._spec].in_order():
-            for record in self._inner._records(bundle, name):
-                yield record._replace(group=key)
+    def _pieces(self, states: Bundle) -> list[Bundle]:
+        return [bundle for _, bundle in self._slices(states)]
+
+    def _slices(self, states: Bundle) -> list[tuple[Key, Bundle]]:
+        return states[self._spec].in_order()
 
     def _config(self) -> dict[str, Any]:
         return {"metric": self._inner, "max_groups": self.max_groups}

@@ -1,6 +1,6 @@
 """A metric over exactly the last rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
@@ -18,7 +18,6 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, RowOptions, argument_of, is_key
 from streameval.inputs.screening import missing_values, screen
 from streameval.messages import remedy
-from streameval.records import Record
 from streameval.states.base import Rows, State, take
 from streameval.states.bundle import Bundle, Layout
 from streameval.storage import fields
@@ -186,6 +185,8 @@ class Rolling(Wrapper[A, Any]):
     1.0
     """
 
+    _division = "recent"
+
     def __init__(self, metric: A, size: int) -> None:
         self._inner = template_of(metric, "Rolling")
         refuse_window(self._inner, "Rolling")
@@ -208,14 +209,14 @@ class Rolling(Wrapper[A, Any]):
         layout = self._inner._layout
         return self._read(lambda states: self._filled(layout.copy(states[self._spec].states())))
 
-    def _compute(self, states: Bundle) -> Any:
-        return self._inner._compute(states[self._spec].states())
+    def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
+        return self._inner._gather(states[self._spec].states(), read)
 
     def _count(self, states: Bundle) -> int:
         return states[self._spec].count
 
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        return self._inner._records(states[self._spec].states(), name)
+    def _pieces(self, states: Bundle) -> list[Bundle]:
+        return [states[self._spec].states()]
 
     def _config(self) -> dict[str, Any]:
         return {"metric": self._inner, "size": self.size}

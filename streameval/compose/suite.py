@@ -1,18 +1,17 @@
 """Several metrics over the same rows."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from streameval.accumulator import Accumulator
-from streameval.compose.wrapper import template_of
+from streameval.compose.wrapper import Composite, template_of
 from streameval.configuration import default_name
 from streameval.errors import InputError
-from streameval.records import Record
 from streameval.states.bundle import Bundle
 
 
-class Suite(Accumulator[dict[str, Any]]):
+class Suite(Composite[dict[str, Any]]):
     """Named accumulators that take the same rows in one call and share equal states.
 
     A dozen classification metrics cost one confusion table. Only the members'
@@ -33,6 +32,8 @@ class Suite(Accumulator[dict[str, Any]]):
     >>> suite["auc"].bounds()
     (1.0, 1.0)
     """
+
+    _division = "members"
 
     def __init__(
         self,
@@ -87,15 +88,14 @@ class Suite(Accumulator[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self._members)
 
-    def _compute(self, states: Bundle) -> dict[str, Any]:
-        return {name: member._compute(states) for name, member in self._members.items()}
+    def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
+        return {name: member._gather(states, read) for name, member in self._members.items()}
 
     def _count(self, states: Bundle) -> int:
         return max(member._count(states) for member in self._members.values())
 
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        for own_name, member in self._members.items():
-            yield from member._records(states, f"{name}/{own_name}" if name else own_name)
+    def _children(self) -> dict[str, Accumulator[Any]]:
+        return self._members
 
     def _config(self) -> dict[str, Any]:
         return {"metrics": self._members}

@@ -1,7 +1,7 @@
 """A metric over windows of event time."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -11,7 +11,7 @@ from streameval.compose.wrapper import Wrapper, Wraps, refuse_window, template_o
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.messages import keyword, remedy
-from streameval.records import Record
+from streameval.results.reading import Span
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.tally import ROWS
 
@@ -52,6 +52,8 @@ class Windowed(Wrapper[A, Any]):
     >>> hourly.result(), [window.result for window in hourly.history()]
     (5.0, [1.0, 5.0])
     """
+
+    _division = "windows"
 
     def __init__(
         self,
@@ -119,14 +121,15 @@ class Windowed(Wrapper[A, Any]):
         """List, oldest first, the windows that end with an occupied pane and have lost no row."""
         return self._read(
             lambda states: [
-                Window(start, start + self.window, total[ROWS].count, self._inner._compute(total))
-                for start, total in self._windows(states)
+                Window(*span, total[ROWS].count, self._inner._compute(total))
+                for span, total in self._slices(states)
             ]
         )
 
-    def _windows(self, states: Bundle) -> Iterator[tuple[dt.datetime, Bundle]]:
+    def _slices(self, states: Bundle) -> Iterator[tuple[Span, Bundle]]:
         for last, total in states[self._spec].windows(self._span):
-            yield times.as_datetime((last - self._span + 1) * self._spec.length), total
+            start = times.as_datetime((last - self._span + 1) * self._spec.length)
+            yield (start, start + self.window), total
 
     def _window_at(self, states: Bundle, at: Any) -> Bundle:
         panes = states[self._spec]
@@ -142,16 +145,14 @@ class Windowed(Wrapper[A, Any]):
             )
         return panes.window(first, last)
 
-    def _compute(self, states: Bundle) -> Any:
-        return self._inner._compute(self._window_at(states, None))
+    def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
+        return self._inner._gather(self._window_at(states, None), read)
 
     def _count(self, states: Bundle) -> int:
         return sum(bundle[ROWS].count for bundle in states[self._spec].bundles.values())
 
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        for start, total in self._windows(states):
-            for record in self._inner._records(total, name):
-                yield record._replace(window=start)
+    def _pieces(self, states: Bundle) -> list[Bundle]:
+        return [bundle for _, bundle in sorted(states[self._spec].bundles.items())]
 
     def _config(self) -> dict[str, Any]:
         pane = self._spec.length

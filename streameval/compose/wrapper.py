@@ -1,6 +1,7 @@
 """What the wrappers share."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -8,7 +9,9 @@ from streameval.accumulator import A, Accumulator
 from streameval.configuration import MAX_DEPTH
 from streameval.errors import InputError
 from streameval.feeding.contents import Contents
+from streameval.inputs import parameters
 from streameval.inputs.needs import Need
+from streameval.results.reading import Reading
 from streameval.states.base import S, Spec
 from streameval.states.bundle import Bundle, Layout
 
@@ -59,7 +62,26 @@ class WrapperSpec(Spec[S]):
         return (self.inner,)
 
 
-class Wrapper(Accumulator[R_co], Generic[A, R_co]):
+class Composite(Accumulator[R_co]):
+    """An accumulator whose result is made of those of the metrics inside it."""
+
+    @abstractmethod
+    def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any: ...
+
+    def _compute(self, states: Bundle) -> R_co:
+        result: R_co = self._gather(states, lambda metric, own: metric._compute(own))
+        return result
+
+    def interval(self, level: float = 0.95) -> Any:
+        """Return each metric's confidence interval, shaped like `result()`.
+
+        A metric that has none, or whose rows had a fractional weight, gives None.
+        """
+        level = parameters.level(level)
+        return self._read(lambda states: Reading(self, [states]).interval(level))
+
+
+class Wrapper(Composite[R_co], Generic[A, R_co]):
     """An accumulator that decides which rows go to which copy of another."""
 
     _inner: A
@@ -73,6 +95,9 @@ class Wrapper(Accumulator[R_co], Generic[A, R_co]):
     def higher_is_better(self) -> bool | None:
         """That of the wrapped metric."""
         return getattr(self._inner, "higher_is_better", None)
+
+    def _children(self) -> dict[str, A]:
+        return {"": self._inner}
 
     def _filled(self, states: Bundle) -> A:
         """Return the wrapped accumulator with one window's states. Hold the lock.

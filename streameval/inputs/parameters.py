@@ -49,6 +49,13 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return float(value) + 0.0
 
 
+def level(value: Any) -> float:
+    """Accept the level of a confidence interval."""
+    if not 0 < number("level", value) < 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95, not {value!r}")
+    return float(value)
+
+
 def sequence(name: str, values: Any) -> tuple[Any, ...]:
     """Accept an ordered collection with at least one item."""
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):

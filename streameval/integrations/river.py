@@ -9,6 +9,7 @@ from streameval.accumulator import Accumulator
 from streameval.errors import InputError, StreamEvalError
 from streameval.extras import needs_extra
 from streameval.inputs.needs import Need
+from streameval.results.reading import Reading
 
 with needs_extra("river"):
     from river import base, metrics
@@ -136,4 +137,4 @@ def _class_named(name: str, is_regression: bool) -> type[RiverMetric]:
 
 def _members(metric: Accumulator[Any]) -> Mapping[str, Accumulator[Any]]:
     """Return the members of a suite, which may be inside a wrapper."""
-    return getattr(getattr(metric, "_inner", metric), "_members", {})
+    return {name: member.source for name, member in Reading(metric, []).core.children.items()}

@@ -3,19 +3,18 @@
 import dataclasses
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transform, overload
 
 import numpy as np
 
 from streameval.accumulator import Accumulator
-from streameval.configuration import default_name, difference
-from streameval.errors import InputError
+from streameval.configuration import difference
+from streameval.errors import InputError, NoInterval
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.needs import RowOptions
 from streameval.metrics import docstrings
-from streameval.records import Record
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
@@ -79,6 +78,7 @@ class Metric(_Fields, Accumulator[R_co]):
     # A name for people and one line on what it means. Private, so that no parameter can clash.
     _title: ClassVar[str]
     _meaning: ClassVar[str]
+    _is_tabular: ClassVar[bool] = False  # whether the result has `_as_table`
 
     missing: Literal["raise", "skip"] = "raise"
     ignore_label: Label | None = None
@@ -126,35 +126,38 @@ class Metric(_Fields, Accumulator[R_co]):
         InputError
             If the metric has no interval, or a weight was fractional.
         """
-        if not 0 < parameters.number("level", level) < 1:
-            raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+        level = parameters.level(level)
+        return self._read(lambda states: self._checked_interval(states, level))
 
-        def checked(states: Bundle) -> Any:
-            if states[ROWS].fractional:
-                raise InputError(
-                    "an interval counts a weight as that many rows, so it has no meaning "
-                    "with fractional weights"
-                )
-            return self._interval(states, float(level))
+    def _checked_interval(self, states: Bundle, level: float) -> Any:
+        if states[ROWS].fractional:
+            raise NoInterval(
+                "an interval counts a weight as that many rows, so it has no meaning "
+                "with fractional weights"
+            )
+        return self._interval(states, level)
 
-        return self._read(checked)
+    def _interval_or_none(self, states: Bundle, level: float) -> Any:
+        try:
+            return self._checked_interval(states, level)
+        except NoInterval:
+            return None
 
     def _interval(self, states: Bundle, level: float) -> Any:
-        raise InputError(f"{type(self).__name__} has no interval")
+        raise NoInterval(f"{type(self).__name__} has no interval")
 
     def _numbers(self, states: Bundle) -> Mapping[Any, float] | float:
         """Return the result as one number, or as numbers by name."""
         result: Any = self._compute(states)
         return dict(enumerate(result.tolist())) if isinstance(result, np.ndarray) else result
 
-    def _records(self, states: Bundle, name: str | None) -> Iterator[Record]:
-        name, count = name or default_name(self), self._count(states)
-        numbers = self._numbers(states)
-        if not isinstance(numbers, Mapping):
-            yield Record(name, float(numbers), count)
-            return
-        for part, value in numbers.items():
-            yield Record(f"{name}[{part}]", float(value), count)
+    def _defined_numbers(self, states: Bundle) -> Mapping[Any, float] | float | None:
+        """Return `_numbers` with NaN for each stand-in, or None if the result never has one."""
+        return None
+
+    def _is_setting(self, part: Any) -> bool:
+        """Tell whether a part of the result is meant to be used as a parameter."""
+        return False
 
     def _count(self, states: Bundle) -> int:
         return states[ROWS].count

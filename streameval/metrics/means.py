@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streameval.arrays import Array, Floats
-from streameval.errors import InputError
+from streameval.errors import InputError, NoInterval
 from streameval.metrics.arithmetic import Score, rounded
 from streameval.metrics.intervals.delta import Limits, Moments, powers
 from streameval.metrics.shapes import Choice, ShapedMetric
@@ -51,7 +51,7 @@ class SumMetric(ShapedMetric[Choice]):
         return self._formula(low), self._formula(high)
 
     def _interval(self, states: Bundle, level: float) -> Any:
-        raise InputError(
+        raise NoInterval(
             f"an interval for {type(self).__name__} needs more sums than it keeps; "
             f"use WithInterval({self._signature()})"
         )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, NoInterval
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import Score, rounded
 from streameval.metrics.shapes import AnyMultioutput, ShapedMetric
@@ -66,7 +66,7 @@ class OutputMetric(ShapedMetric[AnyMultioutput]):
         if self.multioutput == "raw_values":
             return dict(enumerate(intervals or [(math.nan, math.nan)]))
         if len(intervals) > 1:
-            raise InputError(
+            raise NoInterval(
                 f"{self._signature()} has no interval for its average over outputs; "
                 'pass multioutput="raw_values" for one interval an output'
             )

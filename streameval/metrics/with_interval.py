@@ -107,6 +107,11 @@ class WithInterval(ShapedMetric[Choice]):
         return f"{type(self).__name__}({self.metric._signature()})"
 
 
+def keeping_interval(metric: Metric[Any]) -> Metric[Any]:
+    """Return a metric with the same result that keeps whatever its interval needs."""
+    return WithInterval(metric) if isinstance(metric, SumMetric) else metric
+
+
 def _advice(metric: object) -> str:
     if isinstance(metric, type):
         return f"; write {metric.__name__}()"

@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import math
-from collections.abc import Iterator
 from typing import Any
 
 from streameval.accumulator import Accumulator
@@ -11,18 +9,14 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.compose.wrapper import refuse_window, template_of
-from streameval.configuration import default_name, describe, difference, rebuild
+from streameval.configuration import describe, difference, rebuild
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword, remedy
-from streameval.metrics.base import Metric
-from streameval.metrics.classification.averaged import AveragedScore
-from streameval.metrics.means import SumMetric
-from streameval.metrics.ranking.precision_recall import AveragePrecision
-from streameval.metrics.with_interval import WithInterval
-from streameval.report.readings import Values, values_of
+from streameval.metrics.with_interval import keeping_interval
+from streameval.results.reading import Reading
 from streameval.states.bundle import Layout
 
 DEFAULT_RETAIN = 1000
@@ -45,7 +39,8 @@ class Settings:
         self.metric: Accumulator[Any] = given.metric if isinstance(given, GroupBy) else given
         self.needs = self.metric._layout.needs
         self._check_metric()
-        self.members = {name: _watched(member) for name, member in members_of(self.metric)}
+        metrics = Reading(self.metric, []).metrics()
+        self.members = {metric.name: keeping_interval(metric.source) for metric in metrics}
         self.kept = Suite(self.members)
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
         self.label_wait = times.as_duration("label_wait", label_wait)
@@ -114,31 +109,3 @@ class Settings:
     def load(text: str | None) -> "Settings":
         """Invert `dump`."""
         return Settings(**rebuild(json.loads(text or ""), {}))
-
-
-def _watched(metric: Metric[Any]) -> Metric[Any]:
-    """Return a metric as alerts and the dashboard read it: with an interval, and no made-up 0."""
-    if isinstance(metric, SumMetric):
-        return WithInterval(metric)
-    is_one_ratio = isinstance(metric, AveragedScore) and metric.average in ("binary", "micro", None)
-    if is_one_ratio and metric._config()["zero_division"] == "warn":
-        config: dict[str, Any] = metric._config() | {"zero_division": math.nan}
-        return type(metric)(**config)
-    return metric
-
-
-def defined_values(metric: Accumulator[Any]) -> Values:
-    """Return a member's numbers, with NaN for any that is undefined."""
-    values = values_of(metric)
-    if isinstance(metric, AveragePrecision):  # it is 0 only where no row is positive
-        return {part: value or math.nan for part, value in values.items()}
-    return values
-
-
-def members_of(metric: Any, name: str | None = None) -> Iterator[tuple[str, Metric[Any]]]:
-    """Yield each metric in an accumulator, under the name that `to_rows` gives it."""
-    if isinstance(metric, Suite):
-        for own_name, member in metric._members.items():
-            yield from members_of(member, f"{name}/{own_name}" if name else own_name)
-    else:
-        yield name or default_name(metric), metric

@@ -8,28 +8,25 @@ from typing import Any, NamedTuple
 import jinja2
 
 from streameval.accumulator import Accumulator
-from streameval.compose.group_by import GroupBy
-from streameval.compose.windowed import Windowed
-from streameval.metrics.base import Metric
-from streameval.report.breakdown import Breakdown
-from streameval.report.markup import Table
-from streameval.report.outline import Named, Split, members, path_of
 from streameval.report.plots.catalogue import distinct, pictures_of, split_pictures
+from streameval.report.plots.clusters import sweep_of
 from streameval.report.plots.curves import curve_kind
 from streameval.report.plots.figures import as_svg
 from streameval.report.plots.segments import MAX_SEGMENTS
 from streameval.report.plots.style import Picture
-from streameval.report.readings import (
-    bounds_of,
-    direction,
-    gathered_notes,
-    intervals_of,
-    refusal_as_warning,
-    title_of,
-    values_of,
+from streameval.results.breakdown import Breakdown
+from streameval.results.markup import Table
+from streameval.results.names import path_of
+from streameval.results.notes import gathered_notes, refusal_as_warning
+from streameval.results.reading import Reading
+from streameval.results.tables import numbers_table, result_tables, slices_table
+from streameval.results.text import (
+    bounds_text,
+    counted,
+    cut_note,
+    interval_text,
+    label_text,
 )
-from streameval.report.tables import cut_note, numbers_table, result_tables, slices_table
-from streameval.report.text import bounds_text, counted, interval_text, label_text, number_text
 
 MAX_TABLE_ROWS = 2_000
 MAX_SPLIT_PICTURES = 4
@@ -66,14 +63,15 @@ class Section(NamedTuple):
 
 def render(accumulator: Accumulator[Any], title: str) -> str:
     """Return the page of an accumulator that nobody else changes."""
-    metrics: Named = {}
+    metrics: dict[str, Reading] = {}
     splits: list[tuple[str, Breakdown]] = []
     with gathered_notes() as notes:
-        _take_apart(members(accumulator), metrics, splits)
-        cards, by_part = _headlines(metrics, accumulator.count)
-        tables = [numbers_table(by_part, MAX_TABLE_ROWS), *result_tables(metrics, MAX_TABLE_ROWS)]
+        _take_apart(list(Reading.of(accumulator, is_forgiving=True).members()), metrics, splits)
+        shown = list(metrics.values())
+        cards, by_part = _headlines(shown, accumulator.count)
+        tables = [numbers_table(by_part, MAX_TABLE_ROWS), *result_tables(shown, MAX_TABLE_ROWS)]
         sections = [
-            Section("Plots", _images(distinct(_pictures(metrics))), []),
+            Section("Plots", _images(distinct(_pictures(shown))), []),
             Section("Details", [], [table for table in tables if table.rows]),
         ]
     with gathered_notes():  # each breakdown has given its warnings already
@@ -87,7 +85,7 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
     )
     return templates.get_template("report.html").render(
         title=label_text(title),
-        facts=list(_facts(accumulator, [breakdown.split for _, breakdown in splits])),
+        facts=list(_facts(accumulator, [breakdown for _, breakdown in splits])),
         cards=cards,
         # What holds for all the rows need not be said of a group too.
         notes=[note for note in notes if note.partition(": ")[2] not in notes],
@@ -96,66 +94,67 @@ def render(accumulator: Accumulator[Any], title: str) -> str:
     )
 
 
-def _take_apart(named: Named, metrics: Named, splits: list[tuple[str, Breakdown]]) -> None:
+def _take_apart(
+    members: list[Reading], metrics: dict[str, Reading], splits: list[tuple[str, Breakdown]]
+) -> None:
     """Collect the splits at any depth, and the metrics over all their rows."""
-    metrics |= {n: m for n, m in named.items() if not isinstance(m, GroupBy | Windowed)}
-    for name, member in named.items():
-        if isinstance(member, GroupBy | Windowed):
-            splits.append((name, breakdown := Breakdown(member)))
-            # A suite often has a metric both on its own and within a split.
-            there = set(map(_as_shown, metrics.values()))
-            whole = breakdown.pooled if breakdown.sweep is None else _best_k(breakdown)
+    metrics |= {member.path: member for member in members if not member.is_split}
+    for member in filter(lambda member: member.is_split, members):
+        splits.append((member.path, breakdown := Breakdown(member)))
+        # A suite often has a metric both on its own and within a split.
+        there = set(map(_as_shown, metrics.values()))
+        inner = [
             # The split's name, such as by_country, does not say what a lone metric measures.
-            inner = {
-                path_of(name, path or title_of("", part) * isinstance(part, Metric)): part
-                for path, part in whole.items()
-            }
-            fresh = {n: m for n, m in inner.items() if _as_shown(m) not in there}
-            _take_apart(fresh, metrics, splits)
+            part.named(
+                path_of(member.path, part.path if part.is_split else part.path or part.title())
+            )
+            for part in _best_k(breakdown) or breakdown.split.children[""].members()
+            if part.is_split or _as_shown(part) not in there
+        ]
+        _take_apart(inner, metrics, splits)
 
 
-def _as_shown(metric: Accumulator[Any]) -> tuple[Any, ...]:
+def _as_shown(metric: Reading) -> tuple[Any, ...]:
     """Tell metrics apart by their numbers too, as two windows may hold equally many rows."""
-    return metric._signature(), metric.count, *map(number_text, values_of(metric).values())
+    numbers = [] if metric.is_tabular else metric.numbers()
+    return metric.source._signature(), metric.count, *(number.text() for number in numbers)
 
 
-def _best_k(sweep: Breakdown) -> Named:
-    """Return the metrics of the best clustering, since all of them together mean nothing."""
-    best = sweep.best(sweep.sweep or "")
-    return {
-        f"{title_of(name, metric)} at k = {best.key}": sweep.metric(best.key, name)
-        for name, metric in sweep.metrics.items()
-        if best
-    }
+def _best_k(groups: Breakdown) -> list[Reading]:
+    """Return the metrics of the best of several clusterings, which together mean nothing."""
+    name = sweep_of(groups)
+    best = None if name is None else groups.best(name)
+    return (
+        [m.named(f"{m.title()} at k = {best.key}") for m in best.metrics.values()] if best else []
+    )
 
 
-def _facts(accumulator: Accumulator[Any], splits: list[Split]) -> Iterator[str]:
+def _facts(accumulator: Accumulator[Any], splits: list[Breakdown]) -> Iterator[str]:
     yield f"{counted(accumulator.count, 'row')} taken"
     yield f"{accumulator.skipped:,} left out"
-    if expired := max((s.expired for s in splits if isinstance(s, Windowed)), default=0):
+    if expired := max((s.split.filled().expired for s in splits if s.is_timed), default=0):
         yield f"{expired:,} expired"
-    if groups := max((len(s) for s in splits if isinstance(s, GroupBy)), default=0):
+    if groups := max((len(s.slices) for s in splits if not s.is_timed), default=0):
         yield counted(groups, "group")
 
 
-def _headlines(metrics: Named, all_rows: int) -> tuple[list[Card], Named]:
+def _headlines(metrics: list[Reading], all_rows: int) -> tuple[list[Card], list[Reading]]:
     """Return a card for each single number, and the metrics that have several."""
-    cards, by_part = [], {}
-    for name, metric in metrics.items():
-        if curve_kind(metric) and direction(metric) is None:
+    cards, by_part = [], []
+    for metric in metrics:
+        if curve_kind(metric.source) and metric.higher_is_better is None:
             continue  # its number is in its legend
-        values = values_of(metric)
-        if list(values) != [None]:
-            by_part[name] = metric
+        if metric.is_tabular or list(metric.values) != [None]:
+            by_part.append(metric)
             continue
-        details = []
-        if interval := intervals_of(metric).get(None):
+        number, details = metric.number(), []
+        if interval := number.interval():
             details.append(("95% interval:", interval_text(*interval)))
-        if bounds := bounds_of(metric).get(None):
-            details.append(("Bounds:", bounds_text(*bounds)))
+        if number.bounds:
+            details.append(("Bounds:", bounds_text(*number.bounds)))
         if metric.count != all_rows:
             details.append(("On", counted(metric.count, "row")))
-        cards.append(Card(title_of(name, metric), number_text(values[None]), details))
+        cards.append(Card(metric.title(), number.text(), details))
     return cards, by_part
 
 
@@ -172,7 +171,7 @@ def _split_section(name: str, breakdown: Breakdown) -> Section:
     else:
         metric, which = breakdown.metrics[lead], breakdown.low_end(lead)
         title, noun, rows = "Segments", "group", breakdown.worst_first(lead)
-        order = f"{which} first by {title_of(lead, metric)}"
+        order = f"{which} first by {metric.title()}"
     note = cut_note(which, MAX_TABLE_ROWS, total, f"{noun}s")
     table = slices_table(breakdown, rows[:MAX_TABLE_ROWS], "", note, MAX_SEGMENTS)
     intro = f"{counted(total, noun)}, {order}."
@@ -182,10 +181,10 @@ def _split_section(name: str, breakdown: Breakdown) -> Section:
     return Section(f"{title}: {label_text(name)}" if name else title, images, [table], intro)
 
 
-def _pictures(metrics: Named) -> Iterator[Picture]:
-    for name, metric in metrics.items():
-        with refusal_as_warning(metric):
-            yield from pictures_of({name: metric})
+def _pictures(metrics: list[Reading]) -> Iterator[Picture]:
+    for metric in metrics:
+        with refusal_as_warning(metric.source):
+            yield from pictures_of([metric])
 
 
 def _images(pictures: Iterable[Picture]) -> list[Image]:

@@ -7,7 +7,7 @@ from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs import parameters
-from streameval.report.text import label_text
+from streameval.results.text import label_text
 from streameval.storage.files import replace_file
 
 if TYPE_CHECKING:

@@ -95,6 +95,13 @@ class Layout(Spec[Bundle]):
         pairs = zip(self.specs, state.select(self).states, strict=True)
         return Bundle(self, [spec.copy(part) for spec, part in pairs])
 
+    def merged(self, bundles: Iterable[Bundle]) -> Bundle:
+        """Return new states with the rows of bundles that each hold these specs."""
+        total = self.empty()
+        for bundle in bundles:
+            total.merge(bundle.select(self))
+        return total
+
     def load(self, tree: Tree, form: Form) -> Bundle:
         trees = fields.field(tree, "states", list)
         kinds = [fields.field(part, "kind", str) for part in trees]

@@ -256,6 +256,43 @@ def test_bad_usage_is_one_line(line, message, run):
     assert re.search(message, done.err)
 
 
+def test_intervals_in_every_format_leave_the_saved_state_alone(run, tmp_path):
+    line = f"evaluate log.csv {ERRORS} -m maxerror --by tier"
+    run(f"{line} --save plain.state")
+    done = run(f"{line} --intervals --save other.state --format json")
+    assert (tmp_path / "other.state").read_bytes() == (tmp_path / "plain.state").read_bytes()
+    grouped = se.GroupBy(se.WithInterval(se.MAE())).update(LOG.y, LOG.p, group=LOG.tier)
+    low, high = grouped.total().interval()
+    assert_close(done.json["intervals"]["mae"], [low, high])
+    assert done.json["intervals"]["maxerror"] is None
+    assert "no interval for maxerror" in done.err
+    assert_close(
+        done.json["groups"][0]["intervals"]["mae"], next(iter(grouped.interval().values()))
+    )
+    mae, largest, *_ = csv.DictReader(io.StringIO(run(f"{line} --intervals --format csv").out))
+    assert_close([float(mae["low"]), float(mae["high"])], [low, high])
+    assert (largest["low"], largest["high"]) == ("", "")
+    table = run(f"{line} --intervals").out
+    assert re.search(rf"^mae +\S+ +{low:#.4g} to {high:#.4g}$", table, re.MULTILINE)
+    assert table.count(" to ") == 1 + len(grouped)
+    assert "pass --intervals to evaluate" in run("show plain.state --intervals").err
+
+
+def test_a_suite_in_rolling_keeps_its_name_and_a_gate_needs_none(run):
+    se.Rolling(se.Suite(a=se.MAE()), 5).update(0, 2).save("s")
+    done = run("show s --format json --require 'a==2' --require 'rolling/a==2'")
+    assert done.json["metrics"] == {"rolling": {"a": 2}}
+
+
+def test_the_table_hides_no_digit_that_matters(run):
+    metrics = se.Suite(accuracy=se.Accuracy(threshold=0.5), best=se.BestThreshold())
+    scores = [0.999961234, 0.999961233, 0.1]
+    metrics.update([1, 0, 0], scores, sample_weight=[49_998, 1, 1]).save("s")
+    table = run("show s").out
+    assert re.search(r"^accuracy +0\.99998$", table, re.MULTILINE)
+    assert re.search(r"^best\[threshold\] +0\.999961234$", table, re.MULTILINE)
+
+
 def test_labels_stay_text(run):
     keys = ["=1+1", "@a", "-2+3", "\t=a", "a;=b", "[bold]a[/bold]", "\x1b[2J\n", "a\r=b"]
     pd.DataFrame({"y": 1, "p": 3, "g": keys}).to_parquet("g.parquet")

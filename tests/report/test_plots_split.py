@@ -13,7 +13,7 @@ from sklearn.datasets import make_blobs
 import streameval as se
 from tests.pictures import headless, legend, series, ticks, ticks_overlap  # noqa: F401
 from tests.report.test_report_page import picture_texts, written
-from tests.report.test_tables import Parsed
+from tests.results.test_tables import Parsed
 from tests.support import assert_close
 
 

@@ -15,7 +15,7 @@ from sklearn import metrics
 
 import streameval as se
 from tests.browser import DESKTOP, PHONE, chromium
-from tests.report.test_tables import Parsed
+from tests.results.test_tables import Parsed
 from tests.support import ROOT, in_chunks, in_shards
 
 SCRIPT = "<script>alert(1)</script>"

@@ -137,15 +137,26 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
         return self.multilabel and self.average in ("micro", "samples")
 
     def _compute(self, states: Bundle) -> float | dict[Label, float]:
+        return self._result(states, self.zero_division)
+
+    def _defined_numbers(self, states: Bundle) -> Any:
+        is_one_ratio = self.average in ("binary", "micro", None)
+        return (
+            self._result(states, math.nan)
+            if is_one_ratio and self.zero_division == "warn"
+            else None
+        )
+
+    def _result(self, states: Bundle, zero_division: ZeroDivision) -> float | dict[Label, float]:
         if self._reads_rows:
             rows, weights = self._rows(states)
             if not weights.any():
                 return math.nan
-            return self._of_rows(rows, weights, self.zero_division).item()
+            return self._of_rows(rows, weights, zero_division).item()
         labels, counts = self._counts(states)
         if counts is None:
             return math.nan if self.average else dict.fromkeys(labels, math.nan)
-        scores = self._scores(counts, self.zero_division)
+        scores = self._scores(counts, zero_division)
         return scores.item() if self.average else dict(zip(labels, scores.tolist(), strict=True))
 
     def _interval(self, states: Bundle, level: float) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Never, Protocol, TypeVar, overload
 import numpy as np
 
 from streameval.arrays import Array, Floats, Ints
-from streameval.errors import InputError
+from streameval.errors import InputError, NoInterval
 from streameval.inputs import parameters
 from streameval.inputs.column import Label, kind_of
 from streameval.kernels.outcomes import sum_outcomes
@@ -298,7 +298,7 @@ class ConfusionMetric(LabelMetric[Any]):
         if keys == []:
             return {}
         if keys and len(keys) > _MAX_LIMITED_LABELS:
-            raise InputError(
+            raise NoInterval(
                 f"the interval of a formula by label is limited to {_MAX_LIMITED_LABELS:,} "
                 f"labels, and {type(self).__name__} gives {len(keys):,}"
             )

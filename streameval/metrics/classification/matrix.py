@@ -1,5 +1,6 @@
 """The confusion matrix."""
 
+import heapq
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -11,8 +12,8 @@ from streameval.errors import StreamEvalError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.classification.confusion import ConfusionTable, LabelMetric, restricted
-from streameval.metrics.text import printable
-from streameval.notebook import ShownAsTable
+from streameval.results.markup import Cell, Table, in_notebook
+from streameval.results.text import count_text, label_text, printable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
@@ -20,7 +21,7 @@ MAX_DENSE_LABELS = 2**14  # 2 GiB of counts
 _MAX_PRINTED_LABELS = 30
 
 
-class Matrix(ShownAsTable):
+class Matrix:
     """The result of `ConfusionMatrix`: true labels in rows, predicted labels in columns.
 
     `np.asarray` gives `counts`, and printing gives a labelled table.
@@ -86,6 +87,27 @@ class Matrix(ShownAsTable):
             lines.append(f"(the first {len(names)} of {len(self.labels):,} labels)")
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        return in_notebook(self._as_table("", 0))
+
+    def _as_table(self, title: str, _limit: int) -> Table:
+        if len(self.labels) > _MAX_PRINTED_LABELS:
+            return self._largest_confusions(title)
+        names, most = list(map(label_text, self.labels)), self.counts.max(initial=0) or 1
+        rows = [[Cell(count_text(n), shade=n / most) for n in row] for row in self.counts.tolist()]
+        return Table(["true \\ predicted", *names], list(zip(names, rows, strict=True)), title)
+
+    def _largest_confusions(self, title: str) -> Table:
+        wrong = [(cell, count) for cell, count in self.to_dict().items() if cell[0] != cell[1]]
+        largest = heapq.nlargest(_MAX_PRINTED_LABELS, wrong, key=lambda confusion: confusion[1])
+        rows = [
+            (label_text(true), [Cell(label_text(predicted)), Cell(count_text(count))])
+            for (true, predicted), count in largest
+        ]
+        among = f"among {len(self.labels):,} labels"
+        note = f"The largest {len(rows)} of {len(wrong):,} confusions {among}."
+        return Table(["true", "predicted", "value"], rows, title, note)
+
 
 class ConfusionMatrix(LabelMetric[Matrix]):
     """Confusion matrix: counts of true against predicted labels.
@@ -112,6 +134,7 @@ class ConfusionMatrix(LabelMetric[Matrix]):
     """
 
     higher_is_better: ClassVar[bool | None] = None
+    _is_tabular: ClassVar[bool] = True
 
     labels: Sequence[Label] | None = None
     normalize: Literal["true", "pred", "all"] | None = None

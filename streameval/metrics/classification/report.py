@@ -18,8 +18,9 @@ from streameval.metrics.classification.outcomes import (
     divide,
     weighted_mean,
 )
-from streameval.metrics.text import printable
-from streameval.notebook import ShownAsTable
+from streameval.results.markup import Cell, Table, in_notebook
+from streameval.results.tables import NOTEBOOK_ROWS
+from streameval.results.text import cut_note, label_text, printable
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 
@@ -34,7 +35,7 @@ class Line(NamedTuple):
     support: float
 
 
-class Report(ShownAsTable):
+class Report:
     """The result of `ClassificationReport`. Print it, or call `to_dict()`."""
 
     def __init__(
@@ -82,6 +83,17 @@ class Report(ShownAsTable):
 
         return "\n".join([layout("", HEADINGS), block(self._classes), block(self._summary)])
 
+    def _repr_html_(self) -> str:
+        return in_notebook(self._as_table("", NOTEBOOK_ROWS))
+
+    def _as_table(self, title: str, limit: int) -> Table:
+        rows = [
+            (label_text(line.name), [Cell(str(cell)) for cell in self._cells(line)])
+            for line in (*self._classes[:limit], *self._summary)
+        ]
+        note = cut_note("first", limit, len(self._classes), "labels")
+        return Table(["label", *HEADINGS], rows, title, note)
+
     def _cells(self, line: Line) -> list[object]:
         scores = [f"{score:.{self._digits}f}" for score in line.scores]
         support = int(line.support) if self._whole else float(f"{line.support:.12g}")
@@ -117,6 +129,7 @@ class ClassificationReport(LabelMetric[Report]):
     """
 
     higher_is_better: ClassVar[bool | None] = None
+    _is_tabular: ClassVar[bool] = True
 
     labels: Sequence[Label] | None = None
     target_names: Sequence[str] | None = None

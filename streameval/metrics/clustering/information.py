@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from streameval.arrays import Floats
-from streameval.errors import InputError
+from streameval.errors import NoInterval
 from streameval.inputs import parameters
 from streameval.kernels.hypergeometric import expected_conditional_entropy
 from streameval.metrics.clustering.contingency import Contingency, ContingencyMetric
@@ -85,7 +85,7 @@ class InformationMetric(ContingencyMetric):
     """A metric on the entropies of the contingency table."""
 
     def _interval(self, states: Bundle, level: float) -> Any:
-        raise InputError(
+        raise NoInterval(
             f"{type(self).__name__} has no interval: entropies from a sample are biased, and "
             "with many clusters, resampling them covers the true value far too seldom; "
             "AdjustedRandIndex has one"

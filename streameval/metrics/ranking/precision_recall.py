@@ -86,6 +86,12 @@ class AveragePrecision(SmoothScore[ClassAverage]):
             warn("AveragePrecision is undefined for a class with no positive row, and counts as 0")
         return super()._compute(states)
 
+    def _defined_numbers(self, states: Bundle) -> Mapping[Any, float] | float:
+        found: Any = super()._compute(states)  # it is 0 only where no row is positive
+        if isinstance(found, dict):
+            return {label: value or math.nan for label, value in found.items()}
+        return found or math.nan
+
     def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
         false, true = (totals[:0:-1] for totals in from_the_top(bins))
         precision = true / (true + false)
@@ -225,3 +231,6 @@ class BestThreshold(ColumnMetric[OperatingPoint, Classes, Flag]):
 
     def _numbers(self, states: Bundle) -> Mapping[Any, float]:
         return self._named_numbers(states, lambda bins: self._best(bins)._asdict())
+
+    def _is_setting(self, part: Any) -> bool:
+        return str(part).endswith("threshold")

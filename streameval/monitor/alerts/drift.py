@@ -22,7 +22,7 @@ from streameval.monitor.settings import Settings
 from streameval.monitor.store import records
 from streameval.monitor.store.shape import screened
 from streameval.monitor.store.view import MonitorStore
-from streameval.report.text import counted, number_text
+from streameval.results.text import counted, number_text
 from streameval.states.sums.forecasts import probabilities
 
 MEMORY = 20_000  # the losses that a detector is warmed with, and a change is placed within

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streameval.accumulator import Accumulator
 from streameval.compose.group_by import dump_key
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.groups import Key
 from streameval.metrics.intervals.counts import normal_quantile
 from streameval.monitor.alerts.events import Change
-from streameval.monitor.settings import Settings, defined_values
+from streameval.monitor.settings import Settings
 from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
-from streameval.report.readings import TABULAR, intervals_of, values_of
-from streameval.report.text import counted, label_text, number_text
+from streameval.results.names import number_name, parse_name
+from streameval.results.reading import Reading
+from streameval.results.text import counted, label_text, number_text
 from streameval.states.tally import ROWS
 
 DEFAULT_MIN_ROWS = 100
@@ -66,21 +66,24 @@ class Limit:
         )
         member, part = rule._member(settings)
         empty = settings.members[member]
-        parts = [1] if getattr(empty, "average", "") is None else [*values_of(empty)] or [1]
+        parts = (
+            [1]
+            if getattr(empty, "average", "") is None
+            else [*Reading(empty, [], True).values] or [1]
+        )
         if part is None and None not in parts:
-            raise InputError(f"{metric!r} has several values; name one, as '{metric}[{parts[0]}]'")
+            raise InputError(
+                f"{metric!r} has several values; name one, as {number_name(metric, parts[0])!r}"
+            )
         if part is not None and None in parts:
             raise InputError(f"{member!r} is one number, so there is no {metric!r}")
         return rule
 
     def _member(self, settings: Settings) -> tuple[str, str | None]:
         """Split a name such as "recall[cat]" into a member and a part of its result."""
-        names = [name for name, each in settings.members.items() if not isinstance(each, TABULAR)]
-        if self.metric in names:
-            return self.metric, None
-        for name in names if isinstance(self.metric, str) else ():
-            if self.metric.startswith(f"{name}[") and self.metric.endswith("]"):
-                return name, self.metric[len(name) + 1 : -1]
+        names = [name for name, each in settings.members.items() if not each._is_tabular]
+        if isinstance(self.metric, str) and (found := parse_name(self.metric, names)):
+            return found
         raise InputError(f"there is no number called {self.metric!r}; the metrics are {names}")
 
     @property
@@ -122,8 +125,7 @@ class Limit:
             is_newer = pane > before.pane or (pane == before.pane and before.firing)
             if not is_newer or count < self.min_rows or rows.coverage < self.min_coverage:
                 continue
-            member = store.holding(store.settings.members[name], rows.states)
-            value, is_breach = self.test(member, part)
+            value, is_breach = self.test(store.metrics(rows)[name], part)
             if not (is_breach or self._resolves(store, before, pane, rows, value)):
                 continue
             standings[group] = Standing(is_breach, pane, count, rows.coverage)
@@ -136,14 +138,14 @@ class Limit:
         """Return how far a value is past the limit. It is NaN for an undefined value."""
         return value - self.limit if self.below is None else self.limit - value
 
-    def test(self, metric: Accumulator[Any], part: str | None = None) -> tuple[float, bool]:
+    def test(self, metric: Reading, part: str | None = None) -> tuple[float, bool]:
         """Return a metric's value, and whether it is past the limit by more than noise explains."""
-        values = defined_values(metric)
-        key = next((key for key in values if key is not None and str(key) == part), None)
-        value = values.get(key, math.nan) if part is None or key is not None else math.nan
-        if not self._excess(value) > 0:
+        wanted = number_name(metric.name, part)
+        number = next((n for n in metric.numbers(only_defined=True) if n.name == wanted), None)
+        value = number.value if number else math.nan
+        if not (number and self._excess(value) > 0):
             return value, False
-        low, high = (intervals_of(metric) if self.margin else {}).get(key, (value, value))
+        low, high = (number.interval() if self.margin else None) or (value, value)
         # Resampled intervals cannot reach tails this far out, so the 95% one is stretched.
         error = max(0.0, value - low if self.below is None else high - value) / _Z_95
         return value, self._excess(value) > self.margin * error

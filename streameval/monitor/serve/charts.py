@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streameval.report.text import number_text
+from streameval.results.text import number_text
 
 
 class Point(NamedTuple):

@@ -12,15 +12,15 @@ from streameval.inputs import times
 from streameval.inputs.groups import Key
 from streameval.monitor.alerts.limits import Limit
 from streameval.monitor.serve.charts import Chart, Point, chart
-from streameval.monitor.serve.overview import Figures, Overview, Reading
-from streameval.report.text import counted, interval_text, label_text, number_text
+from streameval.monitor.serve.overview import Figure, Figures, Overview
+from streameval.results.text import counted, interval_text, label_text, number_text
 
 WINDOWS = 288
 MAX_METRICS = 12
 MAX_SEGMENTS = 200
 _PARTIAL = 0.8  # of the coverage that windows usually reach
 _FEW_ROWS = 30
-_UNDEFINED = Reading(math.nan, None, None)
+_UNDEFINED = Figure(math.nan, None, None)
 
 _HEALTH = {
     "matched": "Matched rows",

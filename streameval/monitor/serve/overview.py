@@ -7,32 +7,25 @@ from typing import Any, NamedTuple
 from streameval.inputs.groups import Key
 from streameval.monitor.alerts import checker, events
 from streameval.monitor.alerts.events import Alert
-from streameval.monitor.settings import defined_values
 from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
-from streameval.report.readings import direction, intervals_of
+from streameval.results.reading import Number
 from streameval.states.tally import ROWS
 
 RECENT_ALERTS = 50
 
 
-class Reading(NamedTuple):
-    """A number, its 95% interval if one was asked for and exists, and its better direction."""
+class Figure(NamedTuple):
+    """What is kept of a number once its states are gone. The interval is at 95%."""
 
     value: float
     interval: tuple[float, float] | None
     higher_is_better: bool | None
 
 
-def readings(store: MonitorStore, rows: WindowRows, intervals: bool = False) -> dict[str, Reading]:
-    """Return the numbers of a window by name, such as "f1" or "recall[cat]". No rows give none."""
-    found = {}
-    for name, member in store.settings.members.items() if rows.states[ROWS].count else ():
-        metric = store.holding(member, rows.states)
-        ranges = intervals_of(metric) if intervals else {}
-        for part, value in defined_values(metric).items():
-            reading = Reading(value, ranges.get(part), direction(member))
-            found[name if part is None else f"{name}[{part}]"] = reading
-    return found
+def numbers_of(store: MonitorStore, rows: WindowRows) -> list[Number]:
+    """Return a window's numbers, with NaN for the undefined. No rows give none."""
+    metrics = store.metrics(rows).values() if rows.states[ROWS].count else ()
+    return [n for m in metrics if not m.is_tabular for n in m.numbers(only_defined=True)]
 
 
 @dataclass(frozen=True)
@@ -44,12 +37,16 @@ class Figures:
     predictions: int
     count: int
     coverage: float
-    readings: dict[str, Reading]
+    readings: dict[str, Figure]
 
     @staticmethod
     def of(store: MonitorStore, rows: WindowRows, intervals: bool = False) -> "Figures":
         """Compute a slice's numbers."""
-        count, numbers = rows.states[ROWS].count, readings(store, rows, intervals)
+        count = rows.states[ROWS].count
+        numbers = {
+            n.name: Figure(n.value, n.interval() if intervals else None, n.metric.higher_is_better)
+            for n in numbers_of(store, rows)
+        }
         return Figures(rows.start, rows.end, rows.predicted, count, rows.coverage, numbers)
 
     def as_tree(self) -> dict[str, Any]:

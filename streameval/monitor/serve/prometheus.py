@@ -1,6 +1,5 @@
 """A collector for prometheus_client. It keeps nothing, so every worker reports the same."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streameval.inputs.groups import Key
 from streameval.monitor.alerts import checker, events
-from streameval.monitor.serve.overview import readings
+from streameval.monitor.serve.overview import numbers_of
 from streameval.monitor.store.view import MonitorStore, WindowRows
 from streameval.states.tally import ROWS
 
@@ -117,9 +116,11 @@ def _of_slice(
     yield Series(f"{prefix}window_predictions", labels, rows.predicted)
     if rows.predicted:
         yield Series(f"{prefix}window_coverage_ratio", labels, rows.coverage)
-    for name, reading in readings(store, rows).items():
-        if not math.isnan(reading.value):
-            yield Series(f"{prefix}metric_value", labels | {"metric": _valid(name)}, reading.value)
+    for number in numbers_of(store, rows):
+        if number.is_defined:
+            yield Series(
+                f"{prefix}metric_value", labels | {"metric": _valid(number.name)}, number.value
+            )
 
 
 def _text(key: Key) -> str:

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.accumulator import A
 from streameval.compose.panes import Panes
-from streameval.feeding.contents import Contents
 from streameval.inputs import times
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, part_of
@@ -22,6 +20,7 @@ from streameval.monitor.store import records
 from streameval.monitor.store.database import get_document
 from streameval.monitor.store.ledger import Ledger
 from streameval.monitor.store.shape import Shape, screened
+from streameval.results.reading import Reading
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
 from streameval.storage import container
@@ -73,9 +72,9 @@ class MonitorStore:
         """Whether any prediction has come with `group=`."""
         return "group_width" in self.form
 
-    def holding(self, metric: A, states: Bundle) -> A:
-        """Return the monitor's metric, or one of its members, as the owner of these states."""
-        return metric._holding(Contents(states.select(metric._layout), self.form))
+    def metrics(self, rows: WindowRows) -> dict[str, Reading]:
+        """Return each of the monitor's metrics over these rows, by name."""
+        return Reading(self.settings.kept, [rows.states], is_forgiving=True).children
 
     def newest(self) -> int:
         """Return the newest occupied pane, or 0 if there is none."""

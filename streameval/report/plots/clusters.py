@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 
 from streameval.arrays import Floats
 from streameval.metrics.clustering.silhouette import Silhouette
-from streameval.report.breakdown import Breakdown
 from streameval.report.plots.style import (
     LABEL_LENGTH,
     PLAIN,
@@ -26,8 +25,8 @@ from streameval.report.plots.style import (
     frame,
     say,
 )
-from streameval.report.readings import direction, title_of
-from streameval.report.text import label_text, number_text
+from streameval.results.breakdown import Breakdown
+from streameval.results.text import label_text, number_text
 
 MAX_CLUSTERS = 40
 _MAX_BARS = 300  # in a cluster; more would be thinner than a pixel
@@ -121,25 +120,38 @@ def _rows(ax: Axes, clusters: list[_Cluster]) -> None:
     fewer_ticks(ax)
 
 
+def sweep_of(groups: Breakdown) -> str | None:
+    """Name the silhouette, if the groups are clusterings keyed by their k."""
+    name = next((n for n, m in groups.metrics.items() if isinstance(m.source, Silhouette)), None)
+    if name is None or any(type(group.key) is not int for group in groups.slices):
+        return None
+    found = [set(group.metrics[name].filled().samples().labels.tolist()) for group in groups.slices]
+    # Most will do, because a clustering may leave a cluster empty.
+    matches = sum(
+        group.key == len(labels) for group, labels in zip(groups.slices, found, strict=True)
+    )
+    return name if 2 * matches > len(found) else None
+
+
 def sweep_picture(groups: Breakdown, name: str, label: str) -> Picture:
     """Draw a metric against the number of clusters, and mark the best."""
-    title = f"{title_of(name, groups.metrics[name])} against k"
+    title = f"{groups.metrics[name].title()} against k"
     return Picture("k", title, partial(_sweep, groups=groups, name=name, label=label))
 
 
 def _sweep(ax: Axes, groups: Breakdown, name: str, label: str) -> None:
     ks, values = [group.key for group in groups.slices], [g.level(name) for g in groups.slices]
     look = add_series(ax, ks, values, label)
-    for k in ks:
-        if interval := groups.intervals(k, name).get(None):
-            ax.vlines(k, *interval, color=look.color, alpha=0.55)
-    if (best := groups.best(name)) and direction(groups.metrics[name]) is not None:
+    for group in groups.slices:
+        if interval := group.metrics[name].number().interval():
+            ax.vlines(group.key, *interval, color=look.color, alpha=0.55)
+    if (best := groups.best(name)) and groups.metrics[name].higher_is_better is not None:
         point = best.key, best.level(name)
         ax.plot(*point, "o", markersize=12, fillstyle="none", color=look.color)
         side = "left" if best.key == ks[0] else "right" if best.key == ks[-1] else "center"
         text = f"best: k = {best.key} ({number_text(point[1])})"
         ax.annotate(text, point, (0, 10), textcoords="offset points", ha=side, size="small")
-    frame(ax, "Number of clusters, k", title_of(name, groups.metrics[name]))
+    frame(ax, "Number of clusters, k", groups.metrics[name].title())
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.margins(y=0.12)
     add_legend(ax)

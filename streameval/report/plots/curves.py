@@ -30,7 +30,7 @@ from streameval.report.plots.style import (
     joined,
     series_on,
 )
-from streameval.report.text import label_text, number_text
+from streameval.results.text import label_text, number_text
 from streameval.states.histogram import Bins
 
 MAX_NAMED = 10

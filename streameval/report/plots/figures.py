@@ -11,12 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from streameval.accumulator import Accumulator
-from streameval.compose.suite import Suite
-from streameval.compose.wrapper import Wrapper
 from streameval.errors import InputError
-from streameval.report.outline import members
 from streameval.report.plots.catalogue import PICTURED, distinct, pictures_of
 from streameval.report.plots.style import PLAIN, Picture
+from streameval.results.reading import Reading
 
 MAX_PANELS = 48
 # Text stays text, in the reader's fonts, and equal pictures give equal bytes.
@@ -35,13 +33,14 @@ def draw(
     """Do the work of `plot`."""
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
-    pictures = list(pictures_of(members(accumulator), label, feature))
+    reading = Reading.of(accumulator, is_forgiving=True)
+    pictures = list(pictures_of(reading.members(), label, feature))
     if not pictures:
         raise InputError(
             f"{accumulator._signature()} has no picture. These have one: {PICTURED}. "
             "For one group or window, plot grouped[key] or windowed.snapshot()"
         )
-    is_whole_suite = member is None and _holds_suite(accumulator)
+    is_whole_suite = member is None and reading.core.division == "members"
     pictures = _having(pictures, "member", member)
     if kind is None and not is_whole_suite:
         kind = pictures[0].kind
@@ -62,12 +61,6 @@ def _having(pictures: list[Picture], field: str, wanted: str | None) -> list[Pic
         found = f"choose from {choices}" if any(choices) else "this is no suite"
         raise InputError(f"{field}={wanted!r} has no picture here; {found}")
     return [picture for picture in pictures if wanted in (None, getattr(picture, field))]
-
-
-def _holds_suite(accumulator: Accumulator[Any]) -> bool:
-    if isinstance(accumulator, Wrapper):
-        return _holds_suite(accumulator._inner)
-    return isinstance(accumulator, Suite)
 
 
 def _new_figure(size: tuple[float, float]) -> Figure:

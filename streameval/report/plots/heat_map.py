@@ -11,7 +11,7 @@ from matplotlib.colors import PowerNorm
 from streameval.arrays import Array
 from streameval.metrics.classification.matrix import ConfusionMatrix, Matrix
 from streameval.report.plots.style import LABEL_LENGTH, PLAIN, SIZE, Picture, cut, say
-from streameval.report.text import label_text
+from streameval.results.text import label_text
 
 MAX_LABELS = 120
 _SMALLEST_TEXT = 5.5  # points

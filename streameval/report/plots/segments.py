@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 
 from matplotlib.axes import Axes
 
-from streameval.report.breakdown import Breakdown, Slice
 from streameval.report.plots.style import (
     COLOURS,
     GUIDE,
@@ -25,8 +24,8 @@ from streameval.report.plots.style import (
     say,
     series_on,
 )
-from streameval.report.readings import title_of
-from streameval.report.text import UNDEFINED, counted, label_text, number_text
+from streameval.results.breakdown import Breakdown, Slice, by_path
+from streameval.results.text import UNDEFINED, counted, label_text, number_text
 
 MAX_SEGMENTS = 25
 _OFFSETS = (0, 0.17, -0.17, 0.34, -0.34, 0.085, -0.085)
@@ -39,7 +38,7 @@ _KEYS_ON: WeakKeyDictionary[Axes, list[Any]] = WeakKeyDictionary()
 def segments_picture(groups: Breakdown, name: str, label: str) -> Picture:
     """Give a line to each of the worst groups."""
     total, shown = len(groups.slices), min(len(groups.slices), MAX_SEGMENTS)
-    title = f"{title_of(name, groups.metrics[name])} by group"
+    title = f"{groups.metrics[name].title()} by group"
     note = joined(
         cut(groups.low_end(name), shown, total, "groups"),
         cut("first", len(COLOURS), len(groups.parts[name]), "series"),
@@ -61,7 +60,7 @@ def _draw(ax: Axes, groups: Breakdown, name: str, label: str) -> None:
         offset = _OFFSETS[series_on(ax) % len(_OFFSETS)]
         look = add_series(
             ax,
-            [group.values[name].get(part, math.nan) for group in shown],
+            [group.metrics[name].number(part).value for group in shown],
             [rows[group.key] + offset for group in shown],
             joined(label, "" if part is None else label_text(part, LABEL_LENGTH)),
             linestyle="",
@@ -69,16 +68,16 @@ def _draw(ax: Axes, groups: Breakdown, name: str, label: str) -> None:
         ranges = [
             (rows[group.key] + offset, *interval)
             for group in shown
-            if (interval := groups.intervals(group.key, name).get(part))
+            if (interval := group.metrics[name].number(part).interval())
         ]
         if ranges:
             has_intervals = True
             ax.hlines(*zip(*ranges, strict=True), color=look.color, alpha=0.55, linewidth=1.7)
-        overall = groups.overall(name).get(None, math.nan) if part is None else math.nan
+        overall = by_path(groups.split)[name].number().value if part is None else math.nan
         if len(shown) > 1 and math.isfinite(overall):
             entry = legend_label(joined(label, f"all groups: {number_text(overall)}"))
             ax.axvline(overall, color=look.color, linestyle=":", linewidth=1.2, label=entry)
-    title = title_of(name, groups.metrics[name])
+    title = groups.metrics[name].title()
     frame(ax, title + ", with 95% intervals" * has_intervals, "", grid="both")
     fewer_ticks(ax)
     add_legend_below(ax)

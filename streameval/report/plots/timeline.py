@@ -13,8 +13,6 @@ from matplotlib.axes import Axes
 from streameval.arrays import Floats
 from streameval.compose.windowed import Windowed
 from streameval.inputs.groups import sort_key
-from streameval.report.breakdown import Breakdown, Slice
-from streameval.report.outline import slices
 from streameval.report.plots.style import (
     COLOURS,
     LABEL_LENGTH,
@@ -28,8 +26,8 @@ from streameval.report.plots.style import (
     joined,
     say,
 )
-from streameval.report.readings import title_of
-from streameval.report.text import label_text
+from streameval.results.breakdown import Breakdown, Slice, by_path
+from streameval.results.text import label_text
 
 MAX_INTERVALS = 200
 _MAX_MARKED = 40
@@ -66,53 +64,56 @@ def _alone(y: Floats) -> Any:
 
 def timeline_picture(windows: Breakdown, name: str, label: str) -> Picture:
     """Draw a metric in each window, with its interval."""
-    title = f"{title_of(name, windows.metrics[name])} over time"
+    title = f"{windows.metrics[name].title()} over time"
     note = cut("first", len(COLOURS), len(windows.parts[name]), "series")
     draw = partial(_draw, windows=windows, name=name, label=label)
     return Picture("time", title, draw, _SIZE, note)
 
 
 def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
-    windowed = windows.split
-    assert isinstance(windowed, Windowed)
+    windowed = windows.split.source
     starts = [window.key for window in windows.slices]
     times = _Times(starts, windowed.every)
     # Past the limit, evenly spaced windows get a bar each, in place of the band.
     step = 1 if len(starts) <= MAX_INTERVALS else math.ceil(4 * len(starts) / MAX_INTERVALS)
-    intervals = [{} if n % step else windows.intervals(at, name) for n, at in enumerate(starts)]
+    metrics = [window.metrics[name] for window in windows.slices]
+    has_intervals = False
     for part in windows.parts[name][: len(COLOURS)]:
-        values = [window.values[name].get(part, math.nan) for window in windows.slices]
+        values = [metric.number(part).value for metric in metrics]
         part_label = "" if part is None else label_text(part, LABEL_LENGTH)
         look = times.line(ax, values, joined(label, part_label))
-        if any(intervals):
-            ends = np.array([found.get(part, (math.nan, math.nan)) for found in intervals])
+        found = [None if n % step else m.number(part).interval() for n, m in enumerate(metrics)]
+        if any(found):
+            has_intervals = True
+            ends = np.array([interval or (math.nan, math.nan) for interval in found])
             low, high = map(times.broken, ends.T)
             ax.fill_between(times.x, low, high, color=look.color, alpha=0.18, linewidth=0)
             alone = _alone(low)
             ax.vlines(times.x[alone], low[alone], high[alone], color=look.color, alpha=0.4)
-    title = title_of(name, windows.metrics[name])
-    _finish(ax, windowed, title + ", with 95% interval" * any(intervals), starts)
+    title = windows.metrics[name].title()
+    _finish(ax, windowed, title + ", with 95% interval" * has_intervals, starts)
 
 
 def group_timeline_pictures(breakdown: Breakdown, label: str) -> Iterator[Picture]:
     """Draw a line for each of the largest groups, whichever of the two wrappers is outside."""
-    split = breakdown.split
-    windowed: Any = split if breakdown.is_timed else split.metric
-    grouped: Any = breakdown.pooled[""] if breakdown.is_timed else split
-    largest = sorted(grouped, key=lambda key: -grouped[key].count)[: len(COLOURS)]
+    outer, inner = breakdown.split, breakdown.split.children[""]
+    windowed, grouped = (outer.source, inner) if breakdown.is_timed else (inner.source, outer)
+    groups = dict(grouped.slices())
+    largest = sorted(groups, key=lambda key: -groups[key].count)[: len(COLOURS)]
     lines: dict[Any, list[Slice]] = {key: [] for key in sorted(largest, key=sort_key)}
     if breakdown.is_timed:
-        for start, groups in slices(split):
-            for key in filter(groups.__contains__, lines):
-                lines[key].append(Slice.of(start, groups[key]))
+        for (start, _), window in outer.slices():
+            for key, group in window.slices():
+                if key in lines:
+                    lines[key].append(Slice(start, group.count, by_path(group)))
     else:
-        lines = {key: Breakdown(grouped[key]).slices for key in lines}
-    note = cut("largest", len(lines), len(grouped), "groups")
+        lines = {key: Breakdown(groups[key]).slices for key in lines}
+    note = cut("largest", len(lines), len(groups), "groups")
     for name in breakdown.ranked:
         for part in breakdown.parts[name][: len(COLOURS)]:
-            title = title_of(name, breakdown.metrics[name], part)
+            title = breakdown.metrics[name].title(part)
             values = {
-                key: {window.key: window.values[name].get(part, math.nan) for window in windows}
+                key: {window.key: window.metrics[name].number(part).value for window in windows}
                 for key, windows in lines.items()
             }
             draw = partial(_draw_groups, windowed=windowed, lines=values, y=title, label=label)

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.report.tables import html_table
-from streameval.report.text import bounds_text, interval_text, label_text, number_text
+from streameval.results.text import bounds_text, interval_text, label_text, number_text
 from tests.registry import all_cases
 from tests.support import ROOT
 
@@ -45,6 +44,10 @@ class Parsed(HTMLParser):
         self.text += data
         if self._row:
             self._row[-1] += data
+
+
+def html_table(value):
+    return value._repr_html_()
 
 
 def tables(value):
@@ -143,8 +146,7 @@ def test_tables_need_no_extra():
         import sys
         sys.modules.update(jinja2=None, matplotlib=None, markupsafe=None)
         import streameval as se
-        from streameval.report.tables import html_table
-        assert "<table>" in html_table(se.MAE())
+        assert "<table>" in se.MAE()._repr_html_()
     """
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 

@@ -1,15 +1,27 @@
-"""Labels, numbers and times, as tables and plots write them."""
+"""Labels, numbers and times, as text that is safe to print."""
 
 import datetime as dt
 import math
+import unicodedata
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
-from streameval.metrics.text import printable
-
 UNDEFINED = "undefined"
 _DIGITS = 4
+_JOINERS = "\u200c\u200d"  # part of Persian and Indic spelling, and of emoji
+
+
+def _is_harmless(char: str) -> bool:
+    return char.isprintable() or char in _JOINERS or unicodedata.category(char) == "Zs"
+
+
+def printable(value: object) -> str:
+    """Escape control characters, so that a label cannot move the cursor or break a table."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if _is_harmless(char) else repr(char)[1:-1] for char in text)
 
 
 def label_text(label: Any, limit: int = 200) -> str:
@@ -21,15 +33,33 @@ def label_text(label: Any, limit: int = 200) -> str:
     return printable(text)
 
 
-def number_text(value: float, digits: int = _DIGITS) -> str:
-    """Write four significant digits, or more where four would pass for a perfect 1."""
+def number_text(value: float, digits: int = _DIGITS, *, aligned: bool = False) -> str:
+    """Write four significant digits, or more where four would pass for a perfect 1.
+
+    `aligned` suits a terminal's columns: it counts the digits from the decimal point.
+    """
+    size, layout = abs(value), "{:#.{}g}"
     if not math.isfinite(value):
         return UNDEFINED if math.isnan(value) else str(value)
-    if 1e3 <= round(abs(value), 1) < 1e12:
-        return f"{value:,.{max(digits - len(f'{abs(value):.0f}'), 0)}f}"
-    while value != 1 and float(f"{value:.{digits}g}") == 1:
+    if aligned and value.is_integer() and 1 < size < 1e15:
+        return f"{value:,.0f}"
+    if aligned:
+        layout = "{:.{}f}" if value == 0 or 0.01 <= size < 1e6 else "{:.{}g}"
+    elif 1e3 <= round(size, 1) < 1e12:
+        return f"{value:,.{max(digits - len(f'{size:.0f}'), 0)}f}"
+    while value != 1 and float(layout.format(value, digits)) == 1:
         digits += 1
-    return f"{value:#.{digits}g}" if value else "0"
+    return layout.format(value, digits) if value or aligned else "0"
+
+
+def count_text(count: float) -> str:
+    """Write a cell of a matrix: a whole count, or a share or a sum of weights."""
+    return f"{count:,}" if isinstance(count, int) else number_text(count)
+
+
+def cut_note(which: str, shown: int, total: int, noun: str) -> str:
+    """Say that a table is cut short, if it is."""
+    return f"The {which} {shown:,} of {total:,} {noun}. " if shown < total else ""
 
 
 def interval_text(low: float, high: float) -> str:

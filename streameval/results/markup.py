@@ -49,3 +49,9 @@ class Table:
 def small_print(text: str) -> str:
     """Return a paragraph of escaped small print, or nothing."""
     return f'<p class="note"><small>{escape(text)}</small></p>' if text else ""
+
+
+def in_notebook(*tables: Table, notes: Sequence[str] = ()) -> str:
+    """Return tables and their notes, as a notebook shows them."""
+    parts = [*(table.__html__() for table in tables), *map(small_print, notes)]
+    return "\n".join([WRAPPER, *parts, "</div>"])

@@ -1,0 +1,77 @@
+"""Results as JSON values: over all rows, and for each window and group."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from streameval.configuration import default_name
+from streameval.metrics.classification.matrix import Matrix
+from streameval.results.reading import Reading
+
+
+def name_of_rolling_suite(reading: Reading) -> str:
+    """Return the name that the command gives a suite in a `Rolling`: that of its wrapper."""
+    wrappers = []
+    while reading.division not in ("members", None):
+        wrappers.append(reading)
+        reading = reading.children[""]
+    is_named = reading.division and any(wrapper.division == "recent" for wrapper in wrappers)
+    return default_name(wrappers[-1].source) if is_named else ""
+
+
+def as_tree(reading: Reading, intervals: bool) -> dict[str, Any]:
+    """Return the count and the metrics of all rows, then the same for each of their parts."""
+    parts: dict[str, Any] = {}
+    while reading.is_split:
+        parts[str(reading.division)] = [
+            _place(reading, key) | as_tree(part, intervals) for key, part in reading.slices()
+        ]
+        reading = reading.children[""]
+    members = reading.children
+    if reading.division != "members":
+        members = {name_of_rolling_suite(reading) or default_name(reading.core.source): reading}
+
+    def shaped(member: Reading, of_intervals: bool) -> Any:
+        if member.is_split and not of_intervals:
+            return as_tree(member, intervals)
+        if member.division == "members":
+            return {name: shaped(child, of_intervals) for name, child in member.children.items()}
+        if member.is_split:
+            return shaped(member.children[""], of_intervals)
+        whole = member.children.get("", member)
+        return strict(whole.interval() if of_intervals else whole.result())
+
+    tree: dict[str, Any] = {"count": reading.count}
+    for key in ["metrics", *["intervals"] * intervals]:
+        tree[key] = {name: shaped(member, key == "intervals") for name, member in members.items()}
+    return tree | dict(sorted(parts.items()))
+
+
+def _place(split: Reading, key: Any) -> dict[str, Any]:
+    place = {"group": key} if split.division == "groups" else {"start": key[0], "end": key[1]}
+    return {name: strict(value) for name, value in place.items()}
+
+
+def strict(value: Any) -> Any:
+    """Return any result as strict JSON values, in which NaN and the infinities are null."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dt.date):
+        return value.isoformat()
+    if isinstance(value, Matrix):
+        return strict({"labels": value.labels, "counts": value.counts})
+    if isinstance(value, np.ndarray | np.generic):
+        return strict(value.tolist())
+    for converter in ("to_dict", "_asdict"):
+        if hasattr(value, converter):
+            return strict(getattr(value, converter)())
+    if isinstance(value, Mapping):
+        return {str(key): strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item) for item in value]
+    return strict({name: item for name, item in vars(value).items() if not name.startswith("_")})

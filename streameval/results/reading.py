@@ -1,0 +1,289 @@
+"""The one walk through suites and wrappers, down to each metric's numbers."""
+
+import datetime as dt
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+
+from streameval.configuration import class_name
+from streameval.errors import NoInterval, StreamEvalError, warn
+from streameval.inputs.groups import Key
+from streameval.results.names import number_name, path_of
+from streameval.results.text import label_text, number_text
+from streameval.states.bundle import Bundle, Layout
+
+T = TypeVar("T")
+
+# What an accumulator divides into. "recent" rows are a `Rolling`'s, and a metric has None.
+Division: TypeAlias = Literal["members", "groups", "windows", "recent"] | None
+Span: TypeAlias = tuple[dt.datetime, dt.datetime]
+# A single number has the part None. The parts of other results are classes or outputs.
+Values: TypeAlias = dict[Any, float]
+Ranges: TypeAlias = dict[Any, tuple[float, float]]
+
+LEVEL = 0.95
+
+
+class Readable(Protocol):
+    """What the walk asks of every accumulator. `Reading` says what it asks of a metric."""
+
+    _layout: Layout
+
+    @property
+    def _division(self) -> Division: ...
+    def _read(self, reader: Callable[[Bundle], T]) -> T: ...
+    def _count(self, states: Bundle) -> int: ...
+    def _children(self) -> Mapping[str, "Readable"]: ...
+    def _pieces(self, states: Bundle) -> Iterable[Bundle]: ...
+    def _slices(self, states: Bundle) -> Iterable[tuple[Any, Bundle]]: ...
+    def _showing(self, states: Bundle) -> Self: ...
+
+
+class Reading:
+    """An accumulator, or one inside it, over some of the rows. Their states must not change.
+
+    Attributes
+    ----------
+    source : Accumulator
+        Its configuration counts, and not the rows that it may hold.
+    path : str
+        Its name in the suites around it.
+    groups, window
+        The keys of the groups around it, and the start and the end of its window.
+    is_forgiving : bool
+        Whether a metric that refuses its rows, as binary F1 does three labels, only warns.
+    """
+
+    def __init__(
+        self,
+        source: Readable,
+        pieces: Sequence[Bundle],
+        is_forgiving: bool = False,
+        path: str = "",
+        groups: tuple[Key, ...] = (),
+        window: Span | None = None,
+    ) -> None:
+        self.source: Any = source
+        self.division: Division = source._division
+        self.is_forgiving, self.path, self.groups, self.window = is_forgiving, path, groups, window
+        self._pieces = pieces
+        self._intervals: dict[float, Ranges] = {}
+
+    @staticmethod
+    def of(accumulator: Readable, is_forgiving: bool = False) -> "Reading":
+        """Read an accumulator that nobody changes meanwhile."""
+        return accumulator._read(lambda states: Reading(accumulator, [states], is_forgiving))
+
+    def named(self, path: str) -> "Reading":
+        """Return the same under another name."""
+        return Reading(self.source, self._held, self.is_forgiving, path, self.groups, self.window)
+
+    @cached_property
+    def _held(self) -> Sequence[Bundle]:
+        """The pieces merged into one. A `Rolling`'s stay apart, until the metrics inside it."""
+        layout = self.source._layout
+        is_whole = len(self._pieces) == 1 or layout.is_ordered
+        return self._pieces if is_whole else [layout.merged(self._pieces)]
+
+    @property
+    def states(self) -> Bundle:
+        """The states of anything that holds no `Rolling`."""
+        [states] = self._held
+        return states
+
+    @cached_property
+    def count(self) -> int:
+        """The number of rows."""
+        return sum(map(self.source._count, self._held))
+
+    def filled(self) -> Any:
+        """Return the accumulator with these rows, to call its own methods."""
+        return self.source._showing(self.states)
+
+    def result(self) -> Any:
+        """Return what `result()` does."""
+        return self.source._compute(self.states)
+
+    def interval(self, level: float = LEVEL) -> Any:
+        """Return the intervals in the shape of the result, with None for a metric that has none."""
+        return self.source._gather(self.states, lambda m, own: m._interval_or_none(own, level))
+
+    @cached_property
+    def children(self) -> dict[str, "Reading"]:
+        """A suite's members, or under the name "", what a wrapper wraps over all its rows."""
+        pieces = [piece for states in self._held for piece in self.source._pieces(states)]
+        return {
+            name: Reading(
+                child, pieces, self.is_forgiving, path_of(self.path, name), self.groups, self.window
+            )
+            for name, child in self.source._children().items()
+        }
+
+    @property
+    def is_split(self) -> bool:
+        """Whether it has `slices`."""
+        return self.division in ("groups", "windows")
+
+    @property
+    def core(self) -> "Reading":
+        """The suite or the metric inside any wrappers."""
+        return self if self.division in ("members", None) else self.children[""].core
+
+    def slices(self) -> Iterator[tuple[Any, "Reading"]]:
+        """Yield what a split wraps in each group, by key, or in each window, by its span."""
+        inner, is_timed = self.source._children()[""], self.division == "windows"
+        for states in self._held:
+            for key, piece in self.source._slices(states):
+                place = (self.groups, key) if is_timed else ((*self.groups, key), self.window)
+                yield key, Reading(inner, [piece], self.is_forgiving, self.path, *place)
+
+    def members(self) -> Iterator["Reading"]:
+        """Open suites and `Rolling`. What is left is metrics and splits."""
+        if self.division is None or self.is_split:
+            yield self
+            return
+        for child in self.children.values():
+            yield from child.members()
+
+    def metrics(self) -> Iterator["Reading"]:
+        """Yield every metric inside, over all the rows that it holds."""
+        for member in self.members():
+            yield from member.children[""].metrics() if member.is_split else [member]
+
+    def leaves(self) -> Iterator["Reading"]:
+        """Yield every metric inside, in each of its groups and windows."""
+        for member in self.members():
+            if not member.is_split:
+                yield member
+                continue
+            for _, part in member.slices():
+                yield from part.leaves()
+
+    def splits(self) -> Iterator["Reading"]:
+        """Yield each way to divide the rows, over all of them."""
+        for member in self.members():
+            if member.is_split:
+                yield member
+                inside = member.children[""].splits()
+                yield from (split for split in inside if split.division != member.division)
+
+    def sections(self) -> Iterator["Reading"]:
+        """Yield every metric over all rows, then in each group, then in each window."""
+        yield from self.metrics()
+        for split in sorted(self.splits(), key=lambda split: split.division == "windows"):
+            for _, part in split.slices():
+                yield from part.sections()
+
+    # The rest is for the reading of a metric.
+
+    @property
+    def name(self) -> str:
+        """Its name in a suite, or else that of its class in lower case."""
+        return self.path or class_name(self.source).lower()
+
+    def title(self, part: Any = None) -> str:
+        """Name a number in a table or a picture."""
+        title = label_text(self.path or class_name(self.source))
+        return title if part is None else f"{title} [{label_text(part)}]"
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        """The better direction, if there is one."""
+        return getattr(self.source, "higher_is_better", None)
+
+    @property
+    def is_tabular(self) -> bool:
+        """Whether the result is a table of its own, as a confusion matrix is."""
+        return bool(self.source._is_tabular)
+
+    @cached_property
+    def values(self) -> Values:
+        """The result's numbers."""
+        return self._by_part(self.source._numbers)
+
+    @cached_property
+    def defined(self) -> Values:
+        """The same, with NaN where the result has a stand-in for an undefined number."""
+        return self._by_part(self.source._defined_numbers)
+
+    def _by_part(self, numbers_of: Callable[[Bundle], Any]) -> Values:
+        try:
+            numbers = numbers_of(self.states)
+        except StreamEvalError as error:
+            if not self.is_forgiving:
+                raise
+            warn(f"{type(self.source).__name__}: {error}")
+            numbers = math.nan
+        if numbers is None:
+            return self.values
+        return {part: float(value) for part, value in _parts(numbers).items()}
+
+    def intervals(self, level: float = LEVEL) -> Ranges:
+        """Return the confidence intervals that the metric has and that are defined."""
+        if level not in self._intervals:
+            self._intervals[level] = self._ranges(
+                lambda: self.source._checked_interval(self.states, level)
+            )
+        return self._intervals[level]
+
+    @cached_property
+    def bounds(self) -> Ranges:
+        """The limits between which an approximate metric's exact value certainly lies."""
+        return self._ranges(self.filled().bounds) if hasattr(self.source, "bounds") else {}
+
+    def _ranges(self, compute: Callable[[], Any]) -> Ranges:
+        try:
+            found = _parts(compute())
+        except StreamEvalError as error:
+            if self.is_forgiving or isinstance(error, NoInterval):
+                return {}
+            raise
+        return {part: (float(a), float(b)) for part, (a, b) in found.items() if a == a and b == b}
+
+    def numbers(self, only_defined: bool = False) -> list["Number"]:
+        """Return the `values`, or the `defined` ones, as numbers that know their place."""
+        values = self.defined if only_defined else self.values
+        return [Number(self, part, value) for part, value in values.items()]
+
+    def number(self, part: Any = None) -> "Number":
+        """Return one of the `values`, which is NaN if the result lacks it."""
+        return Number(self, part, self.values.get(part, math.nan))
+
+
+def _parts(result: Any) -> Mapping[Any, Any]:
+    return result if isinstance(result, Mapping) else {None: result}
+
+
+class Number(NamedTuple):
+    """One number of a metric, whose reading has its count, its groups and its window."""
+
+    metric: Reading
+    part: Any
+    value: float
+
+    @property
+    def name(self) -> str:
+        """Such as "f1" or "recall[cat]"."""
+        return number_name(self.metric.name, self.part)
+
+    @property
+    def is_defined(self) -> bool:
+        """False for NaN, and for a stand-in such as the precision 0 of no predicted positive."""
+        return not math.isnan(self.metric.defined.get(self.part, math.nan))
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The certain limits of an approximate value."""
+        return self.metric.bounds.get(self.part)
+
+    def interval(self, level: float = LEVEL) -> tuple[float, float] | None:
+        """Return the confidence interval, if there is one and it has any width."""
+        ends = self.metric.intervals(level).get(self.part)
+        return ends if ends and ends[0] < ends[1] else None
+
+    def text(self, aligned: bool = False) -> str:
+        """Write the value. One that is meant to be typed in again keeps all its digits."""
+        if math.isfinite(self.value) and self.metric.source._is_setting(self.part):
+            return repr(self.value)
+        return number_text(self.value, aligned=aligned)

@@ -1,0 +1,59 @@
+"""Results as records for a data frame, and as one flat dict for an experiment tracker."""
+
+import math
+from typing import Any
+
+from streameval.inputs.groups import Key
+from streameval.results.names import flat_names
+from streameval.results.reading import Number, Reading
+
+# Polars decides a column's type from this many records.
+_RECORDS_INSPECTED = 100
+
+
+def _flat(key: Key) -> Key:
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else key
+
+
+def _row(number: Number, level: float | None) -> dict[str, Any]:
+    metric = number.metric
+    row: dict[str, Any] = {
+        "group": _flat(metric.groups[0]) if metric.groups else None,
+        "window": metric.window and metric.window[0],
+        "metric": number.name,
+        "value": number.value,
+        "count": metric.count,
+    }
+    if level is not None:
+        row["low"], row["high"] = metric.intervals(level).get(number.part, (math.nan, math.nan))
+    return row
+
+
+def as_rows(reading: Reading, level: float | None) -> list[dict[str, Any]]:
+    """Return dicts in which each field has one type, so data frames take them as they are."""
+    rows = [_row(number, level) for metric in reading.leaves() for number in metric.numbers()]
+    if any(type(row["group"]) is float for row in rows):
+        for row in rows:
+            row["group"] = None if row["group"] is None else float(row["group"])
+    for name in ("group", "window"):
+        first = next((place for place, row in enumerate(rows) if row[name] is not None), 0)
+        if first >= _RECORDS_INSPECTED - 1:
+            rows.insert(0, rows.pop(first))
+    return rows
+
+
+def _levels(number: Number) -> list[Any]:
+    metric = number.metric
+    levels = [*metric.name.split("/"), *[number.part] * (number.part is not None)]
+    for key in metric.groups[:1]:
+        levels += key if isinstance(key, tuple) else [key]
+    if metric.window:
+        levels.append(metric.window[0].replace(tzinfo=None).isoformat().replace(":", "") + "Z")
+    return levels
+
+
+def as_flat_dict(reading: Reading, prefix: str) -> dict[str, float]:
+    """Return each number under a name made of its metric, part, group and window."""
+    numbers = [number for metric in reading.leaves() for number in metric.numbers()]
+    names = flat_names(prefix, list(map(_levels, numbers)))
+    return {name: number.value for name, number in zip(names, numbers, strict=True)}
