@@ -13,6 +13,7 @@ from streameval.inputs.labels import Labels
 from streameval.kernels.grouping import deal_marks, deal_words, run_bounds
 from streameval.states.base import Rows, State, transform
 from streameval.states.bundle import Bundle, Layout
+from streameval.states.journal import remember_items
 
 
 class _Dealer:
@@ -49,6 +50,7 @@ class KeyedBundles(State):
 
     def _bundle(self, key: Hashable) -> Bundle:
         if key not in self.bundles:
+            remember_items(self.bundles, key)
             self.bundles[key] = self.layout.empty()
         return self.bundles[key]
 

@@ -16,6 +16,7 @@ from streameval.inputs.groups import Keys, factorize
 from streameval.inputs.needs import Need
 from streameval.states.base import Rows, take
 from streameval.states.bundle import Bundle, Layout
+from streameval.states.journal import remember, remember_items
 from streameval.states.tally import ROWS
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -57,12 +58,14 @@ class Panes(KeyedBundles):
         self._evict()
 
     def _let_go(self, pane: int, count: int) -> None:
+        remember(self)
         self.expired += count
         self.horizon = pane if self.horizon is None else max(pane, self.horizon)
 
     def _evict(self) -> None:
         if self.retain is not None and len(self.bundles) > self.retain:
             for pane in sorted(self.bundles)[: -self.retain]:
+                remember_items(self.bundles, pane)
                 self._let_go(pane, self.bundles.pop(pane)[ROWS].count)
 
     def is_whole(self, first: int) -> bool:

@@ -77,6 +77,12 @@ class RecentRows:
         self.pieces: deque[Columns] = deque()
         self.count = 0
 
+    def copy(self) -> "RecentRows":
+        """Return a queue of the same rows."""
+        twin = RecentRows()
+        twin.pieces, twin.count = self.pieces.copy(), self.count
+        return twin
+
     def append(self, piece: Columns) -> None:
         """Add a copy of the rows. Small pieces join, as digits carry in binary counting."""
         piece = {name: _owned(column) for name, column in piece.items()}

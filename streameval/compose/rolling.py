@@ -20,6 +20,7 @@ from streameval.inputs.screening import missing_values, screen
 from streameval.messages import remedy
 from streameval.states.base import Rows, State, take
 from streameval.states.bundle import Bundle, Layout
+from streameval.states.journal import atomically, remember
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -45,17 +46,23 @@ class LastRows(State):
 
     def states(self) -> Bundle:
         """Return the states of the rows in the window."""
-        specs, states = self._bundle.layout.specs, self._bundle.states
         if self._stale:
-            for position in self._stale:
-                states[position] = specs[position].empty()
-            for batch in self._rows.batches():
-                for position in self._stale:
-                    states[position].add(specs[position].read(batch))
-            self._stale.clear()
+            atomically(self._rebuild)
         return self._bundle
 
+    def _rebuild(self) -> None:
+        layout, states = self._bundle.layout, list(self._bundle.states)
+        for position in self._stale:
+            states[position] = layout.specs[position].empty()
+        for batch in self._rows.batches():
+            for position in self._stale:
+                states[position].add(layout.specs[position].read(batch))
+        remember(self)
+        self._bundle, self._stale = Bundle(layout, states), set()
+
     def add(self, rows: Rows) -> None:
+        remember(self)
+        self._rows, self._stale = self._rows.copy(), set(self._stale)
         if rows[0].size >= self._size:
             rows = take(rows, slice(-self._size, None))
             self._rows, self._bundle, self._stale = RecentRows(), self._bundle.layout.empty(), set()
@@ -72,7 +79,8 @@ class LastRows(State):
     def merge(self, other: Self) -> None:
         """Append the other's rows. This serves copies and drafts, whose order is known."""
         if not self.count:
-            self._rows.pieces, self._rows.count = other._rows.pieces.copy(), other.count
+            remember(self)
+            self._rows = other._rows
             self._bundle, self._stale = self._bundle.layout.copy(other._bundle), set(other._stale)
             return
         for batch in other._rows.batches():

@@ -1,19 +1,25 @@
 """The full path of a call: every check, and then the states."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from streameval.errors import InputError
 from streameval.feeding.contents import Contents
 from streameval.inputs.arguments import Arguments, select_arguments
+from streameval.inputs.batch import Batch
 from streameval.inputs.form import check_agreement
 from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
+from streameval.states.base import Rows
 from streameval.states.bundle import Layout
+from streameval.states.journal import remember
 
 
 class Intake:
     """Adds calls to contents, each one whole or not at all. Its owner holds the lock."""
+
+    __slots__ = ("_is_limited", "contents", "layout", "options")
 
     def __init__(self, layout: Layout, options: RowOptions, contents: Contents | None) -> None:
         self.layout = layout
@@ -42,26 +48,30 @@ class Intake:
 
     def _add_batches(self, arguments: Arguments, unscanned: frozenset[str]) -> int:
         # One batch is checked in full before any state changes. Several go to a draft first.
-        is_direct = arguments.is_one_batch and not self._is_limited
-        contents = self.contents
-        target = contents if is_direct else Contents(self.layout.empty())
-        taken = 0
+        if arguments.is_one_batch and not self._is_limited:
+            return sum(self.add_batch(batch, self.layout.read) for batch in arguments.batches())
+        contents, draft = self.contents, Contents(self.layout.empty())
         for unscreened in arguments.batches():
             batch = screen(unscreened, self.options, self.layout.needs, unscanned)
             if batch.size:
                 rows = self.layout.read(batch)
                 check_agreement(contents.form, arguments.form)
-                target.form |= arguments.form
-                target.states.add(rows)
-                taken += batch.size
-                if self._is_limited and not arguments.is_one_batch:
-                    contents.states.check_merge(target.states, InputError)
-        target.skipped += arguments.size - taken
-        if is_direct:
-            return taken
+                draft.form |= arguments.form
+                draft.states.add(rows)
+                if self._is_limited:
+                    contents.states.check_merge(draft.states, InputError)
+            draft.skipped += unscreened.size - batch.size
         if contents.form:
-            contents.absorb(target, InputError)
+            contents.absorb(draft, InputError)
         else:  # no rows yet, so the draft can stand as it is
-            contents.states.check_merge(target.states, InputError)
-            self.contents = Contents(target.states, target.form, contents.skipped + target.skipped)
-        return taken
+            remember(self)
+            self.contents = Contents(draft.states, draft.form, contents.skipped + draft.skipped)
+        return arguments.size - draft.skipped
+
+    def add_batch(self, unscreened: Batch, read: Callable[[Batch], Rows]) -> int:
+        """Add the rows that count, as `read` gives them, and return their number."""
+        batch = screen(unscreened, self.options, self.layout.needs)
+        self.contents.add(
+            read(batch) if batch.size else None, batch.form, unscreened.size - batch.size
+        )
+        return batch.size

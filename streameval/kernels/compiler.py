@@ -22,6 +22,7 @@ INTS = types.Array(types.int64, 1, "C", readonly=True)
 MASK = types.Array(types.boolean, 1, "C", readonly=True)
 FLOAT_TABLE = types.Array(types.float64, 2, "C", readonly=True)
 INT_TABLE = types.Array(types.int64, 2, "C", readonly=True)
+WRITABLE_INTS = types.Array(types.int64, 1, "C")
 WRITABLE_FLOAT_TABLE = types.Array(types.float64, 2, "C")
 WRITABLE_INT_TABLE = types.Array(types.int64, 2, "C")
 

@@ -1,10 +1,9 @@
 """Sorting rows by a small integer code."""
 
 import numpy as np
-from numba import types
 
 from streameval.arrays import Array, Ints, Mask
-from streameval.kernels.compiler import INT, INTS, MASK, kernel, subroutine
+from streameval.kernels.compiler import INT, INTS, MASK, WRITABLE_INTS, kernel, subroutine
 from streameval.kernels.memory import prefetch
 
 
@@ -33,7 +32,7 @@ def _deal(out: Array, values: Array, codes: Ints, bounds: Ints, ends: Ints) -> N
         ends[run] = end + 1
 
 
-@kernel(types.int64[::1], INTS, INTS, INTS)
+@kernel(WRITABLE_INTS, INTS, INTS, INTS)
 def _deal_words(out: Ints, values: Ints, codes: Ints, bounds: Ints) -> None:
     _deal(out, values, codes, bounds, np.empty(bounds.size, np.int64))
 

@@ -17,6 +17,7 @@ from streameval.kernels.compiler import (
     INTS,
     WRITABLE_FLOAT_TABLE,
     WRITABLE_INT_TABLE,
+    WRITABLE_INTS,
     kernel,
     subroutine,
 )
@@ -122,30 +123,37 @@ def _hash(first: int, second: int) -> Any:
     return np.int64(mixed ^ (mixed >> np.uint64(32)))
 
 
-@kernel(WRITABLE_INT_TABLE, WRITABLE_FLOAT_TABLE, INT, INT_TABLE, FLOAT_TABLE, INT)
-def insert_cells(
-    table: Ints, table_weights: Floats, room: int, cells: Ints, weights: Floats, sign: int
-) -> tuple[int, int]:
-    """Add cells to an open-addressed table until `room` vacant slots are taken.
+@kernel(WRITABLE_INT_TABLE, WRITABLE_INTS, INT_TABLE)
+def claim_slots(table: Ints, room: Ints, cells: Ints) -> Ints:
+    """Return each cell's slot in an open-addressed table, or fewer if `room[0]` runs out.
 
-    The table's length is a power of two, and it has weights if the cells do.
-    Returns how many cells were added and the room left.
+    The table's length is a power of two. A new cell gets a slot with no rows.
     """
-    mask = len(table) - 1
+    mask, slots = len(table) - 1, np.empty(len(cells), np.int64)
     for i in range(len(cells)):
-        first, second, rows = cells[i, 0], cells[i, 1], cells[i, 2]
+        first, second = cells[i, 0], cells[i, 1]
         slot = _hash(first, second) & mask
         while table[slot, 2] != VACANT and (table[slot, 0] != first or table[slot, 1] != second):
             slot = (slot + 1) & mask
         if table[slot, 2] == VACANT:
-            if room == 0:
-                return i, room
-            room -= 1
+            if room[0] == 0:
+                return slots[:i]
+            room[0] -= 1
             table[slot, 0], table[slot, 1], table[slot, 2] = first, second, 0
+        slots[i] = slot
+    return slots
+
+
+@kernel(WRITABLE_INT_TABLE, WRITABLE_FLOAT_TABLE, INTS, INT_TABLE, FLOAT_TABLE, INT)
+def add_cells(
+    table: Ints, table_weights: Floats, slots: Ints, cells: Ints, weights: Floats, sign: int
+) -> None:
+    """Add cells to their slots. The table has weights if the cells do."""
+    for i in range(len(cells)):
+        slot, rows = slots[i], cells[i, 2]
         table[slot, 2] += sign * rows
         if len(table_weights):
             weight, rest = (weights[i, 0], weights[i, 1]) if len(weights) else (float(rows), 0.0)
             table_weights[slot, 0], table_weights[slot, 1] = add_compensated(
                 table_weights[slot, 0], table_weights[slot, 1], sign * weight, sign * rest
             )
-    return len(cells), room

@@ -15,6 +15,7 @@ from streameval.inputs.needs import Need
 from streameval.kernels import exact
 from streameval.kernels.grouping import sort_by_code
 from streameval.states.base import Rows, Spec, State
+from streameval.states.journal import remember_items
 from streameval.states.sampled_rows import CLUSTERED, clustered_rows, saved_width
 from streameval.states.sums.exact import ExactSums, Sum, sum_products
 from streameval.states.sums.terms import TRUTH
@@ -35,6 +36,8 @@ class ClusterSums(State):
         self.squares = ExactSums()
 
     def _include(self, label: Label, size: int, values: list[int], exponent: int) -> None:
+        remember_items(self.sizes, label)
+        remember_items(self.sums, label)
         self.sizes[label] = self.sizes.get(label, 0) + size
         self.sums.setdefault(label, ExactSums()).add_scaled(values, exponent)
         if not self.sizes[label]:

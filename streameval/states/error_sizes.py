@@ -11,6 +11,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.states.base import Rows, Spec, State
 from streameval.states.histogram import Binning, Histogram
+from streameval.states.journal import remember
 from streameval.states.sums.terms import ABSOLUTE_ERROR, term_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -28,6 +29,7 @@ class Maxima(State):
 
     def _raise_to(self, values: Floats) -> None:
         if values.size:
+            remember(self)
             self.values = np.maximum(self.values, values) if self.values.size else values
 
     def add(self, rows: Rows) -> None:

@@ -18,6 +18,7 @@ from streameval.kernels.histogram import (
 )
 from streameval.kernels.score_keys import MAX_LEVEL
 from streameval.states.base import Rows, State
+from streameval.states.journal import afterwards, atomically, remember, remember_items
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -124,6 +125,14 @@ def _joined(pieces: list[Rows]) -> Rows:
     return np.concatenate(scores), np.concatenate(positive), weight
 
 
+def _weighty(rows: Rows) -> Rows:
+    """Leave out the rows of no weight, and give the weights as the kernels take them."""
+    scores, positive, weight = rows
+    if weight is None:
+        return scores, positive, NO_FLOATS
+    return rows if weight.all() else tuple([part[weight > 0] for part in rows])
+
+
 class Histogram(State):
     """Bins for each column of scores.
 
@@ -131,32 +140,40 @@ class Histogram(State):
     weights. Binning costs a pass over the bins, so small batches wait until that is worth it.
     """
 
-    __slots__ = ("_binning", "_columns", "_waiting", "_waiting_rows")
+    __slots__ = ("_binned", "_binning", "_columns", "_waiting", "_waiting_rows")
 
     def __init__(self, binning: Binning) -> None:
         self._binning = binning
         self._columns: list[Bins] = []
         self._waiting: list[Rows] = []
         self._waiting_rows = 0
+        self._binned = 0  # the columns that have taken the waiting rows, if that was interrupted
 
     def columns(self) -> list[Bins]:
         """Return each column's bins, or nothing if there are no rows."""
         if self._waiting:
-            self._bin(_joined(self._waiting))
-            self._waiting, self._waiting_rows = [], 0
+            rows = _weighty(_joined(self._waiting))
+            # One at a time, since a single change would keep all the old bins until its end.
+            while self._waiting:
+                atomically(lambda: self._bin_next(rows))
         return self._columns
 
-    def _bin(self, rows: Rows) -> None:
+    def _bin_next(self, rows: Rows) -> None:
+        remember(self)
+        self._bin(self._binned, rows)
+        self._binned = (self._binned + 1) % len(self._columns)
+        if not self._binned:
+            self._waiting, self._waiting_rows = [], 0
+
+    def _bin(self, position: int, rows: Rows) -> None:
         scores, positive, weight = rows
-        if weight is None:
-            weight = NO_FLOATS
-        elif not weight.all():
-            scores, positive, weight = (part[weight > 0] for part in rows)
+        column = np.ascontiguousarray(_column(scores, position), np.float64)
+        sides = np.ascontiguousarray(_column(positive, position))
         edges, limit = self._binning.edges, self._binning.limit(len(self._columns))
-        for position, bins in enumerate(self._columns):
-            column = np.ascontiguousarray(_column(scores, position), np.float64)
-            sides = np.ascontiguousarray(_column(positive, position))
-            self._columns[position] = _with_rows(bins, column, sides, weight, edges, limit)
+        remember_items(self._columns, position)
+        self._columns[position] = _with_rows(
+            self._columns[position], column, sides, weight, edges, limit
+        )
 
     def _patience(self) -> int:
         """Return how many rows may wait."""
@@ -165,10 +182,12 @@ class Histogram(State):
         return min(_WAITING_ROWS, _WAITING_VALUES // len(self._columns))
 
     def _wait(self, pieces: list[Rows]) -> None:
-        self._waiting += pieces
+        if self._binned:
+            self.columns()
+        self._waiting = [*self._waiting, *pieces]
         self._waiting_rows += sum(len(piece[0]) for piece in pieces)
         if self._waiting_rows >= self._patience():
-            self.columns()
+            afterwards(self.columns)
         elif len(self._waiting) > _WAITING_PIECES:
             # Join the recent pieces, and an older one only once they outweigh it.
             start = len(self._waiting) - _WAITING_PIECES // 2
@@ -180,16 +199,21 @@ class Histogram(State):
 
     def add(self, rows: Rows) -> None:
         scores = rows[0]
+        remember(self)
         self._columns = self._columns or [Bins()] * (scores.size // len(scores))
-        if len(scores) >= self._patience():
-            self._bin(rows)
+        if len(self._columns) == 1 and len(scores) >= self._patience():
+            self._bin(0, _weighty(rows))
         else:
             self._wait([tuple([None if part is None else part.copy() for part in rows])])
 
     def merge(self, other: Self) -> None:
+        if other._binned:
+            other.columns()
+        remember(self)
         if not self._columns:
             self._columns = list(other._columns)
         elif other._columns:
+            self._columns = list(self._columns)
             edges, limit = self._binning.edges, self._binning.limit(len(self._columns))
             for position, bins in enumerate(other._columns):
                 if len(bins.table):

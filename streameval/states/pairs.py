@@ -8,8 +8,9 @@ import numpy as np
 
 from streameval.arrays import NO_FLOATS, Floats, Ints
 from streameval.inputs.column import Label
-from streameval.kernels.pairs import VACANT, count_pairs, insert_cells
+from streameval.kernels.pairs import VACANT, add_cells, claim_slots, count_pairs
 from streameval.states.base import Rows, State
+from streameval.states.journal import remember, remember_items
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -58,7 +59,7 @@ class PairCounts(State):
         capacity = 1 << max(3, (2 * cells).bit_length())
         self._table: Ints = np.full((capacity, 3), VACANT)
         self._weights = np.zeros((capacity, 2)) if weighted else NO_WEIGHTS
-        self._room = capacity * 5 // 8
+        self._room = np.array([capacity * 5 // 8])
         self._arrangement: _Arrangement | None = None
 
     def _occupied(self) -> tuple[Ints, Floats]:
@@ -69,6 +70,7 @@ class PairCounts(State):
         self, cells: Ints, weights: Floats, names: Sequence[Sequence[str] | None], sign: int = 1
     ) -> None:
         """Add cells, which this call may overwrite. Codes index `names` where there are any."""
+        remember(self)
         self._cells = None
         for side, vocabulary in enumerate(self._vocabularies):
             if known := names[side]:
@@ -79,18 +81,19 @@ class PairCounts(State):
         if len(weights) and not len(self._weights):
             self._weights = np.zeros((len(self._table), 2))
             self._weights[:, 0] = self._table[:, 2].clip(0)
-        while True:
-            done, self._room = insert_cells(
-                self._table, self._weights, self._room, cells, weights, sign
-            )
-            if done == len(cells):
-                return
-            cells, weights = cells[done:], weights[done:]
-            kept, kept_weights = self._occupied()
-            self._allocate(len(kept) + 1, weighted=len(self._weights) > 0)
-            _, self._room = insert_cells(
-                self._table, self._weights, self._room, kept, kept_weights, 1
-            )
+        while len(slots := claim_slots(self._table, self._room, cells)) < len(cells):
+            self._grow(np.count_nonzero(self._table[np.unique(slots), 2] == 0) + 1)
+        remember_items(self._table[:, 2], slots)
+        if len(self._weights):
+            remember_items(self._weights, slots)
+        add_cells(self._table, self._weights, slots, cells, weights, sign)
+
+    def _grow(self, more: int | np.integer) -> None:
+        """Move to a table with room for more cells, leaving those with no rows behind."""
+        cells, weights = self._occupied()
+        self._allocate(len(cells) + int(more), weighted=len(self._weights) > 0)
+        slots = claim_slots(self._table, self._room, cells)
+        add_cells(self._table, self._weights, slots, cells, weights, 1)
 
     def add(self, rows: Rows, sign: int = 1) -> None:
         first, second, weight = rows
@@ -115,7 +118,12 @@ class PairCounts(State):
         return max(map(len, self._vocabularies)) <= 2 * len(self._table)
 
     def merge(self, other: Self) -> None:
-        self._insert(*other._occupied(), [list(vocabulary) for vocabulary in other._vocabularies])
+        cells, weights = other._occupied()
+        # Cells come in the order of their hashes, which would crowd one end of a table too small.
+        if len(cells) > self._room[0]:
+            remember(self)
+            self._grow(len(cells))
+        self._insert(cells, weights, [list(vocabulary) for vocabulary in other._vocabularies])
 
     def cells(self) -> Cells:
         """Return the table in the one order that does not depend on arrival. Do not change it."""

@@ -19,6 +19,7 @@ from streameval.inputs.labels import Labels
 from streameval.kernels.row_hashes import make_records
 from streameval.states import repeats
 from streameval.states.base import Rows, State
+from streameval.states.journal import atomically, remember, remember_items
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -104,6 +105,7 @@ class RowSample(State):
         values, labels, counts = rows
         if self._is_crowded:
             return
+        remember(self)
         labels = Labels(np.zeros(len(values), np.int64)) if labels is None else labels
         if counts is None:
             counts = np.ones(len(values), np.int64)
@@ -121,22 +123,25 @@ class RowSample(State):
 
     def _learn(self, names: Iterable[str]) -> Ints:
         pairs = [(_key_of(name), name) for name in names]
-        self._names.update(pairs)
+        self._names = self._names | dict(pairs)
         return np.array([key for key, _ in pairs], np.int64)
 
     def _offer(self, records: Ints, counts: Ints) -> None:
         """Queue rows, so that small batches do not each pay for sorting the sample."""
         self.memo.clear()
         if len(records):
-            self._waiting.append((records, counts))
+            self._waiting = [*self._waiting, (records, counts)]
             self._waiting_rows += len(records)
         is_due = self._waiting_rows > max(len(self._records), min(self._size, _MAX_PIECES))
         if is_due or len(self._waiting) >= _MAX_PIECES:
             self._settle()
 
     def _settle(self) -> None:
-        if not self._waiting:
-            return
+        if self._waiting:
+            atomically(self._take_waiting)
+
+    def _take_waiting(self) -> None:
+        remember(self)
         records, counts = (
             np.concatenate(parts) if len(parts) > 1 else parts[0]
             for parts in zip(*self._waiting, strict=True)
@@ -191,15 +196,17 @@ class RowSample(State):
         if self._finds_repeats and counts.any():
             if self._votes is None:
                 self._votes = np.zeros(repeats.votes_shape(self._size, records.shape[1]), np.int64)
+            remember_items(self._votes, ...)
             repeats.vote(self._votes, records, counts)
 
     def merge(self, other: Self) -> None:
         other._settle()
+        remember(self)
         self.memo.clear()
         if self._is_crowded or other._is_crowded:
             self._clear(is_crowded=True)
             return
-        self._names |= other._names
+        self._names = self._names | other._names
         if other._dropped.any():
             self._include(other._keys)
             self._dropped[np.searchsorted(self._keys, other._keys)] += other._dropped

@@ -11,6 +11,7 @@ from streameval.inputs.batch import Batch, fractional_weights, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
+from streameval.states.journal import remember
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -26,6 +27,7 @@ class Tally(State):
 
     def add(self, rows: Rows, sign: int = 1) -> None:
         size, fractional = rows
+        remember(self)
         self.count += sign * size
         if fractional is not None:
             marked = fractional if type(fractional) is int else int(np.count_nonzero(fractional))
@@ -36,6 +38,7 @@ class Tally(State):
         return True
 
     def merge(self, other: Self) -> None:
+        remember(self)
         self.count += other.count
         self.fractional += other.fractional
 
@@ -94,7 +97,7 @@ class RowCount(Spec[Tally]):
             super().add_segments(states, rows, bounds)
             return
         for state, size in zip(states, np.diff(bounds).tolist(), strict=True):
-            state.count += size
+            state.add((size, None))
 
 
 ROWS = RowCount()

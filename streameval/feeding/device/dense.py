@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streameval.errors import InputError
+from streameval.feeding.contents import Contents
 from streameval.feeding.device.plans import Plan, Reduced, Staged
 from streameval.feeding.intake import Intake
-from streameval.inputs.form import Form, check_agreement
+from streameval.inputs.form import Form
 from streameval.states.label_pairs import LabelPairs, ThresholdPairs
 from streameval.states.pairs import PairCounts
 from streameval.states.tally import ROWS
@@ -84,16 +86,13 @@ class Counted(Plan):
         if has_bad.item():
             self._by_row.add(fetched, intake, row.item())
             raise AssertionError("the host accepted a row that the device refused")
-        contents, cells = intake.contents, np.flatnonzero(counts[:-1])
-        if len(cells):
-            true, predicted = np.divmod(cells, self._side)
-            tree = {"true": true, "predicted": predicted, "rows": counts[cells]}
-            table = PairCounts.load(tree, ("numbers", "numbers"))
-            check_agreement(contents.form, self._form)
-            contents.form |= self._form
-            contents.states[self._spec].merge(table)
-            contents.states[ROWS].count += int(counts[:-1].sum())
-        contents.skipped += int(counts[-1])
+        cells, counted = np.flatnonzero(counts[:-1]), intake.layout.empty()
+        true, predicted = np.divmod(cells, self._side)
+        tree = {"true": true, "predicted": predicted, "rows": counts[cells]}
+        counted[self._spec].merge(PairCounts.load(tree, ("numbers", "numbers")))
+        counted[ROWS].count = int(counts[:-1].sum())
+        form = self._form if len(cells) else {}
+        intake.contents.absorb(Contents(counted, form, int(counts[-1])), InputError)
 
 
 def _histogram(cells: Tensor, size: int) -> Tensor:

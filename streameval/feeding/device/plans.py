@@ -15,8 +15,7 @@ from streameval.feeding.intake import Intake
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column
 from streameval.inputs.containers import tensor_values
-from streameval.inputs.form import check_agreement
-from streameval.inputs.screening import screen
+from streameval.states.base import Rows
 
 Staged = dict[str, Any]
 
@@ -150,10 +149,8 @@ class Reduced(Plan):
         if self.axis is not None:  # -inf is a sound logit
             values[self.name] = np.maximum(peak, np.finfo(peak.dtype).min)
         columns = {name: Column(values[name]) for name in self.arguments}
-        batch = Batch(columns, {}, range(first_row, first_row + size))
-        batch = screen(batch, intake.options, intake.layout.needs)
-        contents = intake.contents
-        if batch.size:
+
+        def read(batch: Batch) -> Rows:
             if self.axis is not None:
                 kept = slice(None) if batch.size == size else np.subtract(batch.origin, first_row)
                 batch.columns |= {key: Column(values[key][kept]) for key in self._measures}
@@ -161,11 +158,9 @@ class Reduced(Plan):
                 batch.columns[self.name] = Column(
                     np.broadcast_to(peak[kept][:, None], (batch.size, self.width))
                 )
-            rows = tuple([reduction.read(batch) for reduction in self._reductions])
-            check_agreement(contents.form, batch.form)
-            contents.form |= batch.form
-            contents.states.add(rows)
-        contents.skipped += size - batch.size
+            return tuple([reduction.read(batch) for reduction in self._reductions])
+
+        intake.add_batch(Batch(columns, {}, range(first_row, first_row + size)), read)
 
 
 def _one_a_row(stack: Array, size: int) -> Array:

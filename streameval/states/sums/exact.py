@@ -16,6 +16,7 @@ from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
+from streameval.states.journal import remember
 from streameval.states.sums.terms import Residual, Term, Value, term_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -86,6 +87,7 @@ class ExactSums(State):
 
     def add_scaled(self, values: list[int], exponent: int) -> None:
         """Add `values` times 2**exponent. The list is kept and never changed."""
+        remember(self)
         if not self.values:
             self.values, self.exponent = values, exponent
         elif len(values) == 1 and exponent >= self.exponent:  # the usual case, once for each group
