@@ -57,6 +57,10 @@ class Accumulator(Configured, Generic[R_co]):
     def _count(self, states: Bundle) -> int:
         """Return how many rows the states hold."""
 
+    def _reader(self, states: Bundle) -> Callable[[], R_co]:
+        """Return a function for the result of these states, or of stand-ins as they change."""
+        return lambda: self._compute(states)
+
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
         """Return `read(metric, its states)` of each metric inside, shaped like the result."""
         return read(self, states)

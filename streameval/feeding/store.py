@@ -21,8 +21,6 @@ class Store:
     ) -> None:
         self.lock = threading.RLock()
         self.lanes = Lanes(layout)
-        # What `RunningMean` knows of the contents. Any change to them clears it.
-        self.running: tuple[int, int, int] | None = None
         self._intake = Intake(layout, options, contents)
         self._stage = Stage(self._intake)
 
@@ -37,13 +35,11 @@ class Store:
     def _drain_lanes(self) -> None:
         for given in self.lanes.drain():
             self._stage.flush()  # whatever is staged came first
-            self.running = None
             self._intake.add(self._intake.open(given))
 
     def reset(self, contents: Contents | None = None) -> None:
         """Forget every row, and start from `contents` if given."""
         with self.lock:
-            self.running = None
             self.lanes.close()
             self._intake.contents = contents or Contents(self._intake.layout.empty())
             self._stage = Stage(self._intake)
@@ -51,7 +47,6 @@ class Store:
     def merge(self, other: Contents) -> None:
         """Take the rows of a shard."""
         with self.lock:
-            self.running = None
             self.contents().absorb(other, MergeError)
 
     def update(self, given: dict[str, Any]) -> None:
@@ -62,7 +57,6 @@ class Store:
             return
         if any(map(is_on_gpu, given.values())):
             with self.lock:
-                self.running = None
                 self._drain_lanes()
                 self._stage.take(given)
             return
@@ -70,6 +64,5 @@ class Store:
         with self.lock:
             self._stage.flush()
             self._drain_lanes()
-            self.running = None
             if self._intake.add(arguments) == arguments.size:
                 self.lanes.learn(given)

@@ -27,11 +27,21 @@ def square_root(value: Fraction) -> Fraction:
     return Fraction(root, value.denominator << shift)
 
 
+def rounded_root(top: int, bottom: int) -> float:
+    """Return the float nearest to the root of a ratio. Raise OverflowError past the largest."""
+    shift = max(0, 128 - top.bit_length() + bottom.bit_length()) >> 1
+    root = math.isqrt((top << 2 * shift) // bottom)
+    if not root & 255 and root * root * bottom != top << 2 * shift:
+        root |= 1  # so that what was cut off decides a tie
+    return root / (1 << shift)
+
+
 def as_integers(*arrays: Floats) -> list[list[int]]:
     """Scale arrays by one power of two to exact integers, for ratios in which scale cancels."""
-    if all((np.floor(array) == array).all() and array.max(initial=0) < 2**62 for array in arrays):
-        return [array.astype(np.int64).tolist() for array in arrays]
-    ratios = [[value.as_integer_ratio() for value in array.tolist()] for array in arrays]
+    lists = [array.tolist() for array in arrays]
+    if (whole := [list(map(int, values)) for values in lists]) == lists:
+        return whole
+    ratios = [[value.as_integer_ratio() for value in values] for values in lists]
     scale = max(denominator for array in ratios for _, denominator in array)
     return [[top * (scale // bottom) for top, bottom in array] for array in ratios]
 

@@ -1,8 +1,9 @@
 """The bases of the metrics on exact sums, whose formulas run in rational arithmetic."""
 
 import math
+import operator
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,13 +12,14 @@ import numpy as np
 
 from streameval.arrays import Array, Floats
 from streameval.errors import InputError, NoInterval
-from streameval.metrics.arithmetic import Score, rounded
+from streameval.metrics.arithmetic import Score, rounded, rounded_root, square_root
 from streameval.metrics.intervals.delta import Limits, Moments, powers
 from streameval.metrics.shapes import Choice, ShapedMetric
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.custom import CustomTerm
 from streameval.states.sums.exact import WEIGHT, Sum
+from streameval.states.tally import ROWS
 
 
 class SumMetric(ShapedMetric[Choice]):
@@ -25,14 +27,25 @@ class SumMetric(ShapedMetric[Choice]):
 
     _fewest_rows: ClassVar[int] = 1
     _highest_term: ClassVar[float] = math.inf
+    _is_root: ClassVar[bool] = False  # whether the score is the square root of `_ratio`
 
     @abstractmethod
     def _sums(self) -> Sequence[Sum]:
         """Declare the sums whose means `_formula` takes."""
 
+    def _ratio(self, weight: Any, *totals: Any) -> tuple[Any, Any]:
+        """Return the top and the bottom of one output's score, from exact sums of any type."""
+        return totals[0], weight
+
     def _formula(self, *means: Fraction) -> Score:
         """Return one output's score."""
-        return means[0]
+        ratio = Fraction(*self._ratio(1, *means))
+        return square_root(ratio) if self._is_root else ratio
+
+    @property
+    def _is_plain_ratio(self) -> bool:
+        """Whether one output's result is `_ratio`, or its root, wherever the bottom is positive."""
+        return True
 
     def _rescaled(self, score: Score, states: Bundle) -> Score:
         """Apply a rising map that depends on the size or the shape of the data."""
@@ -71,6 +84,38 @@ class SumMetric(ShapedMetric[Choice]):
         return [self._rescaled(self._formula(*means), states) for means in self._means(states)]
 
     def _compute(self, states: Bundle) -> Any:
+        return self._reader(states)()
+
+    def _reader(self, states: Bundle) -> Callable[[], Any]:
+        """Divide integers where that is all there is to it, which fractions do ten times slower."""
+        tally, weight = states[ROWS], states[WEIGHT]
+        sums = [weight, *map(states.__getitem__, self._declared_sums)]
+        if not (self._is_plain_ratio and len(sums[1].values) == 1):
+            return lambda: self._in_fractions(states)
+        lowest = min(each.exponent for each in sums)
+        scaled = [(each, each.exponent - lowest) for each in sums]
+        ratio, divide = self._ratio, rounded_root if self._is_root else operator.truediv
+        is_too_few = tally.count < self._fewest_rows
+
+        def read() -> Any:
+            totals = []
+            for each, shift in scaled:  # a comprehension would cost a call
+                totals.append(each.values[0] << shift)
+            top, bottom = ratio(*totals)
+            try:
+                if bottom > 0 and not is_too_few:
+                    return divide(top, bottom)
+            except OverflowError:
+                pass
+            return self._in_fractions(states)
+
+        return read
+
+    @cached_property
+    def _declared_sums(self) -> Sequence[Sum]:
+        return self._sums()
+
+    def _in_fractions(self, states: Bundle) -> Any:
         scores = self._scores(states)
         return rounded(scores[0]) if scores else math.nan
 
@@ -105,6 +150,7 @@ class MeanMetric(SumMetric):
 
     higher_is_better: ClassVar[bool | None] = None
     reads_scores: ClassVar[bool] = False
+    _is_plain_ratio = False
 
     @abstractmethod
     def term(self, y_true: Array, y_pred: Floats) -> Any:

@@ -23,10 +23,8 @@ from streameval.metrics.classification.confusion import (
 )
 from streameval.metrics.classification.outcomes import Counts, MultilabelMetric, Outcomes
 from streameval.metrics.intervals.counts import as_pair, wilson
-from streameval.metrics.running import RunningMean
 from streameval.metrics.shapes import Average, Flag, ShapedMetric
 from streameval.states.bundle import Bundle
-from streameval.states.tally import ROWS
 
 
 class Precision(AveragedScore[Average]):
@@ -159,7 +157,7 @@ def _share(part: float, rest: float) -> float:
     return part / (part + rest) if part + rest else math.nan
 
 
-class Accuracy(MultilabelMetric[Any], ShapedMetric[Flag], RunningMean):
+class Accuracy(MultilabelMetric[Any], ShapedMetric[Flag]):
     """Accuracy: the share of rows whose prediction is the truth.
 
     Exact, in memory proportional to the occupied cells of the confusion table.
@@ -214,20 +212,6 @@ class Accuracy(MultilabelMetric[Any], ShapedMetric[Flag], RunningMean):
             return _share(*_right_and_wrong(self, states))
         labels, right, wrong = self._each_label(states)
         return dict(zip(labels, map(_share, right.tolist(), wrong.tolist()), strict=True))
-
-    def _row_term(self, y_true: Any, y_pred: Any) -> float:
-        return 1.0 if y_true == y_pred else 0.0
-
-    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
-        if (
-            self.per_class
-            or self.multilabel
-            or self.threshold is not None
-            or states[ROWS].fractional
-        ):
-            return None
-        right, wrong = _right_and_wrong(self, states)
-        return (Fraction(right), Fraction(right + wrong)) if right + wrong < 2**52 else None
 
     def _interval(self, states: Bundle, level: float) -> Any:
         if not self.per_class:

@@ -83,6 +83,10 @@ class LogLoss(ProbabilityMetric[float], SumMetric):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((Surprise(self._reading()),))]
 
+    @property
+    def _is_plain_ratio(self) -> bool:
+        return self.normalize
+
     def _rescaled(self, score: Score, states: Bundle) -> Score:
         return score if self.normalize else score * total_weight(states)
 
@@ -106,6 +110,7 @@ class BrierScore(ProbabilityMetric[float], SumMetric):
     """
 
     _highest_term: ClassVar[float] = 2  # where the probabilities sum to 1
+    _is_plain_ratio = False
 
     scale_by_half: bool | Literal["auto"] = "auto"
 

@@ -12,8 +12,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch, numbers
 from streameval.inputs.containers import open_source
-from streameval.inputs.needs import RowOptions
-from streameval.inputs.screening import screen
+from streameval.inputs.screening import missing_values
 from streameval.kernels.areas import weigh_pairs
 from streameval.metrics.arithmetic import running_total
 from streameval.metrics.base import R_co
@@ -226,8 +225,11 @@ def auc(x: Any, y: Any) -> float:
             f"x and y must be 1-D and of one length, not {shape} and {sources['y'].shape}"
         )
     curve = Batch({name: source.read(0, shape[0]) for name, source in sources.items()}, {})
-    if screen(curve, RowOptions(missing="skip"), frozenset()).size < curve.size:
+    if any(missing_values(column).any() for column in curve.columns.values()):
         return math.nan
+    for name in sources:
+        if (infinite := np.isinf(numbers(curve, name))).any():
+            curve.refuse(name, infinite, "values must be finite")
     if curve.size < 2:
         raise InputError("an area needs at least two points")
     steps, heights = np.diff(numbers(curve, "x")), numbers(curve, "y")

@@ -17,10 +17,9 @@ from streameval.metrics.intervals.delta import (
 )
 from streameval.metrics.means import SumMetric
 from streameval.metrics.outputs import OutputMetric
-from streameval.metrics.running import RunningMean
 from streameval.metrics.shapes import AnyMultioutput, Multioutput
 from streameval.states.bundle import Bundle
-from streameval.states.sums.exact import WEIGHT, Sum
+from streameval.states.sums.exact import Sum
 from streameval.states.sums.terms import (
     ABSOLUTE_ERROR,
     PREDICTION,
@@ -34,7 +33,11 @@ from streameval.states.sums.terms import (
 class RegressionMetric(SumMetric[AnyMultioutput], OutputMetric[AnyMultioutput]):
     """A formula over weighted means, for each output."""
 
-    def _compute(self, states: Bundle) -> Any:
+    @property
+    def _is_plain_ratio(self) -> bool:
+        return self.multioutput in ("uniform_average", "variance_weighted")
+
+    def _in_fractions(self, states: Bundle) -> Any:
         width = len(states[self._sums()[0]].values)
         return self._combined(self._scores(states), width, self._output_weights(states))
 
@@ -50,16 +53,6 @@ class LinearMetric(RegressionMetric[Multioutput]):
         if self.multioutput == "uniform_average":
             return powers(OutputMean(self._sums()[0].terms[0]))
         return super()._moments()
-
-
-class RunningError(LinearMetric[Multioutput], RunningMean):
-    """A mean error that online learners read after every row."""
-
-    def _total_and_weight(self, states: Bundle) -> tuple[Fraction, Fraction] | None:
-        totals = states[self._sums()[0]].totals()
-        if len(totals) != 1 or self.multioutput != "uniform_average":
-            return None
-        return totals[0], states[WEIGHT].totals()[0]
 
 
 class Mean(LinearMetric[Multioutput]):
@@ -96,11 +89,11 @@ class MeanError(LinearMetric[Multioutput]):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((RESIDUAL,))]
 
-    def _formula(self, *means: Fraction) -> Score:
-        return -means[0]
+    def _ratio(self, weight: Any, *totals: Any) -> tuple[Any, Any]:
+        return -totals[0], weight
 
 
-class MAE(RunningError[Multioutput]):
+class MAE(LinearMetric[Multioutput]):
     """Mean absolute error: the mean distance of a prediction from the truth, |y - ŷ|.
 
     Exact, in constant memory.
@@ -114,11 +107,8 @@ class MAE(RunningError[Multioutput]):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((ABSOLUTE_ERROR,))]
 
-    def _row_term(self, y_true: Any, y_pred: Any) -> float:
-        return abs(float(y_true) - float(y_pred))
 
-
-class MSE(RunningError[Multioutput]):
+class MSE(LinearMetric[Multioutput]):
     """Mean squared error: the mean of the errors' squares, (y - ŷ)².
 
     Exact, in constant memory.
@@ -132,11 +122,6 @@ class MSE(RunningError[Multioutput]):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((SQUARED_ERROR,))]
 
-    def _row_term(self, y_true: Any, y_pred: Any) -> float:
-        error = float(y_true) - float(y_pred)
-        # The sums keep a square that would underflow here, so NaN hands such a row to them.
-        return error * error if error == 0 or abs(error) > 1e-100 else math.nan
-
 
 class RMSE(RegressionMetric[Multioutput]):
     """Root mean squared error: an error in the truth's units that stresses large misses.
@@ -149,11 +134,10 @@ class RMSE(RegressionMetric[Multioutput]):
     5.0
     """
 
+    _is_root: ClassVar[bool] = True
+
     def _sums(self) -> Sequence[Sum]:
         return [Sum((SQUARED_ERROR,))]
-
-    def _formula(self, *means: Fraction) -> Score:
-        return square_root(means[0])
 
 
 class R2(RegressionMetric[AnyMultioutput]):
@@ -191,11 +175,16 @@ class R2(RegressionMetric[AnyMultioutput]):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((TRUTH,)), Sum((TRUTH, TRUTH)), Sum((SQUARED_ERROR,))]
 
-    def _unexplained(self, *means: Fraction) -> Fraction:
-        return means[2]
+    def _ratio(self, weight: Any, *totals: Any) -> tuple[Any, Any]:
+        spread = weight * totals[1] - totals[0] * totals[0]
+        return spread - weight * totals[2], spread
+
+    def _variance_and_unexplained(self, *means: Fraction) -> tuple[Fraction, Fraction]:
+        explained, variance = self._ratio(1, *means)
+        return max(variance, Fraction(0)), max(variance - explained, Fraction(0))
 
     def _formula(self, *means: Fraction) -> Score:
-        variance, unexplained = _variance(*means[:2]), self._unexplained(*means)
+        variance, unexplained = self._variance_and_unexplained(*means)
         if variance:
             return 1 - unexplained / variance
         if self.force_finite:
@@ -203,7 +192,7 @@ class R2(RegressionMetric[AnyMultioutput]):
         return -math.inf if unexplained else math.nan
 
     def _unexplained_gradient(self, *means: Fraction) -> list[Fraction]:
-        """Return the slopes of `_unexplained` along the means after the truth's two."""
+        """Return the slopes of the unexplained part along the means after the truth's two."""
         return [Fraction(1)]
 
     def _moments(self) -> Sequence[Sum]:
@@ -212,7 +201,7 @@ class R2(RegressionMetric[AnyMultioutput]):
     def _limits(self, moments: Moments) -> Limits:
         """Work on ln(1 - R²), which is less skewed and keeps the limits below 1."""
         means = [moments.means[spec] for spec in self._sums()]
-        variance, unexplained = _variance(*means[:2]), self._unexplained(*means)
+        variance, unexplained = self._variance_and_unexplained(*means)
         if not variance or not unexplained:
             return (1.0, 1.0) if variance else UNDEFINED_LIMITS
         gradient = [2 * means[0] / variance, -1 / variance]
@@ -245,6 +234,8 @@ class AdjustedR2(R2[AnyMultioutput]):
     0.7
     """
 
+    _is_plain_ratio = False
+
     n_features: int = dataclasses.field(kw_only=False)
 
     def _check_parameters(self) -> None:
@@ -275,8 +266,9 @@ class ExplainedVariance(R2[AnyMultioutput]):
     def _sums(self) -> Sequence[Sum]:
         return [Sum((TRUTH,)), Sum((TRUTH, TRUTH)), Sum((RESIDUAL,)), Sum((RESIDUAL, RESIDUAL))]
 
-    def _unexplained(self, *means: Fraction) -> Fraction:
-        return _variance(*means[2:])
+    def _ratio(self, weight: Any, *totals: Any) -> tuple[Any, Any]:
+        spread = weight * totals[1] - totals[0] * totals[0]
+        return spread - (weight * totals[3] - totals[2] * totals[2]), spread
 
     def _unexplained_gradient(self, *means: Fraction) -> list[Fraction]:
         return [-2 * means[2], Fraction(1)]
@@ -295,6 +287,7 @@ class PearsonCorrelation(RegressionMetric[Multioutput]):
     """
 
     higher_is_better: ClassVar[bool | None] = True
+    _is_plain_ratio = False
 
     def _sums(self) -> Sequence[Sum]:
         y, p = TRUTH, PREDICTION

@@ -1,12 +1,10 @@
 """Regression losses other than the absolute and the squared error."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import ClassVar
 
 from streameval.errors import InputError
 from streameval.inputs import parameters
-from streameval.metrics.arithmetic import Score, square_root
 from streameval.metrics.regression.errors import LinearMetric, RegressionMetric
 from streameval.metrics.shapes import Multioutput
 from streameval.states.sums import losses
@@ -77,11 +75,10 @@ class RMSLE(RegressionMetric[Multioutput]):
     0.1993
     """
 
+    _is_root: ClassVar[bool] = True
+
     def _sums(self) -> Sequence[Sum]:
         return [Sum((losses.SquaredLogError(),))]
-
-    def _formula(self, *means: Fraction) -> Score:
-        return square_root(means[0])
 
 
 class PinballLoss(LinearMetric[Multioutput]):
