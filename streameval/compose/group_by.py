@@ -2,16 +2,21 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from streameval.accumulator import A, T
+from streameval.compose import key_names
+from streameval.compose.group_means import mean_result
+from streameval.compose.key_names import Names
 from streameval.compose.keyed import KeyedBundles
 from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, template_of
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
+from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import from_array
@@ -66,6 +71,11 @@ class Groups(KeyedBundles):
             advice = remedy("raise it, or group by something coarser")
             raise error(subject("group", "") + "that" + problem + advice)
 
+    def merge_as(self, other: Self, new_key: Callable[[Key], Key]) -> None:
+        """Take the rows of other groups under new keys."""
+        for key, bundle in other.in_order():
+            self._bundle(new_key(key)).merge(bundle)
+
     def dump(self) -> Tree:
         return {
             "groups": [{"key": dump_key(key), **bundle.dump()} for key, bundle in self.in_order()]
@@ -114,6 +124,7 @@ class ByGroup(WrapperSpec[Groups]):
     kind = "groups"
     max_groups: int
     is_enforced: bool = field(default=True, compare=False)
+    names: Names | None = field(default=None, compare=False)
 
     @property
     def needs(self) -> frozenset[Need]:
@@ -128,7 +139,10 @@ class ByGroup(WrapperSpec[Groups]):
         return self.inner.vetted_arguments
 
     def read(self, batch: Batch) -> Rows:
-        return group_keys(batch), self.inner.read(batch)
+        keys = group_keys(batch)
+        if self.names:
+            key_names.check_names(self.names, batch.form)
+        return keys, self.inner.read(batch)
 
     def empty(self) -> Groups:
         return Groups(self.inner, self.max_groups if self.is_enforced else fields.MAX_COUNT)
@@ -163,6 +177,8 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         Any metric, suite or wrapper. Only its configuration is taken.
     max_groups : int
         A call that would make more groups is refused.
+    names : str or sequence of str, optional
+        The names of the key's columns, for `rollup`. They are saved, and `==` ignores them.
 
     Examples
     --------
@@ -172,10 +188,14 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
     """
 
     _division = "groups"
+    _descriptive = frozenset({"names"})
 
-    def __init__(self, metric: A, max_groups: int = 100_000) -> None:
+    def __init__(
+        self, metric: A, max_groups: int = 100_000, *, names: str | Sequence[str] | None = None
+    ) -> None:
         self._inner = template_of(metric, "GroupBy")
-        self._spec = ByGroup(self._inner._layout, parameters.integer("max_groups", max_groups, 1))
+        limit = parameters.integer("max_groups", max_groups, 1)
+        self._spec = ByGroup(self._inner._layout, limit, names=key_names.as_names(names))
         self._declare([self._spec], self._inner._options)
 
     @property
@@ -183,18 +203,73 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         """The most groups that there may be."""
         return self._spec.max_groups
 
+    @property
+    def names(self) -> Names | None:
+        """The names of the key's columns: `names=`, or else those of a dict or frame of keys."""
+        form = self._store.contents().form
+        names = self._spec.names or key_names.titles_in(form)
+        return names if names and key_names.width_of(form) in (None, len(names)) else None
+
     if TYPE_CHECKING:
 
         def result(self: Wraps[T]) -> dict[Any, T]: ...
 
     def total(self) -> A:
         """Return a new accumulator with the rows of all groups."""
-        if self._inner._layout.is_ordered:
-            raise MergeError("the groups hold Rolling, which cannot merge")
-        layout = self._inner._layout
+        layout = self._mergeable_layout()
         return self._read(
             lambda states: self._detach(self._inner, layout.merged(self._pieces(states)))
         )
+
+    def rollup(self, *columns: str | int) -> Self:
+        """Return a new `GroupBy` whose keys are only these columns, by name or position.
+
+        It is what grouping the same rows by those columns gives. One column gives plain keys.
+
+        Examples
+        --------
+        >>> keys = {"country": ["de", "de", "fr"], "device": ["phone", "pc", "pc"]}
+        >>> GroupBy(MAE()).update([0, 0, 0], [1, 3, 5], group=keys).rollup("country").result()
+        {'de': 2.0, 'fr': 5.0}
+        """
+        layout = self._mergeable_layout()
+        if Need.GROUP in layout.needs:
+            raise InputError("a GroupBy that holds another cannot be rolled up")
+
+        def rolled(states: Bundle) -> Any:
+            form, names = self._store.contents().form, self.names
+            width = len(names) if names else key_names.width_of(form)
+            positions = key_names.positions_of(columns, names, width)
+            kept = [names[position] for position in positions] if names else None
+            coarse = type(self)(self._inner, self.max_groups, names=kept)
+            coarse_states = coarse._layout.empty()
+            pick = itemgetter(*positions)
+            coarse_states[coarse._spec].merge_as(
+                states[self._spec], lambda key: pick(key) if isinstance(key, tuple) else key
+            )
+            form = key_names.narrowed(form, positions)
+            return coarse._holding(Contents(coarse_states, form, self.skipped))
+
+        result: Self = self._read(rolled)
+        return result
+
+    def mean(self) -> Any:
+        """Return the mean of the groups' results, in which each group counts once.
+
+        It is shaped like the metric's result. Each number leaves out the groups in which it is
+        undefined. A curve gives the means of its numbers in `to_rows`, and a table gives None.
+
+        Examples
+        --------
+        >>> GroupBy(MAE()).update([0, 0, 0], [1, 3, 5], group=["de", "de", "fr"]).mean()
+        3.5
+        """
+        return self._read(lambda states: mean_result(self._inner, self._pieces(states)))
+
+    def _mergeable_layout(self) -> Layout:
+        if self._inner._layout.is_ordered:
+            raise MergeError("the groups hold Rolling, which cannot merge")
+        return self._inner._layout
 
     def __getitem__(self, key: Any) -> A:
         """Return a group as a live, read-only accumulator. `copy()` detaches it."""
@@ -231,7 +306,14 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         return states[self._spec].in_order()
 
     def _config(self) -> dict[str, Any]:
-        return {"metric": self._inner, "max_groups": self.max_groups}
+        names = {"names": self._spec.names} if self._spec.names else {}
+        return {"metric": self._inner, "max_groups": self.max_groups, **names}
+
+    def _key_names(self) -> Names | None:
+        return self._spec.names
+
+    def _named(self, names: Names) -> Self:
+        return self._from_config({"names": names} | self._config())
 
 
 def _canonical(key: Any) -> Any:

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from streameval.accumulator import A, Accumulator
+from streameval.compose.key_names import Names, titles_in
 from streameval.configuration import MAX_DEPTH
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
 from streameval.inputs.needs import Need
@@ -79,6 +80,48 @@ class Composite(Accumulator[R_co]):
         """
         level = parameters.level(level)
         return self._read(lambda states: Reading(self, [states]).interval(level))
+
+    def merge(self, *others: Accumulator[Any]) -> Self:
+        """Take the rows of accumulators of the same configuration, and return self.
+
+        The others stay as they are. If they group by columns of other names, that warns.
+
+        Raises
+        ------
+        MergeError
+            If a configuration or the form of the input differs. Nothing is then merged.
+        """
+        sides = [side for side in (self, *others) if isinstance(side, Composite)]
+        declared = next(filter(None, (side._key_names() for side in sides)), None)
+        if declared is None:
+            return super().merge(*others)
+        for other in others:
+            self._check_mergeable(other)
+        for side in sides:
+            names = side._key_names() or titles_in(side._store.contents().form) or declared
+            if names != declared:
+                warn(f"rows grouped by {list(declared)} merge with rows grouped by {list(names)}")
+                break
+        is_unnamed = not (self._key_names() or titles_in(self._store.contents().form))
+        super().merge(*others)
+        if is_unnamed:
+            vars(self).update(vars(self._named(declared)._with(self._store)))
+        return self
+
+    def _key_names(self) -> Names | None:
+        """Return the `names=` of a `GroupBy` inside. They all read the same keys."""
+        inside = (child for child in self._children().values() if isinstance(child, Composite))
+        return next(filter(None, (child._key_names() for child in inside)), None)
+
+    def _named(self, names: Names) -> Self:
+        """Return an empty one of these, in which each `GroupBy` that lacks names has these."""
+
+        def named(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: named(item) for name, item in value.items()}
+            return value._named(names) if isinstance(value, Composite) else value
+
+        return self._from_config(named(self._config()))
 
 
 class Wrapper(Composite[R_co], Generic[A, R_co]):
