@@ -203,11 +203,17 @@ class Accumulator(Configured, Generic[R_co]):
 
     def to_bytes(self) -> bytes:
         """Return the configuration and the state, for `from_bytes`."""
+        return container.encode(
+            {"accumulator": describe(self, bare=True), **self._snapshot().dump()}
+        )
+
+    def _file_bytes(self) -> bytes:
+        """Return the same, with what only describes it."""
         return container.encode({"accumulator": describe(self), **self._snapshot().dump()})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_bytes()` to a file atomically, for `load`."""
-        files.replace_file(path, self.to_bytes())
+        files.replace_file(path, self._file_bytes())
 
     def state_dict(self) -> dict[str, bytes]:
         """Return the state for a checkpoint. The default `torch.load` accepts it."""
@@ -249,7 +255,7 @@ class Accumulator(Configured, Generic[R_co]):
         # The classes travel too, so that a worker finds a user's own metric.
         classes: dict[str, type] = {}
         describe(self, classes)
-        return self.to_bytes(), classes
+        return self._file_bytes(), classes
 
     def __setstate__(self, state: tuple[bytes, dict[str, type]]) -> None:
         vars(self).update(vars(restored(*state)))

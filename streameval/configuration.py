@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 from typing import Any, ClassVar, Self
 
 from streameval.errors import FormatError, InputError, StreamEvalError
@@ -25,6 +25,8 @@ class Configured(ABC):
     """
 
     _kind: ClassVar[str]
+    # Parameters that change no state or result. Files keep them; `==` and `to_bytes()` do not.
+    _descriptive: ClassVar[Set[str]] = frozenset()
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -39,22 +41,33 @@ class Configured(ABC):
     def _config(self) -> dict[str, Any]:
         """Return the constructor's arguments."""
 
+    def _essentials(self) -> dict[str, Any]:
+        """Return the arguments that are not merely descriptive."""
+        return {name: v for name, v in self._config().items() if name not in self._descriptive}
+
     @classmethod
     def _from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config)
 
 
-def describe(value: Any, classes: dict[str, type] | None = None) -> Any:
-    """Return a configuration as JSON values, and note in `classes` the kinds that it uses."""
+def describe(value: Any, classes: dict[str, type] | None = None, bare: bool = False) -> Any:
+    """Return a configuration as JSON values, and note in `classes` the kinds that it uses.
+
+    A `bare` one has no descriptive parameters. Those that are None are always left out.
+    """
     if isinstance(value, Configured):
         if classes is not None:
             classes[value._kind] = type(value)
-        config = {name: describe(item, classes) for name, item in value._config().items()}
+        config = {
+            name: describe(item, classes, bare)
+            for name, item in value._config().items()
+            if name not in value._descriptive or not (bare or item is None)
+        }
         return {"kind": value._kind, "config": config}
     if isinstance(value, Mapping):
-        return {"items": [[describe(key), describe(item, classes)] for key, item in value.items()]}
+        return {"items": [[describe(k), describe(v, classes, bare)] for k, v in value.items()]}
     if isinstance(value, tuple):
-        return [describe(item, classes) for item in value]
+        return [describe(item, classes, bare) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     if value is None or isinstance(value, str | int | float):
@@ -114,7 +127,9 @@ def difference(a: Any, b: Any, path: str = "") -> str | None:
     if isinstance(a, Configured) and isinstance(b, Configured):
         if a._kind != b._kind:
             return f"{where}{a._kind} in one and {b._kind} in the other"
-        a, b = a._config(), b._config()
+        a, b = a._essentials(), b._essentials()
+        # A parameter that came after the first release may be left out at its default.
+        a, b = dict.fromkeys(b) | a, dict.fromkeys(a) | b
     if isinstance(a, Mapping) and isinstance(b, Mapping):
         if a.keys() != b.keys():
             return f"{where}{list(a)} in one and {list(b)} in the other"

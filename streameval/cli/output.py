@@ -1,6 +1,7 @@
 """Printing results as a table, JSON or CSV."""
 
 import csv
+import datetime as dt
 import io
 import json
 import math
@@ -82,7 +83,7 @@ def _interval_text(number: Number) -> str:
 def _start_text(start: Any) -> str:
     if start is None:
         return ALL
-    return str(start.replace(tzinfo=None))
+    return str(start).removesuffix("+00:00") if start.tzinfo is dt.UTC else str(start)
 
 
 def _print_tables(reading: Reading, skipped: int, intervals: bool) -> None:
@@ -115,9 +116,9 @@ def _print_tables(reading: Reading, skipped: int, intervals: bool) -> None:
 
 
 def _print_parts(parts: dict[tuple[Any, tuple[Key, ...], int], dict[str, str]]) -> None:
-    has_windows = any(start is not None for start, _, _ in parts)
-    has_groups = any(keys for _, keys, _ in parts)
-    heads = ["window (UTC)"] * has_windows + ["group"] * has_groups
+    zones = sorted({start.tzname() for start, _, _ in parts if start is not None})
+    has_windows, has_groups = bool(zones), any(keys for _, keys, _ in parts)
+    heads = [f"window ({', '.join(zones)})"] * has_windows + ["group"] * has_groups
     names = list(dict.fromkeys(name for values in parts.values() for name in values))
     is_wide = len(names) <= _MAX_COLUMNS
     rows = []

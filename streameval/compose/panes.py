@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from streameval.compose.grid import Grid
 from streameval.compose.keyed import KeyedBundles
 from streameval.compose.wrapper import WrapperSpec
 from streameval.inputs import times
@@ -114,10 +115,10 @@ class Panes(KeyedBundles):
 
 @dataclass(frozen=True)
 class ByPane(WrapperSpec[Panes]):
-    """The inner layout, which counts its rows, for each `length` microseconds of `time=`."""
+    """The inner layout, which counts its rows, for each pane of `time=`."""
 
     kind = "panes"
-    length: int
+    grid: Grid
     retain: int | None
 
     @property
@@ -129,14 +130,14 @@ class ByPane(WrapperSpec[Panes]):
         return False  # whether a time is too far ahead depends on the clock
 
     def read(self, batch: Batch) -> Rows:
-        return times.event_times(batch) // self.length, self.inner.read(batch)
+        return self.grid.panes(times.event_times(batch)), self.inner.read(batch)
 
     def empty(self) -> Panes:
         return Panes(self.inner, self.retain)
 
     def load(self, tree: Tree, form: Form) -> Panes:
         state, panes = self.empty(), fields.field(tree, "panes", list)
-        earliest, latest = times.EARLIEST // self.length, times.LATEST // self.length
+        earliest, latest = map(self.grid.pane_at, (times.EARLIEST, times.LATEST))
         state.expired = fields.integer(tree, "expired")
         if state.expired:
             state.horizon = fields.integer(tree, "horizon", earliest, latest)

@@ -45,7 +45,8 @@ class Settings:
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
         self.label_wait = times.as_duration("label_wait", label_wait)
         panes = Windowed(metric, window, every)
-        self.every, self.span = panes._spec.length, panes._span
+        self.grid, self.span = panes._grid, panes._span
+        self.every = self.grid.pane.nominal
         if self.every < times.SECOND // 1000:  # a record holds its pane's number as a float
             raise InputError("a monitor's panes are at least 1ms long")
         if retain is None:

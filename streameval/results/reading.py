@@ -168,6 +168,12 @@ class Reading:
                 inside = member.children[""].splits()
                 yield from (split for split in inside if split.division != member.division)
 
+    def wrappers(self, division: Division) -> list[Any]:
+        """List the wrappers of one kind at any depth, with no look at any rows."""
+        inside = Reading(self.source, []).children.values()
+        own = [self.source] * (self.division == division)
+        return own + [wrapper for child in inside for wrapper in child.wrappers(division)]
+
     def sections(self) -> Iterator["Reading"]:
         """Yield every metric over all rows, then in each group, then in each window."""
         yield from self.metrics()

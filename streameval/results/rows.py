@@ -1,5 +1,6 @@
 """Results as records for a data frame, and as one flat dict for an experiment tracker."""
 
+import datetime as dt
 import math
 from typing import Any
 
@@ -15,11 +16,11 @@ def _flat(key: Key) -> Key:
     return ", ".join(map(str, key)) if isinstance(key, tuple) else key
 
 
-def _row(number: Number, level: float | None) -> dict[str, Any]:
+def _row(number: Number, level: float | None, zone: dt.tzinfo) -> dict[str, Any]:
     metric = number.metric
     row: dict[str, Any] = {
         "group": _flat(metric.groups[0]) if metric.groups else None,
-        "window": metric.window and metric.window[0],
+        "window": metric.window and metric.window[0].astimezone(zone),
         "metric": number.name,
         "value": number.value,
         "count": metric.count,
@@ -31,7 +32,9 @@ def _row(number: Number, level: float | None) -> dict[str, Any]:
 
 def as_rows(reading: Reading, level: float | None) -> list[dict[str, Any]]:
     """Return dicts in which each field has one type, so data frames take them as they are."""
-    rows = [_row(number, level) for metric in reading.leaves() for number in metric.numbers()]
+    zones = {windowed.timezone for windowed in reading.wrappers("windows")}
+    zone = zones.pop() if len(zones) == 1 else dt.UTC
+    rows = [_row(number, level, zone) for metric in reading.leaves() for number in metric.numbers()]
     if any(type(row["group"]) is float for row in rows):
         for row in rows:
             row["group"] = None if row["group"] is None else float(row["group"])
@@ -48,7 +51,8 @@ def _levels(number: Number) -> list[Any]:
     for key in metric.groups[:1]:
         levels += key if isinstance(key, tuple) else [key]
     if metric.window:
-        levels.append(metric.window[0].replace(tzinfo=None).isoformat().replace(":", "") + "Z")
+        start = metric.window[0].astimezone(dt.UTC)
+        levels.append(start.replace(tzinfo=None).isoformat().replace(":", "") + "Z")
     return levels
 
 

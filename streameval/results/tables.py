@@ -86,8 +86,9 @@ def slices_table(
         return Cell(number.text(), interval_text(*ends) if ends else "")
 
     if breakdown.is_timed:
-        layout = time_format(row.key for row in shown)
-        corner, keys = "window from (UTC)", [row.key.strftime(layout) for row in shown]
+        layout = time_format([row.key for row in shown])
+        corner = f"window from ({breakdown.split.source.timezone})"
+        keys = [row.key.strftime(layout) for row in shown]
     else:
         corner, keys = "group", [label_text(row.key) for row in shown]
     rows = [

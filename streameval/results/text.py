@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
@@ -87,11 +87,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def time_format(moments: Iterable[dt.datetime]) -> str:
-    """Return the shortest format that loses nothing of these moments."""
+def time_format(moments: Collection[dt.datetime]) -> str:
+    """Return the shortest format that loses nothing of these moments, which are of one zone."""
     times = {moment.time() for moment in moments}
+    if times <= {dt.time()} and len({moment.date() for moment in moments}) == len({*moments}):
+        return "%Y-%m-%d"
+    # Where the clocks change, only the offset tells a repeated hour from the first.
+    offset = " %z" * (len({moment.utcoffset() for moment in moments}) > 1)
     if any(time.microsecond for time in times):
-        return "%Y-%m-%d %H:%M:%S.%f"
-    if any(time.second for time in times):
-        return "%Y-%m-%d %H:%M:%S"
-    return "%Y-%m-%d %H:%M" if times - {dt.time()} else "%Y-%m-%d"
+        return "%Y-%m-%d %H:%M:%S.%f" + offset
+    return "%Y-%m-%d %H:%M" + ":%S" * any(time.second for time in times) + offset

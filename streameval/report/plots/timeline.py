@@ -12,7 +12,9 @@ from matplotlib.axes import Axes
 
 from streameval.arrays import Floats
 from streameval.compose.windowed import Windowed
+from streameval.compose.zones import MICROSECOND
 from streameval.inputs.groups import sort_key
+from streameval.inputs.times import EPOCH
 from streameval.report.plots.style import (
     COLOURS,
     LABEL_LENGTH,
@@ -38,9 +40,9 @@ _WITH_LEGEND = (SIZE[0], 4.6)
 class _Times:
     """The starts of windows, with a break in the line wherever a window is missing."""
 
-    def __init__(self, starts: Sequence[dt.datetime], every: dt.timedelta) -> None:
-        steps = np.array([(start - starts[0]) // every for start in starts], np.int64)
-        self._gaps = np.flatnonzero(np.diff(steps) > 1) + 1
+    def __init__(self, starts: Sequence[dt.datetime], windowed: Windowed[Any]) -> None:
+        moments = np.array([(start - EPOCH) // MICROSECOND for start in starts], np.int64)
+        self._gaps = np.flatnonzero(np.diff(windowed._grid.panes(moments)) > 1) + 1
         self.days: Floats = dates.date2num(starts)  # type: ignore[no-untyped-call]
         self.x = np.insert(self.days, self._gaps, self.days[self._gaps])
 
@@ -73,7 +75,7 @@ def timeline_picture(windows: Breakdown, name: str, label: str) -> Picture:
 def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
     windowed = windows.split.source
     starts = [window.key for window in windows.slices]
-    times = _Times(starts, windowed.every)
+    times = _Times(starts, windowed)
     # Past the limit, evenly spaced windows get a bar each, in place of the band.
     step = 1 if len(starts) <= MAX_INTERVALS else math.ceil(4 * len(starts) / MAX_INTERVALS)
     metrics = [window.metrics[name] for window in windows.slices]
@@ -129,22 +131,24 @@ def _draw_groups(
 ) -> None:
     for key, line in lines.items():
         name = joined(label, label_text(key, LABEL_LENGTH))
-        _Times(list(line), windowed.every).line(ax, list(line.values()), name)
+        _Times(list(line), windowed).line(ax, list(line.values()), name)
     _finish(ax, windowed, y, [start for line in lines.values() for start in line])
 
 
 def _finish(ax: Axes, windowed: Windowed[Any], y: str, starts: Sequence[dt.datetime]) -> None:
     frame(ax, "", y)
     # On the left, because Matplotlib writes the date on the right.
-    ax.set_xlabel(f"Start of the {windowed._config()['window']} window (UTC)", loc="left")
+    length, zone = windowed._grid.pane.repeated(windowed._span), windowed.timezone
+    ax.set_xlabel(f"Start of the {length.text} window ({zone})", loc="left")
     if not any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
         ax.set(xticks=[], yticks=[])
         say(ax, "Undefined in every window" if starts else "No rows")
         return
-    ax.xaxis_date(dt.UTC)
-    locator = dates.AutoDateLocator(dt.UTC, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    ax.xaxis_date(zone)
+    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, dt.UTC))  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     if starts and ax.dataLim.width <= 0:  # Matplotlib would show four years around a single window
-        ax.set_xlim(starts[0] - windowed.window, starts[0] + windowed.window)  # type: ignore[arg-type]
+        room = length.nominal * MICROSECOND
+        ax.set_xlim(starts[0] - room, starts[0] + room)  # type: ignore[arg-type]
     add_legend_below(ax)
