@@ -56,6 +56,8 @@ def as_label(name: str, value: Any) -> Label:
     """Return a label given as a parameter or a key in its one canonical form."""
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, bytes):
+        return _decoded(name, value)
     value = _unboxed(value)
     if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
         return int(value)
@@ -80,7 +82,7 @@ def from_array(name: str, array: Array) -> Column:
     kind = array.dtype.kind
     if kind in "biuM" or (kind == "f" and array.itemsize <= 8):
         return Column(array)
-    if kind in "OUT":
+    if kind in "OUTS":
         return _from_objects(name, array)
     # Extended precision, and the narrow floats that JAX adds to NumPy.
     if kind == "f" or (kind == "V" and np.can_cast(array.dtype, np.float64)):
@@ -92,15 +94,24 @@ def from_array(name: str, array: Array) -> Column:
 def _from_objects(name: str, array: Array) -> Column:
     items = array.ravel().tolist()
     try:
-        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+        distinct = dict.fromkeys(items)
+        if any(issubclass(cls, dt.datetime) for cls in set(map(type, distinct))):
+            distinct = dict.fromkeys(items := list(map(_unfolded, items)))
+        index = {item: code for code, item in enumerate(distinct)}
         codes = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
     except TypeError:
         raise refusal(name, "has rows of different lengths, or nested values") from None
     return from_codes(name, codes.reshape(array.shape), list(index))
 
 
+def _unfolded(value: Any) -> Any:
+    """Python calls the two times 02:30 of an autumn night equal, so the second goes to UTC."""
+    return value.astimezone(dt.UTC) if getattr(value, "fold", 0) and value.tzinfo else value
+
+
 def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
     """Read values given as positions in `distinct`, where -1 is a null."""
+    distinct = [_decoded(name, value) if isinstance(value, bytes) else value for value in distinct]
     kinds = [_kind_of_value(name, value) for value in distinct]
     found = sorted({kind for kind in kinds if kind})
     if len(found) > 1:
@@ -117,6 +128,13 @@ def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
     if found == ["dates"]:
         return Column(np.array([_as_datetime64(value) for value in distinct])[codes], None, absent)
     return Column(_as_numbers(name, distinct)[codes], None, absent)
+
+
+def _decoded(name: str, value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise refusal(name, f"holds bytes that are not UTF-8 text: {value[:40]!r}") from None
 
 
 def _kind_of_value(name: str, value: Any) -> str | None:

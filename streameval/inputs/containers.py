@@ -69,7 +69,7 @@ def _has_rows(items: Iterable[Any]) -> bool:
 def _as_array(name: str, value: Any) -> Any:
     is_list = isinstance(value, list | tuple)
     if is_list and value:
-        if isinstance(value[0], str):
+        if isinstance(value[0], str | bytes):
             return np.fromiter(value, object, len(value))
         if library_of(type(value[0])) == "torch":  # type: ignore[arg-type]
             value = [row.tolist() if hasattr(row, "tolist") else row for row in value]
@@ -83,7 +83,7 @@ def _as_array(name: str, value: Any) -> Any:
     if array.dtype == object and not array.ndim and isinstance(value, Iterable):
         raise refusal(name, f"is a {type(value).__name__}" + remedy("pass a list or a dense array"))
     # In a mixed list, NumPy would turn numbers into text, and round large integers.
-    if array.dtype.kind == "U" or (is_list and _has_rounded(array, value)):
+    if array.dtype.kind in "US" or (is_list and _has_rounded(array, value)):
         return np.array(value, object)
     return array
 

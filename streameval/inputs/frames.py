@@ -173,7 +173,7 @@ def _read_arrow(name: str, array: Any) -> Column:
         if values.type == pa.string_view():  # Arrow cannot take from views
             values = values.cast(pa.large_string())
         return _read_arrow(name, values.take(array.indices))
-    if pa.types.is_dictionary(kind) or is_text:
+    if pa.types.is_dictionary(kind) or is_text or kind in (pa.binary(), pa.large_binary()):
         coded = array.dictionary_encode()
         codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
         return from_codes(name, codes, coded.dictionary.to_pylist())

@@ -10,8 +10,11 @@ import numpy as np
 from streameval.arrays import Ints
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, numbers, shared
+from streameval.inputs.column import Column
 from streameval.inputs.containers import open_source
 from streameval.inputs.screening import missing_values
+from streameval.inputs.time_text import parse_time
+from streameval.messages import message_of
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -54,9 +57,23 @@ def as_datetime(moment: int) -> dt.datetime:
     return EPOCH + dt.timedelta(microseconds=moment)
 
 
+def _parsed(batch: Batch, name: str) -> Column:
+    column = batch.columns[name]
+    texts, tick = column.names or (), dt.timedelta(microseconds=1)
+    moments = np.zeros(len(texts), np.int64)
+    for code in dict.fromkeys(column.values.tolist()):
+        try:
+            moments[code] = (parse_time(texts[code]) - EPOCH) // tick
+        except InputError as error:
+            batch.refuse(name, column.values == code, message_of(error))
+    return Column(moments[column.values].view("M8[us]"))
+
+
 def _moments(batch: Batch, name: str, latest: float) -> Ints:
     column = batch.columns[name]
-    if column.kind == "strings" or column.values.dtype == bool:
+    if column.kind == "strings":
+        column = _parsed(batch, name)
+    elif column.names is not None or column.values.dtype == bool:
         batch.refuse(name, np.ones(batch.size, bool), "expected datetimes or epoch seconds")
     is_date = column.kind == "dates"
     seconds = column.values.astype("M8[s]").view(np.int64) if is_date else numbers(batch, name)

@@ -46,7 +46,7 @@ def test_every_kind_of_time_finds_its_window(moment):
         (time.time() + 3 * 86_400, "1d ahead of the clock$"),
         (np.datetime64("9999-01-01"), "ahead of the clock"),
         (-1e300, "before the year 1000"),
-        ("2024-03-01", "expected datetimes or epoch seconds"),
+        ("March 1", "expected datetimes or epoch seconds"),
         (np.datetime64("NaT", "s"), "time is missing"),
         (None, "time is missing"),
     ],

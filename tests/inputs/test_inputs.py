@@ -49,7 +49,7 @@ BOTH = se.Suite([se.F1(), se.ROCAUC()])
         (se.F1(), ([1],), {"y_score": [0.9]}, "threshold="),
         (se.F1(), ([1, 0], [1, 0.3]), {}, "0.3 at row 1.*threshold="),
         (se.F1(), ([1, "a"], [1, 1]), {}, "mixes numbers and strings"),
-        (se.F1(), ([b"a"], [b"a"]), {}, "expected numbers or strings"),
+        (se.F1(), ([1j], [1j]), {}, "expected numbers or strings"),
         (se.F1(), ([2.0**60], [1]), {}, "rounded"),
         (se.F1(missing="skip"), ([2.0**60, None], [1, 1]), {}, "rounded"),
         (se.F1(), ([2**63], [1]), {}, "64 signed bits"),

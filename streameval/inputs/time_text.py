@@ -1,0 +1,52 @@
+"""Times written as text."""
+
+import datetime as dt
+import re
+import zoneinfo
+
+from streameval.errors import InputError
+from streameval.messages import remedy
+
+# Python would also read some epoch times as dates, since it takes any character for the "T".
+_STARTS_WITH_DATE = re.compile(r"\d{4}-|\d{8}T")
+_ZONE = re.compile(r"(.*\d) *(?:([A-Za-z]{2}[\w/+-]*)|\[([\w/+-]+)\])")
+_EXPECTED = "expected datetimes or epoch seconds, or ISO 8601 text such as 2025-01-31 09:30:00"
+
+
+def parse_time(text: str) -> dt.datetime:
+    """Read ISO 8601, which may end in a zone such as UTC or Europe/Berlin. With none it is UTC.
+
+    Raises
+    ------
+    InputError
+        With the cause alone, for the caller to say where the text stood.
+    """
+    text = text.strip()
+    if not _STARTS_WITH_DATE.match(text):
+        raise InputError(_EXPECTED)
+    named = None if text[-1].isdigit() and "/" not in text else _ZONE.fullmatch(text)
+    try:
+        moment = dt.datetime.fromisoformat(named[1] if named else text)
+    except ValueError:
+        raise InputError(_EXPECTED) from None
+    if moment.tzinfo is not None:
+        return moment
+    return in_zone(moment, named[2] or named[3]) if named else moment.replace(tzinfo=dt.UTC)
+
+
+def in_zone(local: dt.datetime, zone: str) -> dt.datetime:
+    """Place a clock's time in a zone of the tz database. Abbreviations such as BST are refused."""
+    if zone.upper() in ("UTC", "GMT"):
+        return local.replace(tzinfo=dt.UTC)
+    advice = remedy("write an offset such as +01:00, or a zone such as Europe/London")
+    try:
+        moment = local.replace(tzinfo=zoneinfo.ZoneInfo(zone))
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        moment = None
+    # The database has a zone called CET, whose clocks are an hour off CET all summer.
+    if zone.isalpha() and len(zone) <= 5 and zone[1:].isupper():
+        if moment is None or moment.tzname() != zone:
+            raise InputError(f"the zone abbreviation {zone} is ambiguous" + advice)
+    elif moment is None:
+        raise InputError(f"the time zone {zone!r} is unknown" + advice)
+    return moment
