@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 from streameval.configuration import Configured, describe, difference, rebuild
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
 from streameval.feeding.contents import Contents
+from streameval.feeding.device.dynamo import untraced
 from streameval.feeding.lanes import CAPACITY, PAIR, RowLane
 from streameval.feeding.store import Store
 from streameval.inputs import parameters
@@ -28,6 +29,7 @@ T = TypeVar("T")
 _CLOSED_LANE = RowLane(PAIR)
 
 
+@untraced
 class Accumulator(Configured, Generic[R_co]):
     """Something that takes rows, merges with its like, and gives a result.
 
@@ -42,6 +44,10 @@ class Accumulator(Configured, Generic[R_co]):
     _lane: RowLane
     # A read-only part of another accumulator shares its store, and finds its states there.
     _locate: Callable[[Bundle], Bundle] | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        untraced(cls)
 
     def _declare(self, specs: Iterable[Spec[Any]], options: RowOptions) -> None:
         """Finish construction. Metrics are frozen, hence the way attributes are set."""
@@ -284,6 +290,10 @@ class Accumulator(Configured, Generic[R_co]):
             object.__setattr__(twin, name, value)
         twin._attach(store, locate)
         return twin
+
+    def _for_checkpoint(self) -> Self:
+        """Return these rows for saving, which a bad update with CUDA tensors must not prevent."""
+        return self._with(self._store.for_checkpoint(), self._locate)
 
     def _holding(self, contents: Contents) -> Self:
         """Return one of this configuration that owns these contents."""

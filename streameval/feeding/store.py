@@ -32,6 +32,17 @@ class Store:
             self._stage.raise_faults()
             return self._intake.contents
 
+    def for_checkpoint(self) -> "Store":
+        """Return a store of these rows that reports no staged fault, so that saving succeeds."""
+        with self.lock:
+            self._stage.flush()
+            if not self._stage.warn_of_faults():
+                return self
+            self._drain_lanes()
+            intake, held = self._intake, self._intake.contents
+            copy = Contents(intake.layout.copy(held.states), held.form, held.skipped)
+            return Store(intake.layout, intake.options, copy)
+
     def _drain_lanes(self) -> None:
         for given in self.lanes.drain():
             self._stage.flush()  # whatever is staged came first

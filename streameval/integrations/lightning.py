@@ -1,22 +1,29 @@
 """A Lightning callback that resets, merges and logs accumulators each epoch."""
 
+import contextlib
+import uuid
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from streameval.accumulator import Accumulator
-from streameval.errors import FormatError, InputError, warn
+from streameval.errors import FormatError, InputError, StreamEvalError, warn
 from streameval.extras import needs_extra
 
 with needs_extra("lightning"):
     from lightning.pytorch import Callback, LightningModule, Trainer
     from lightning.pytorch.utilities import CombinedLoader
+    from torch.distributed import ProcessGroup
 
+    from streameval.integrations._mailbox import collect
     from streameval.integrations.torch import all_merge, restore
 
 __all__ = ["EpochMetrics"]
 
 _Given: TypeAlias = Accumulator[Any] | Mapping[str, Accumulator[Any]] | None
 _ByPrefix: TypeAlias = dict[str, Accumulator[Any]]
+
+# How long a checkpoint waits for the rows of other ranks. After an exception they may never come.
+_SECONDS, _SECONDS_AFTER_EXCEPTION = 30.0, 5.0
 
 
 class EpochMetrics(Callback):
@@ -34,6 +41,11 @@ class EpochMetrics(Callback):
     prog_bar : bool
         Show the values in the progress bar too.
     """
+
+    _fit = ""  # with the number of training batches begun, it names a moment on every rank
+    _batches = 0
+    _is_interrupted = False
+    _mesh: Any = None
 
     def __init__(
         self,
@@ -53,9 +65,21 @@ class EpochMetrics(Callback):
                 "accumulator; make a second one with fresh()"
             )
 
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self._mesh = pl_module.device_mesh
+        self._batches, self._is_interrupted = 0, False
+        if self._train:
+            self._fit = trainer.strategy.broadcast(uuid.uuid4().hex)
+
+    def on_exception(
+        self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
+    ) -> None:
+        self._is_interrupted = True
+
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
+        self._batches += 1
         # Resumed from an epoch's last step, Lightning starts the next without on_train_epoch_start.
         if batch_idx == 0:
             _reset(self._train)
@@ -78,28 +102,49 @@ class EpochMetrics(Callback):
             self._log(self._val, pl_module)
             return
         for metric in self._val.values():
-            all_merge(metric)  # bad CUDA input should stop the run here, not an epoch later
+            all_merge(metric, self._group())  # bad CUDA input should stop the run here
         _reset(self._val)
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._log(self._test, pl_module)
 
     def state_dict(self) -> dict[str, Any]:
-        """Return the training rows of all ranks. Lightning calls it on each of them."""
-        return {prefix: all_merge(metric).state_dict() for prefix, metric in self._train.items()}
+        """Return the training rows, on rank 0 those of every rank that is saving too.
+
+        A rank may be alone in taking a checkpoint, so this joins no collective.
+        """
+        if not self._train:
+            return {}
+        own = {prefix: metric.state_dict() for prefix, metric in self._train.items()}
+        seconds = _SECONDS_AFTER_EXCEPTION if self._is_interrupted else _SECONDS
+        shards = collect(own, f"{self._fit}/{self._batches}", self._group(), seconds)
+        return {
+            prefix: _merged(metric, [shard and shard.get(prefix) for shard in shards])
+            for prefix, metric in self._train.items()
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         for prefix, metric in self._train.items():
+            state = state_dict.get(prefix, {})
             try:
-                restore(metric, state_dict.get(prefix, {}))
+                restore(metric, state, self._group())
             except FormatError as error:
                 # A changed metric is no reason to refuse the model's weights.
                 metric.reset()
                 warn(f"the {prefix} metrics resume without the checkpoint's rows: {error}")
+            if state.get("absent_ranks") and metric.count:
+                warn(
+                    f"the {prefix} metrics resume without this epoch's rows of the ranks "
+                    f"{state['absent_ranks']}, which did not take part in the checkpoint"
+                )
+
+    def _group(self) -> ProcessGroup | None:
+        """Return ranks that together see each row once. Tensor-parallel ones see the same rows."""
+        return None if self._mesh is None else self._mesh.get_group("data_parallel")
 
     def _log(self, metrics: _ByPrefix, module: LightningModule) -> None:
         for prefix, metric in metrics.items():
-            for row in all_merge(metric).to_rows():
+            for row in all_merge(metric, self._group()).to_rows():
                 name = f"{prefix}_{row['metric']}"
                 for part in (row["group"], row["window"]):
                     name += "" if part is None else f"/{part}"
@@ -119,6 +164,16 @@ def _by_prefix(stage: str, given: _Given) -> _ByPrefix:
             raise InputError(f"{stage}= takes an accumulator or a dict of them, not {metric!r}")
         metric._check_mergeable(metric)
     return metrics
+
+
+def _merged(metric: Accumulator[Any], states: list[Any]) -> dict[str, Any]:
+    """Return the state of the ranks' rows, and which ranks' it lacks."""
+    total, absent = metric.fresh(), set(range(len(states)))
+    for rank, state in enumerate(states):
+        with contextlib.suppress(StreamEvalError):  # the epoch's end will report it
+            total.merge(metric.fresh().load_state_dict(state or {}))
+            absent.remove(rank)
+    return {**total.state_dict(), "absent_ranks": sorted(absent)}
 
 
 def _reset(metrics: _ByPrefix) -> None:

@@ -5,12 +5,13 @@ as it does on a group of one.
 """
 
 from collections.abc import Iterator, Mapping, Sized
-from typing import Any, NamedTuple
+from typing import Any
 
 from streameval.accumulator import A, Accumulator, restored
 from streameval.configuration import describe
 from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
 from streameval.extras import needs_extra
+from streameval.messages import aside, message_of
 
 with needs_extra("torch"):
     from torch import distributed, inference_mode
@@ -19,18 +20,12 @@ with needs_extra("torch"):
 __all__ = ["all_merge", "restore", "shard_sampler"]
 
 
-class _Failure(NamedTuple):
-    """What a rank sends in place of its state, so that no other rank waits for it."""
-
-    error: type[StreamEvalError]
-    message: str
-
-
 def all_merge(metric: A, group: "distributed.ProcessGroup | None" = None) -> A:
     """Return, on every rank, a new accumulator with the rows of all ranks.
 
     Every rank of the group must call it. `metric` stays as it is, so a second call counts
-    nothing twice. With NCCL, call `torch.cuda.set_device` first.
+    nothing twice. With NCCL, call `torch.cuda.set_device` first. Under tensor parallelism,
+    where several ranks see the same rows, `group` is the data-parallel one.
 
     Raises
     ------
@@ -42,23 +37,27 @@ def all_merge(metric: A, group: "distributed.ProcessGroup | None" = None) -> A:
     _, size = _place(group)
     classes: dict[str, type] = {}
     cause = None
-    own: bytes | _Failure
+    own: bytes | StreamEvalError
     try:
         if not isinstance(metric, Accumulator):
             raise MergeError(f"all_merge takes an accumulator, not a {type(metric).__name__}")
         describe(metric, classes)
         own = metric.to_bytes()
     except Exception as error:
+        # The error travels in place of the state, so that no other rank waits for this one.
         cause = error
-        own = _Failure(InputError if isinstance(error, InputError) else MergeError, str(error))
+        own = (
+            InputError(message_of(error))
+            if isinstance(error, InputError)
+            else MergeError(str(error))
+        )
     shards: list[Any] = [own] * size
     if size > 1:
         with inference_mode(False):  # in older releases, Gloo cannot write to inference tensors
             distributed.all_gather_object(shards, own, group)
-    failures = {rank: shard for rank, shard in enumerate(shards) if isinstance(shard, _Failure)}
+    failures = {rank: shard for rank, shard in enumerate(shards) if not isinstance(shard, bytes)}
     if failures:
-        messages = (f"on rank {rank}, {failure.message}" for rank, failure in failures.items())
-        raise failures[min(failures)].error("\n".join(messages)) from cause
+        raise _joint_error(failures) from cause
     # Merging in the order of the ranks gives all of them the same bits.
     total = metric.fresh()
     for rank, shard in enumerate(shards):
@@ -67,6 +66,14 @@ def all_merge(metric: A, group: "distributed.ProcessGroup | None" = None) -> A:
         except (MergeError, FormatError) as error:
             raise MergeError(f"cannot merge the state of rank {rank}: {error}") from None
     return total
+
+
+def _joint_error(failures: dict[int, StreamEvalError]) -> StreamEvalError:
+    """Name each rank's error. The kind and the facts are those of the first."""
+    (rank, first), *others = failures.items()
+    rest = "".join(f"\non rank {other}, {error}" for other, error in others)
+    message = aside(f"on rank {rank}, ") + message_of(first) + aside(rest)
+    return InputError(message) if isinstance(first, InputError) else MergeError(str(message))
 
 
 def restore(

@@ -306,8 +306,8 @@ def test_reset_forgets_what_waits_and_copies_include_it(device):
 def test_no_graph_is_kept(name, device):
     given = moved(WORKLOADS[name].arguments(), device)
     metric = WORKLOADS[name].metric.fresh().update(**given)
-    [staged] = metric._store._stage._runs[0].updates
-    assert not any(tensor.requires_grad for tensor in staged.values())
+    [update] = metric._store._stage._waiting
+    assert not any(tensor.requires_grad for tensor in update.staged.values())
     alive = [weakref.ref(tensor) for tensor in given.values()]
     del given
     assert not any(tensor() is not None for tensor in alive)

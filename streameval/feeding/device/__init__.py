@@ -4,5 +4,7 @@ Reading a value on the host waits for all the work queued on the device. So an u
 queues work: `stage` keeps its outputs, a plan (`plans`, `dense`) that `planner` picks says
 what those are, and `reductions` lists the specs that can do with a few `measures` of each row.
 
-Only `stage` is imported before a tensor is in hand. The other modules import torch.
+`dynamo` keeps `torch.compile` from tracing any of this.
+
+Only `stage` and `dynamo` are imported before a tensor is in hand. The other modules import torch.
 """

@@ -27,7 +27,7 @@ class Planner:
         """Return the plan for an update, or raise if its arguments or shapes are wrong."""
         signature = tuple(
             [
-                (name, value.shape, value.dtype, value.device, value.layout)
+                (name, type(value), value.shape, value.dtype, value.device, value.layout)
                 if isinstance(value, torch.Tensor)
                 else name
                 for name, value in given.items()

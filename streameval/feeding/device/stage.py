@@ -1,11 +1,14 @@
 """A bounded buffer of updates whose values are still on a device."""
 
-from collections import deque
+import contextlib
+import itertools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streameval.errors import InputError
+from streameval.errors import InputError, MetricWarning, StreamEvalError, warn
 from streameval.feeding.intake import Intake
-from streameval.messages import aside, message_of
+from streameval.messages import Message, aside, message_of
+from streameval.states.journal import afterwards, atomically, remember
 
 if TYPE_CHECKING:
     from streameval.feeding.device.planner import Planner
@@ -15,25 +18,35 @@ MAX_UPDATES = 1024
 MAX_BYTES = 2**26
 
 
-class _Run(NamedTuple):
-    """Consecutive updates of one plan, which go to the host together."""
-
+class _Update(NamedTuple):
+    number: int
     plan: "Plan"
-    first_number: int
-    updates: list[dict[str, Any]]
+    staged: dict[str, Any]
 
 
 class Stage:
-    """The updates that wait, and the faults found in earlier ones. Use it under the lock."""
+    """The updates that wait, and the faults found in earlier ones. Use it under the lock.
+
+    An update enters by one append, and leaves when `_settled` passes its number, in the same
+    atomic change that adds its rows. So an interrupt neither loses nor repeats one.
+    """
+
+    __slots__ = (
+        "_bytes",
+        "_faults",
+        "_intake",
+        "_last_number",
+        "_planner",
+        "_settled",
+        "_waiting",
+    )
 
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
         self._planner: Planner | None = None
-        self._runs: deque[_Run] = deque()
-        self._updates = self._bytes = 0
-        self._last_number = 0
-        self._first_fault: tuple[int, Exception] | None = None
-        self._later_faults: list[int] = []
+        self._waiting: list[_Update] = []
+        self._bytes = self._last_number = self._settled = 0
+        self._faults: dict[int, Exception | None] = {}  # by number; only the first keeps its error
 
     def take(self, given: dict[str, Any]) -> None:
         """Check an update's shapes and let it wait. If that fills the buffer, flush."""
@@ -42,63 +55,99 @@ class Stage:
 
             self._planner = Planner()
         plan = self._planner.plan(given, self._intake)
-        number = self._last_number + 1
         if plan.is_copy and plan.size_of(given) > MAX_BYTES:
             # A copy would double the memory only to be flushed at once.
-            self._last_number = number
+            self._last_number += 1
             self.flush()
             self._intake.add(self._intake.open(given))
         else:
             staged = plan.stage(given)
-            if not self._runs or self._runs[-1].plan is not plan:
-                self._runs.append(_Run(plan, number, []))
-            self._runs[-1].updates.append(staged)
-            self._last_number = number
-            self._updates += 1
+            self._last_number += 1
+            self._waiting.append(_Update(self._last_number, plan, staged))
             self._bytes += plan.size_of(staged)
-            if self._updates < MAX_UPDATES and self._bytes < MAX_BYTES:
+            if len(self._waiting) < MAX_UPDATES and self._bytes < MAX_BYTES:
                 return
             self.flush()
         self.raise_faults()
 
     def flush(self) -> None:
         """Add every sound update to the contents, and note the others."""
-        while self._runs:
-            plan, first_number, updates = self._runs[0]
-            fetched = plan.fetch(updates)
-            self._runs.popleft()
-            together = len(updates) > 1 and plan.can_join
-            if together and _attempt(plan, fetched, slice(None), self._intake) is None:
+        if not self._waiting:
+            return
+        for plan, updates in itertools.groupby(self._unsettled(), lambda update: update.plan):
+            run = list(updates)
+            fetched = plan.fetch([update.staged for update in run])
+            if len(run) > 1 and plan.can_join and self._attempt(run, fetched, slice(None)) is None:
                 continue
-            for place in range(len(updates)):
-                if error := _attempt(plan, fetched, slice(place, place + 1), self._intake):
-                    self._note(first_number + place, error)
-        self._updates = self._bytes = 0
+            for place, update in enumerate(run):
+                if error := self._attempt(run, fetched, slice(place, place + 1)):
+                    self._faults.setdefault(update.number, None if self._faults else error)
+                    remember(self)
+                    self._settled = max(self._settled, update.number)
+        afterwards(self._release)
 
-    def _note(self, number: int, error: Exception) -> None:
-        if self._first_fault is None:
-            self._first_fault = number, error
-        else:
-            self._later_faults.append(number)
+    def _unsettled(self) -> list[_Update]:
+        return [update for update in self._waiting if update.number > self._settled]
+
+    def _release(self) -> None:
+        self._bytes = 0
+        self._waiting[:] = self._unsettled()
+
+    def _attempt(
+        self, run: list[_Update], fetched: dict[str, Any], part: slice
+    ) -> Exception | None:
+        """Add a part of consecutive updates of one plan, or return what is wrong with it."""
+        last = run[part][-1]
+
+        def add() -> None:
+            if last.number > self._settled:  # or else a signal's handler has flushed meanwhile
+                last.plan.add({name: stack[part] for name, stack in fetched.items()}, self._intake)
+                remember(self)
+                self._settled = last.number
+
+        return _fault_of(add)
 
     def raise_faults(self) -> None:
         """Report, once, the updates that were left out."""
-        if self._first_fault is None:
-            return
-        (number, error), later = self._first_fault, self._later_faults
-        self._first_fault, self._later_faults = None, []
-        message = aside(f"update {number:,} with CUDA tensors was left out: ") + message_of(error)
+        if self._faults:
+            report = InputError(self._fault_message())
+            try:
+                raise report from next(iter(self._faults.values()))
+            finally:
+                self._faults = {}
+
+    def warn_of_faults(self) -> bool:
+        """Tell whether updates were left out, and warn. They stay for `raise_faults`."""
+        if self._faults:
+            with contextlib.suppress(MetricWarning):  # even if warnings are made errors
+                warn(str(self._fault_message()))
+        return bool(self._faults)
+
+    def _fault_message(self) -> Message:
+        first, *later = self._faults
+        message = aside(f"update {first:,} with CUDA tensors was left out: ")
+        message += message_of(self._faults[first])
         if later:
             listed = ", ".join(map(str, later[:5])) + ", ..." * (len(later) > 5)
             message += aside(f". So were {len(later):,} more: {listed}")
-        raise InputError(message) from error
+        return message
 
 
-def _attempt(
-    plan: "Plan", fetched: dict[str, Any], part: slice, intake: Intake
-) -> Exception | None:
+def _fault_of(change: Callable[[], None]) -> Exception | None:
+    """Make a change, or return the error that its rows cause. An interruption is raised."""
     try:
-        plan.add({name: values[part] for name, values in fetched.items()}, intake)
-    except Exception as error:  # whatever a user's metric raises must not cost other updates
-        return error
+        atomically(change)
+    except StreamEvalError as refusal:
+        return refusal
+    except MemoryError:
+        raise
+    except Exception as error:
+        # A user's metric raises the same again, and must not cost other updates. A signal does not.
+        try:
+            atomically(change)
+        except StreamEvalError:
+            pass
+        except type(error):
+            return error
+        raise
     return None
