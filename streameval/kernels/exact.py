@@ -13,6 +13,7 @@ from numba import types
 from streameval.arrays import Array, Floats, Ints
 from streameval.kernels.compiler import FLOATS, INT, INT_TABLE, INTS, ZERO, kernel, subroutine
 from streameval.kernels.floats import bits_of, fma, from_bits
+from streameval.kernels.formulas import formula
 
 PLAIN, DIFFERENCE, ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE = range(4)
 MAX_FACTORS = 4
@@ -25,6 +26,15 @@ _SLICE_BITS = 51  # 1,024 slices of this width sum within an int64
 _DIGIT_MASK = 2**32 - 1
 _MAGNITUDE = 2**63 - 1
 _NO_EXTENT = (np.uint64(0), np.uint64(2**64 - 1))
+
+
+@formula(FLOATS, FLOATS, INT)
+def residual(a: float, b: float, operation: int) -> float:
+    """The difference, as it is, absolute or squared."""
+    value = a - b
+    if operation == SQUARED_DIFFERENCE:
+        return value * value
+    return abs(value) if operation == ABSOLUTE_DIFFERENCE else value
 
 
 @subroutine
@@ -99,18 +109,12 @@ def _add_block(digits: Ints, values: Floats, top: int) -> None:
 def _fill(out: Floats, operation: int, a: Floats, b: Floats, limit: int) -> Any:
     """Write the terms, and return the top exponent of their values before any squaring."""
     extent = _NO_EXTENT
-    if operation == SQUARED_DIFFERENCE:
-        for i in range(out.size):
-            value = a[i] - b[i]
-            extent, out[i] = _widen(extent, value), value * value
-    elif operation == PLAIN:
+    if operation == PLAIN:
         for i in range(out.size):
             extent, out[i] = _widen(extent, a[i]), a[i]
     else:
-        keep = _MAGNITUDE if operation == ABSOLUTE_DIFFERENCE else -1
         for i in range(out.size):
-            value = a[i] - b[i]
-            extent, out[i] = _widen(extent, value), from_bits(bits_of(value) & keep)
+            extent, out[i] = _widen(extent, a[i] - b[i]), residual(a[i], b[i], operation)
     return _top_of(extent, limit)
 
 

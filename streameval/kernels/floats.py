@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 
 from streameval.arrays import Floats
 from streameval.kernels.compiler import subroutine
+from streameval.kernels.formulas import plain
 
 
 def _bit_cast(source: Any, target: Any) -> Any:
@@ -32,7 +33,7 @@ from_bits = cast(Callable[[int], float], _bit_cast(types.int64, types.float64))
 fma = cast(Callable[[float, float, float], float], intrinsic(_fused_multiply_add))
 
 
-@subroutine
+@plain
 def two_sum(a: float, b: float) -> tuple[float, float]:
     """Return the rounded sum and exactly what the rounding lost."""
     total = a + b

@@ -1,6 +1,8 @@
 """Reading scores as probabilities, and the per-row terms of those."""
 
+import functools
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +11,20 @@ import numpy as np
 from streameval.arrays import Array, Floats, Ints, Mask
 from streameval.errors import warn
 from streameval.inputs.batch import Batch, raw_numbers, shared
+from streameval.inputs.column import Column, Label
 from streameval.inputs.form import Form
 from streameval.inputs.labels import is_positive
 from streameval.inputs.needs import Need, argument_of
 from streameval.inputs.scores import ScoreMeaning, positive_scores, row_scores, score_name
+from streameval.kernels import forecasts as steps
+from streameval.kernels.forecasts import CLIPPED_LOSS as CLIPPED_LOSS
+from streameval.kernels.formulas import BATCHES, ROWS, Step, Way
 from streameval.kernels.rows import row_sums
 from streameval.messages import keyword, remedy
 from streameval.states.base import ANY_NUMBER, Range
-from streameval.states.sums.terms import EPSILON, Term, elementwise
+from streameval.states.sums.forecast_rows import BinaryRows, ClassRows, forecast_rows
+from streameval.states.sums.terms import RowReader, Term
 
-CLIPPED_LOSS = -math.log(EPSILON)
 _TOTAL_TOLERANCE = 0.02  # passes bfloat16, and a few classes rounded to two digits
 
 
@@ -109,12 +115,18 @@ def _against_the_rest(batch: Batch, reading: ScoreMeaning, own: Floats) -> Float
     others = Softmax.of(
         np.where([label != reading.pos_label for label in classes], logits, -np.inf)
     )
-    return np.where(np.isinf(own), own, own - others.top - elementwise(np.log1p, others.rest))
+    return np.where(np.isinf(own), own, own - others.top - BATCHES.numpy(np.log1p)(others.rest))
 
 
 @shared
 def _softmax(batch: Batch, reading: ScoreMeaning) -> Softmax:
     return Softmax.of(forecast(batch, reading).scores)
+
+
+def _sigmoid(way: Way) -> Step:
+    lesser, exp = way.step(steps.lesser_log_odds), way.numpy(np.exp)
+    sigmoid = way.step(steps.sigmoid)
+    return lambda logit: sigmoid(logit, exp(lesser(logit)))
 
 
 @shared
@@ -124,8 +136,7 @@ def probabilities(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
     if not reading.from_logits:
         return found
     if isinstance(found, Binary):
-        odds = elementwise(np.exp, -np.abs(found.scores))
-        return Binary(np.where(found.scores < 0, odds, 1.0) / (1 + odds), found.positive)
+        return Binary(_sigmoid(BATCHES)(found.scores), found.positive)
     best, top, ratios, rest = _softmax(batch, reading)
     table = ratios / (1 + rest)[:, None]
     table[np.arange(batch.size), best] = np.isfinite(top) / (1 + rest)
@@ -167,57 +178,116 @@ class ForecastTerm(Term):
     def width(self, form: Form) -> int:
         return 1
 
+    @abstractmethod
+    def binary(self, way: Way) -> Step:
+        """Return the term as a function of the positive class's score and whether it is true."""
+
+    @abstractmethod
+    def per_class(self, batch: Batch, found: PerClass) -> Floats:
+        """Return the terms of per-class scores."""
+
+    @abstractmethod
+    def per_class_reader(self, rows: ClassRows) -> RowReader:
+        """Return the same for one row of probabilities at a time."""
+
+    def compute(self, batch: Batch) -> Floats:
+        found = forecast(batch, self.reading)
+        if isinstance(found, PerClass):
+            return self.per_class(batch, found)
+        values: Floats = self.binary(BATCHES)(*found)
+        return values
+
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        rows = forecast_rows(columns, self.reading)
+        if not isinstance(rows, BinaryRows):
+            return rows and self.per_class_reader(rows)
+        term, (score, is_true) = self.binary(ROWS), rows
+        return lambda row: term(score(row), is_true(row))
+
 
 @dataclass(frozen=True)
 class Surprise(ForecastTerm):
     """-ln of the true class's probability."""
 
-    def compute(self, batch: Batch) -> Floats:
-        found = forecast(batch, self.reading)
-        if self.reading.from_logits:
-            losses = self._of_logits(batch, found)
-            return np.where(np.isfinite(losses), losses, CLIPPED_LOSS)
-        if isinstance(found, Binary):
-            likelihood = np.abs(found.scores - ~found.positive)
-        else:
-            likelihood = _picked(found.scores, found.truth)
-        return -elementwise(np.log, likelihood.clip(EPSILON, 1 - EPSILON, out=likelihood))
+    def binary(self, way: Way) -> Step:
+        if not self.reading.from_logits:
+            likelihood, log = way.step(steps.likelihood), way.numpy(np.log)
+            return lambda score, is_true: -log(likelihood(score, is_true))
+        lesser, surprise = way.step(steps.lesser_log_odds), way.step(steps.binary_logit_surprise)
+        exp, log1p = way.numpy(np.exp), way.numpy(np.log1p)
+        return lambda logit, is_true: surprise(logit, is_true, log1p(exp(lesser(logit))))
 
-    def _of_logits(self, batch: Batch, found: Binary | PerClass) -> Floats:
-        if isinstance(found, Binary):
-            gap = np.maximum(found.scores * (1.0 - 2.0 * found.positive), 0.0)
-            rest = elementwise(np.exp, -np.abs(found.scores))
-        else:
+    def per_class(self, batch: Batch, found: PerClass) -> Floats:
+        own = _picked(found.scores, found.truth)
+        if self.reading.from_logits:
             _, top, _, rest = _softmax(batch, self.reading)
-            gap = top - _picked(found.scores, found.truth)
-        losses: Floats = gap + elementwise(np.log1p, rest)
-        return losses
+            best_surprise = BATCHES.numpy(np.log1p)(rest.copy())
+            values = BATCHES.step(steps.logit_surprise)(top - own, best_surprise)
+        else:
+            values = self.binary(BATCHES)(own, np.ones(batch.size, bool))
+        return np.asarray(values)
+
+    def per_class_reader(self, rows: ClassRows) -> RowReader:
+        surprise, table, label, column_of = self.binary(ROWS), *rows[:2], rows.columns.get
+
+        def read(row: int) -> float:
+            column = column_of(label(row))
+            return surprise(0.0 if column is None else table[row, column], True)  # type: ignore[no-any-return]
+
+        return read
 
 
 @dataclass(frozen=True)
 class SquaredDistance(ForecastTerm):
     """The sum over the classes of (probability - whether true)²."""
 
-    def compute(self, batch: Batch) -> Floats:
-        found = probabilities(batch, self.reading)
-        if isinstance(found, Binary):
-            return 2 * np.square(found.scores - found.positive)
-        gaps = np.array(found.scores, np.float64, order="C")
+    def binary(self, way: Way) -> Step:
+        distance = way.step(steps.binary_distance)
+        if not self.reading.from_logits:
+            return distance
+        sigmoid = _sigmoid(way)
+        return lambda logit, is_true: distance(sigmoid(logit), is_true)
+
+    def per_class(self, batch: Batch, found: PerClass) -> Floats:
+        gaps = np.array(probabilities(batch, self.reading).scores, np.float64, order="C")
         gaps[np.arange(batch.size), found.truth] -= 1
         return row_sums(np.square(gaps, out=gaps))
+
+    def per_class_reader(self, rows: ClassRows) -> RowReader:
+        table, label = rows[:2]
+
+        @functools.lru_cache(maxsize=256)
+        def arrangement(truth: Label) -> tuple[list[int | None], int]:
+            classes = rows.classes_beside(truth)
+            return [rows.columns.get(name) for name in classes], classes.index(truth)
+
+        def read(row: int) -> float:
+            columns, place = arrangement(label(row))
+            scores = [0.0 if column is None else table[row, column] for column in columns]
+            return steps.class_distance(scores, place)
+
+        return read
 
 
 @dataclass(frozen=True)
 class IsMulticlass(ForecastTerm):
     """1 for a row that involves more than two classes, and 0 otherwise."""
 
-    def compute(self, batch: Batch) -> Floats:
-        found, keys = forecast(batch, self.reading), batch.columns[score_name(batch)].keys
-        if isinstance(found, Binary):
-            return np.zeros(batch.size)
+    def binary(self, way: Way) -> Step:
+        return lambda _score, is_true: 0.0 * is_true
+
+    def per_class(self, batch: Batch, found: PerClass) -> Floats:
+        keys = batch.columns[score_name(batch)].keys
         if keys is None or self.reading.classes is not None:
             return np.full(batch.size, float(found.scores.shape[1] > 2))
         # The columns include the truths of other rows, which must not count for this one.
         _, classes, truth = row_scores(batch, None, 0.0)
         is_new = np.array([label not in keys for label in classes])[truth]
         return np.asarray(len(keys) + is_new > 2, np.float64)
+
+    def per_class_reader(self, rows: ClassRows) -> RowReader:
+        _, label, keys, classes = rows
+        if classes is not None:
+            is_multiclass = float(len(classes) > 2)
+            return lambda _row: is_multiclass
+        return lambda row: 1.0 if len(keys) + (label(row) not in keys) > 2 else 0.0

@@ -1,18 +1,21 @@
-"""The per-row losses of a regression, in forms that do not cancel."""
+"""The per-row losses of a regression: their domains, and the steps that compute them."""
 
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from streameval.arrays import Floats
 from streameval.inputs.batch import Batch, outputs
+from streameval.inputs.column import Column
+from streameval.kernels import losses
+from streameval.kernels.formulas import BATCHES, ROWS, Step, Way
 from streameval.states.base import ANY_NUMBER, Range
-from streameval.states.sums.terms import EPSILON, Term, elementwise
+from streameval.states.sums.terms import PREDICTION, TRUTH, RowReader, Term
 
 _SERIES_REACH = 0.1
-_SERIES_TERMS = 10  # the next is below 1e-17 of the sum within that reach
 
 
 @dataclass(frozen=True)
@@ -27,35 +30,44 @@ class Loss(Term):
         """Refuse an argument's values outside the loss's domain."""
 
     @abstractmethod
-    def loss(self, truth: Floats, prediction: Floats) -> Floats:
-        """Return the loss of each element."""
+    def loss(self, way: Way) -> Step:
+        """Return the loss as a function of the truth and the prediction."""
 
     def compute(self, batch: Batch) -> Floats:
         for name in ("y_true", "y_pred"):
             self.check(batch, name, outputs(batch, name))
-        return self.loss(outputs(batch, "y_true"), outputs(batch, "y_pred"))
+        values: Floats = self.loss(BATCHES)(outputs(batch, "y_true"), outputs(batch, "y_pred"))
+        return values
+
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        truth, prediction = TRUTH.row_reader(columns), PREDICTION.row_reader(columns)
+        if truth is None or prediction is None:
+            return None
+        loss, infinity = self.loss(ROWS), math.inf
+
+        def read(row: int) -> float:
+            value: float = loss(truth(row), prediction(row))
+            if value < infinity:
+                return value
+            raise OverflowError
+
+        return read
 
 
 @dataclass(frozen=True)
 class RelativeError(Loss):
-    """|y - ŷ| / |y|, where |y| counts as at least epsilon."""
+    """The error over the size of the truth."""
 
-    def loss(self, truth: Floats, prediction: Floats) -> Floats:
-        errors: Floats = np.abs(truth - prediction)
-        errors /= np.maximum(np.abs(truth), EPSILON)
-        return errors
+    def loss(self, way: Way) -> Step:
+        return way.step(losses.relative_error)
 
 
 @dataclass(frozen=True)
 class SymmetricRelativeError(Loss):
-    """2 |y - ŷ| / (|y| + |ŷ|), or 0 where both are 0."""
+    """The error over the mean size of the truth and the prediction."""
 
-    def loss(self, truth: Floats, prediction: Floats) -> Floats:
-        size = np.abs(truth) + np.abs(prediction)
-        errors: Floats = 2 * (np.abs(truth - prediction) / np.maximum(size, math.ulp(0)))
-        if (huge := np.isinf(size)).any():
-            errors[huge] = self.loss(truth[huge] / 2, prediction[huge] / 2)
-        return errors
+    def loss(self, way: Way) -> Step:
+        return way.step(losses.symmetric_relative_error)
 
 
 @dataclass(frozen=True)
@@ -69,20 +81,21 @@ class SquaredLogError(Loss):
         if values.min() <= -1:
             batch.refuse(name, values <= -1, "a logarithmic error needs values above -1")
 
-    def loss(self, truth: Floats, prediction: Floats) -> Floats:
-        excess = np.abs(truth - prediction) / (1 + np.minimum(truth, prediction))
-        return np.square(elementwise(np.log1p, excess))
+    def loss(self, way: Way) -> Step:
+        growth, log1p = way.step(losses.growth), way.numpy(np.log1p)
+        square = way.step(losses.square)
+        return lambda y, p: square(log1p(growth(y, p)))
 
 
 @dataclass(frozen=True)
 class Pinball(Loss):
-    """The error, times alpha where the prediction is low and 1 - alpha where it is high."""
+    """The loss whose minimum is at the quantile alpha."""
 
     alpha: float
 
-    def loss(self, truth: Floats, prediction: Floats) -> Floats:
-        residual = truth - prediction
-        return np.maximum(self.alpha * residual, (self.alpha - 1) * residual)
+    def loss(self, way: Way) -> Step:
+        pinball, alpha = way.step(losses.pinball), float(self.alpha)
+        return lambda y, p: pinball(y, p, alpha)
 
 
 @dataclass(frozen=True)
@@ -110,33 +123,36 @@ class Deviance(Loss):
             problem = f"a Tweedie deviance with power={self.power:g} needs {needed}"
             batch.refuse(name, values < lowest, problem)
 
-    def loss(self, truth: Floats, prediction: Floats) -> Floats:
-        half = self._closed_form(truth, prediction)
-        excess = (truth - prediction) / prediction
-        near = np.flatnonzero(np.abs(excess) < _SERIES_REACH / max(1, abs(2 - self.power)))
-        half.put(near, self._series(excess.take(near), prediction.take(near)))
-        return np.maximum(2 * half, 0.0)
-
-    def _closed_form(self, truth: Floats, prediction: Floats) -> Floats:
-        if self.power in (1, 2):
-            ratio = truth / prediction
-            if self.power == 2:
-                return ratio - 1 - elementwise(np.log, ratio)
-            # The floor makes 0 ln 0 equal 0.
-            return truth * elementwise(np.log, np.maximum(ratio, 1e-300)) - truth + prediction
-        one, two = 1 - self.power, 2 - self.power
-        half = elementwise(np.power, prediction, one) * (prediction / two - truth / one)
-        return half + elementwise(np.power, np.maximum(truth, 0.0), two) / (one * two)
-
-    def _series(self, excess: Floats, prediction: Floats) -> Floats:
-        """Expand in L = ln(y / ŷ), for where the closed form cancels.
+    @cached_property
+    def _series(self) -> tuple[float, ...]:
+        """The expansion in L = ln(y / ŷ), for where the closed form cancels, highest order first.
 
         With a = 2 - power, half the deviance is ŷ^a times the sum over k >= 2 of
         (1 + a + ... + a^(k-2)) L^k / k!.
         """
-        exponent, log_ratio = 2 - self.power, elementwise(np.log1p, excess)
-        total = np.zeros_like(excess)
-        for k in range(_SERIES_TERMS + 1, 1, -1):
-            total *= log_ratio
-            total += sum(exponent**j for j in range(k - 1)) / math.factorial(k)
-        return total * np.square(log_ratio) * elementwise(np.power, prediction, exponent)
+        return tuple(
+            sum((2 - self.power) ** j for j in range(k - 1)) / math.factorial(k)
+            for k in range(losses.SERIES_TERMS + 1, 1, -1)
+        )
+
+    def loss(self, way: Way) -> Step:
+        power, series = float(self.power), self._series
+        reach = _SERIES_REACH / max(1, abs(2 - power))
+        excess, log1p = way.step(losses.near_excess), way.numpy(np.log1p)
+        if power in (1, 2):
+            ratio, log = way.step(losses.ratio), way.numpy(np.log)
+            deviance = way.step(losses.poisson_deviance if power == 1 else losses.gamma_deviance)
+            lowest = 1e-300 if power == 1 else 0.0  # makes 0 ln 0 equal 0
+            return lambda y, p: deviance(
+                y, p, log(ratio(y, p, lowest)), log1p(excess(y, p, reach)), series
+            )
+        same, base = way.step(losses.same), way.step(losses.tweedie_base)
+        deviance = way.step(losses.tweedie_deviance)
+        lower, upper = way.numpy(np.power, 1 - power), way.numpy(np.power, 2 - power)
+
+        def loss(y: Floats, p: Floats) -> object:
+            near_log = log1p(excess(y, p, reach))
+            powers = lower(same(p)), upper(base(y, p, near_log))
+            return deviance(y, p, *powers, near_log, power, series)
+
+        return loss

@@ -1,21 +1,31 @@
 """Per-row terms: what exact sums add up."""
 
+import math
+import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.arrays import Floats
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, outputs, shared
+from streameval.inputs.column import Column
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
+from streameval.kernels.formulas import BATCHES
+from streameval.kernels.losses import EPSILON as EPSILON
 from streameval.kernels.rows import row_sums
 from streameval.messages import at_row
 from streameval.states.base import ANY_NUMBER, Range
+
+RowReader: TypeAlias = Callable[[int], float]
+
+_PYTHON_READS = frozenset(map(np.dtype, "?bBhHiIqQfd"))
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,15 @@ class Term(ABC):
     def compute(self, batch: Batch) -> Floats:
         """Return the terms, of shape (n,) or (n, k). Each depends on its own row alone."""
 
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        """Return a function from a row's position to the very float that a batch sums for it.
+
+        The rows have passed every check, and may be written after this call. The function
+        raises `ArithmeticError` for a term that no float holds, and serves one thread at a time.
+        None says that the term has no such form for these columns.
+        """
+        return None
+
     def operands(self, batch: Batch) -> tuple[Floats, Floats | None]:
         """Return the arrays from which the kernel's `operation` makes the term."""
         return term_values(batch, self), None
@@ -69,15 +88,9 @@ class Term(ABC):
         return exact.PLAIN
 
 
-def elementwise(function: np.ufunc, values: Floats, *constants: Any) -> Floats:
-    """Apply log, exp or the like, with the same bits wherever a value stands.
-
-    NumPy picks between SIMD and scalar routines, which round differently, by the strides
-    and addresses of its operands. In place on a contiguous array, it always picks the same.
-    """
-    result = np.array(values, np.float64, order="C")
-    function(result, *constants, out=result)
-    return result
+def cells(column: Column) -> Any:
+    """Return a view whose items are Python numbers, or None if Python cannot read their type."""
+    return column.values.data if column.values.dtype in _PYTHON_READS else None
 
 
 @shared
@@ -108,6 +121,12 @@ class Value(Term):
     def operands(self, batch: Batch) -> tuple[Floats, Floats | None]:
         return self.compute(batch), None
 
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        values = cells(columns[self.argument])
+        if values is None or values.ndim > 1:
+            return None
+        return values.__getitem__ if values.format in "fd" else lambda row: float(values[row])
+
 
 @dataclass(frozen=True)
 class Residual(Term):
@@ -124,13 +143,28 @@ class Residual(Term):
         return self.shaped_by
 
     def compute(self, batch: Batch) -> Floats:
-        residual = outputs(batch, "y_true") - outputs(batch, "y_pred")
-        if self.shaped_by == exact.SQUARED_DIFFERENCE:
-            return residual * residual
-        return residual if self.is_signed else np.abs(residual)
+        values: Floats = BATCHES.step(exact.residual)(*self.operands(batch), self.shaped_by)
+        return values
 
     def operands(self, batch: Batch) -> tuple[Floats, Floats | None]:
         return outputs(batch, "y_true"), outputs(batch, "y_pred")
+
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        truth, prediction = TRUTH.row_reader(columns), PREDICTION.row_reader(columns)
+        if truth is None or prediction is None:
+            return None
+        residual, operation, infinity = exact.residual, self.shaped_by, math.inf
+        # The kernel keeps the digits that a square would lose among the subnormal floats.
+        least = sys.float_info.min if operation == exact.SQUARED_DIFFERENCE else -infinity
+
+        def read(row: int) -> float:
+            y, p = truth(row), prediction(row)
+            value = residual(y, p, operation)
+            if least < value < infinity or y == p:
+                return value
+            raise ArithmeticError
+
+        return read
 
 
 @dataclass(frozen=True)
@@ -160,13 +194,14 @@ class OutputMean(Term):
     def compute(self, batch: Batch) -> Floats:
         return row_means(term_values(batch, self.term))
 
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        return self.term.row_reader(columns)  # None for several outputs
+
 
 def row_means(values: Floats) -> Floats:
     """Average the columns of contiguous values, if there are several."""
     return values if values.ndim == 1 else row_sums(values) / values.shape[1]
 
-
-EPSILON = float(np.finfo(np.float64).eps)
 
 TRUTH = Value("y_true")
 PREDICTION = Value("y_pred")
