@@ -20,6 +20,7 @@ _MAX_WARNINGS = 10
 
 _PARAMETERS = (
     *("average", "classes", "pos_label", "threshold", "max_groups", "window", "every"),
+    *("timezone", "origin", "key"),
     *("decimal", "delimiter", "encoding", "skip_rows"),
 )
 _FLAGS = (

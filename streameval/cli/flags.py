@@ -11,6 +11,7 @@ from streameval.errors import InputError
 from streameval.sources.options import TextOptions
 
 COLUMNS, METRICS, TEXT, OUTPUT = "Columns", "Metrics", "Text files", "Output"
+CALENDAR = "Calendar"
 
 
 class Format(StrEnum):
@@ -48,6 +49,13 @@ Encoding = Annotated[str, flag("--encoding", TEXT, "NAME", "Such as cp1252 or ut
 TextLabels = Annotated[
     bool, flag("--text-labels", TEXT, None, "Keep labels as text even if they look like numbers.")
 ]
+Timezone = Annotated[
+    str | None, flag("--timezone", CALENDAR, "ZONE", "Whose days and months; UTC unless given.")
+]
+Origin = Annotated[
+    str | None, flag("--origin", CALENDAR, "TIME", "When any one window starts, such as a Monday.")
+]
+Title = Annotated[str | None, flag("--title", OUTPUT, "TEXT", "For the table, page and state.")]
 OutputFormat = Annotated[Format, flag("--format", OUTPUT, None, "How to print the results.")]
 Intervals = Annotated[
     bool, flag("--intervals", OUTPUT, None, "Also print each result's 95% confidence interval.")

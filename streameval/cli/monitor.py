@@ -27,7 +27,7 @@ from streameval.monitor.log import logger
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.serve.overview import Figures, Overview
 from streameval.monitor.settings import Settings
-from streameval.results.text import counted, label_text, number_text, printable
+from streameval.results.text import clock_text, counted, label_text, number_text, printable
 from streameval.sources import paths
 
 app = typer.Typer(help="Watch a live model whose labels come late.")
@@ -82,6 +82,8 @@ def init(
     ] = False,
     window: Annotated[_Text, flag("--window", WINDOWS, "LENGTH", "1h unless given.")] = None,
     every: Annotated[_Text, flag("--every", WINDOWS, "LENGTH", "Slide by this much.")] = None,
+    timezone: flags.Timezone = None,
+    origin: flags.Origin = None,
     label_wait: Annotated[
         _Text, flag("--label-wait", WINDOWS, "LENGTH", "How late a label may be; 72h unless given.")
     ] = None,
@@ -118,10 +120,9 @@ def init(
             Limit.checked(Settings(suite), **rule)
         if drift:
             Drift.checked(Settings(suite), None)
-    with (
-        _saying_alerts(),
-        Monitor(store, suite, window, every, label_wait=label_wait, retain=retain) as monitor,
-    ):
+    more: dict[str, Any] = {"label_wait": label_wait, "retain": retain}
+    more |= {"timezone": timezone, "origin": origin}
+    with _saying_alerts(), Monitor(store, suite, window, every, **more) as monitor:
         for rule in rules:
             monitor.add_alert(**rule)
         if drift:
@@ -211,7 +212,8 @@ def status(
         return
     _print_settings(overview)
     if window := overview.window:
-        print(f"\nwindow {window.start:%Y-%m-%d %H:%M:%S} to {window.end:%Y-%m-%d %H:%M:%S} UTC")
+        start, end = (clock_text(end, "%Y-%m-%d %H:%M:%S") for end in (window.start, window.end))
+        print(f"\nwindow {start} to {end} {window.start.tzname()}")
         parts = [("(all)", window), *((label_text(k), v) for k, v in overview.segments.items())]
         names = list(dict.fromkeys(name for _, part in parts for name in part.readings))
         rows = [[group, *_cells(part, names)] for group, part in parts]
@@ -220,7 +222,7 @@ def status(
     print_table(["join", "rows"], [[name, f"{n:,}"] for name, n in overview.health.items()], 1)
     print(f"\n{counted(len(overview.firing), 'alert')} firing")
     for firing in overview.firing:
-        print(f"since {firing.time:%Y-%m-%d %H:%M:%S}: {printable(firing.message)}")
+        print(f"since {clock_text(firing.time, '%Y-%m-%d %H:%M:%S')}: {printable(firing.message)}")
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
@@ -238,6 +240,9 @@ def _print_settings(overview: Overview) -> None:
         "{window} windows every {every}; labels awaited for {label_wait}; "
         "{retain:,} panes kept".format(**overview.settings)
     )
+    for name in ("timezone", "origin"):
+        if name in overview.settings:
+            print(f"{name}: {overview.settings[name]}")
     for name in overview.rules:
         print(f"rule: {printable(name)}")
 

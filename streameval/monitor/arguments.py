@@ -38,6 +38,7 @@ class Predictions:
     ids: Ids
     columns: Columns
     times: Ints
+    panes: Ints
     groups: Keys | None
     group_form: Form
 
@@ -145,7 +146,8 @@ def read_predictions(
         parts = split_keys("group", group, is_single, form).items()
         keys = {name: read_column(name, part, len(texts), is_single) for name, part in parts}
         groups = group_keys(Batch(keys, form))
-    return Predictions(texts, columns, _read_times(moment, len(texts), is_single), groups, form)
+    moments = _read_times(moment, len(texts), is_single)
+    return Predictions(texts, columns, moments, settings.grid.panes(moments), groups, form)
 
 
 def _read_times(moment: Any, size: int, is_single: bool) -> Ints:

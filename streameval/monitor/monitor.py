@@ -51,6 +51,8 @@ class Monitor:
         A metric, a suite, or a `GroupBy` of either. Only its configuration is taken.
     window, every : str or timedelta
         As for `Windowed`. A new store has tumbling windows of "1h" unless they are given.
+    timezone, origin
+        As for `Windowed`.
     label_wait : str or timedelta
         How long a prediction and its label wait for each other, "72h" unless given.
     retain : int
@@ -78,6 +80,8 @@ class Monitor:
         window: str | dt.timedelta | None = None,
         every: str | dt.timedelta | None = None,
         *,
+        timezone: str | dt.tzinfo | None = None,
+        origin: str | dt.date | None = None,
         label_wait: str | dt.timedelta | None = None,
         retain: int | None = None,
         on_alert: Callable[[Alert], object] | None = None,
@@ -89,7 +93,12 @@ class Monitor:
         if inspect.iscoroutinefunction(on_alert):
             raise InputError("on_alert is never awaited, so it cannot be an async function")
         given: dict[str, Any] = {"metric": metric, "window": window, "every": every}
-        given |= {"label_wait": label_wait, "retain": retain}
+        given |= {
+            "label_wait": label_wait,
+            "retain": retain,
+            "timezone": timezone,
+            "origin": origin,
+        }
         given = {name: value for name, value in given.items() if value is not None}
         may_create = metric is not None and not parameters.flag("read_only", read_only)
         if not Path(path).exists():
@@ -105,7 +114,8 @@ class Monitor:
         if is_blank and not may_create:
             raise StoreError(f"{database.path} is empty; a new store needs a metric")
         if is_blank:
-            database.create(Settings(**given).dump())
+            settings = Settings(**given)
+            database.create(settings.dump(), settings.schema)
         with database.reading() as connection:
             stored = get_document(connection, "settings")
         with decoding("settings"):
@@ -300,7 +310,7 @@ class Monitor:
 def _last_pane(store: MonitorStore, at: Any) -> int:
     if at is None:
         return store.current()
-    last = times.as_moment("at", at) // store.settings.every
+    last = store.settings.grid.pane_at(times.as_moment("at", at))
     if not store.is_whole(last):
         raise InputError(
             f"the window at {at!r} reaches past the {store.settings.retain:,} panes kept"

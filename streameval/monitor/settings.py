@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from streameval.accumulator import Accumulator
+from streameval.compose.grid import Grid, Length
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
@@ -23,7 +24,10 @@ DEFAULT_RETAIN = 1000
 
 
 class Settings:
-    """A metric and the lengths of time around it, in microseconds."""
+    """A metric and the lengths of time around it, in microseconds.
+
+    `grid` says where panes start. `every` is only about how long they are, to size things by.
+    """
 
     def __init__(
         self,
@@ -32,6 +36,8 @@ class Settings:
         every: Any = None,
         label_wait: Any = "72h",
         retain: int | None = None,
+        timezone: Any = None,
+        origin: Any = None,
     ) -> None:
         self.given = given = template_of(metric, "Monitor")
         # The store keeps groups either way, so GroupBy only decides how they are reported.
@@ -44,7 +50,7 @@ class Settings:
         self.kept = Suite(self.members)
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
         self.label_wait = times.as_duration("label_wait", label_wait)
-        panes = Windowed(metric, window, every)
+        panes = Windowed(metric, window, every, timezone=timezone, origin=origin)
         self.grid, self.span = panes._grid, panes._span
         self.every = self.grid.pane.nominal
         if self.every < times.SECOND // 1000:  # a record holds its pane's number as a float
@@ -80,27 +86,37 @@ class Settings:
 
     def windowed(self, inner: Accumulator[Any]) -> Windowed[Any]:
         """Return an empty accumulator with this monitor's windows."""
-        arguments = self.arguments()
-        return Windowed(inner, arguments["window"], arguments["every"], self.retain)
+        pane, calendar = self.grid.pane, self.grid.arguments()
+        return Windowed(inner, pane.repeated(self.span).text, pane.text, self.retain, **calendar)
+
+    @property
+    def schema(self) -> int:
+        """The oldest version of the store whose readers understand these settings."""
+        return 1 if self.grid.is_plain else 2
 
     def arguments(self) -> dict[str, Any]:
         """Return the constructor's arguments in their canonical form."""
         return {
             "metric": self.given,
-            "window": times.duration_text(self.every * self.span),
-            "every": times.duration_text(self.every),
+            "window": self.grid.pane.repeated(self.span).text,
+            "every": self.grid.pane.text,
             "label_wait": times.duration_text(self.label_wait),
             "retain": self.retain,
+            **self.grid.arguments(),
         }
 
     def disagreement(self, given: dict[str, Any]) -> str | None:
         """Say how the arguments that someone gave differ from these settings."""
         stored, given = self.arguments(), dict(given)
         for name in given.keys() & {"window", "every", "label_wait"}:
-            given[name] = times.duration_text(times.as_duration(name, given[name]))
+            given[name] = Length.of(name, given[name]).text
         if "retain" in given:
             given["retain"] = max(parameters.integer("retain", given["retain"], 1), self.span)
-        return difference({name: stored[name] for name in given}, given)
+        if named := given.keys() & {"timezone", "origin"}:
+            zone = given.get("timezone", self.grid.zone)
+            calendar = Grid.of(self.grid.pane, zone, given.get("origin")).arguments()
+            given |= {name: calendar.get(name) for name in named}
+        return difference({name: stored.get(name) for name in given}, given)
 
     def dump(self) -> str:
         """Return the JSON to store."""

@@ -87,6 +87,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def clock_text(moment: dt.datetime, layout: str) -> str:
+    """Write a time. Outside UTC it has its offset, which tells a repeated hour from the first."""
+    return moment.strftime(layout if moment.tzinfo is dt.UTC else f"{layout} %z")
+
+
 def time_format(moments: Collection[dt.datetime]) -> str:
     """Return the shortest format that loses nothing of these moments, which are of one zone."""
     times = {moment.time() for moment in moments}

@@ -11,12 +11,12 @@ import numpy as np
 from streameval.arrays import Array
 from streameval.errors import FormatError, StreamEvalError
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**33
 HEADER_BYTES = 128
 
 _HEADER = re.compile(rb"streameval ([1-9][0-9]{0,8})\b")
-_VERSION_1_HEADER = re.compile(rb"streameval 1 ([0-9]{1,20}) ([0-9a-f]{64})\n")
+_WHOLE_HEADER = re.compile(rb"streameval [12] ([0-9]{1,20}) ([0-9a-f]{64})\n")
 _INTEGER_TYPES = ("|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<i8")
 _TYPES = (*_INTEGER_TYPES, "<f8")
 
@@ -36,7 +36,7 @@ def _narrowest(array: Array) -> Array:
     return array.astype(next(fitting, "<f8"))
 
 
-def encode(tree: Any) -> bytes:
+def encode(tree: Any, version: int = VERSION) -> bytes:
     """Return the canonical bytes of a tree."""
     payload: list[bytes] = []
 
@@ -51,23 +51,24 @@ def encode(tree: Any) -> bytes:
     body = b"".join([text.encode(), b"\n", *payload])
     if len(body) > MAX_BYTES:
         raise StreamEvalError(f"this state takes {len(body):,} bytes; the limit is {MAX_BYTES:,}")
-    return f"streameval {VERSION} {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
+    return f"streameval {version} {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
-def check_header(start: bytes, size: int) -> re.Match[bytes]:
-    """Check the first HEADER_BYTES of a state against its total size."""
+def check_header(start: bytes, size: int | None = None) -> re.Match[bytes]:
+    """Check the first HEADER_BYTES of a state against its total size, if that is known."""
     known = _HEADER.match(start)
     if not known:
-        raise FormatError("this is not a saved streameval state" if size else "the state is empty")
+        raise FormatError("this is not a saved streameval state" if start else "the state is empty")
     if int(known[1]) > VERSION:
         raise FormatError(
             f"the state has format version {int(known[1])}, and this release reads up to "
             f"{VERSION}; upgrade streameval"
         )
-    header = _VERSION_1_HEADER.match(start)
+    header = _WHOLE_HEADER.match(start)
     if not header:
         raise FormatError("the state's header is truncated or damaged")
-    declared, actual = int(header[1]), size - header.end()
+    declared = int(header[1])
+    actual = declared if size is None else size - header.end()
     if declared > MAX_BYTES:
         raise FormatError(f"the state declares {declared:,} bytes; the limit is {MAX_BYTES:,}")
     if declared != actual:

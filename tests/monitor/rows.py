@@ -32,8 +32,8 @@ def batch(number, size=50):
     )
 
 
-def offline(numbers, size=50):
-    expected = se.Windowed(se.GroupBy(suite()), "1h", "30m")
+def offline(numbers, size=50, **calendar):
+    expected = se.Windowed(se.GroupBy(suite()), "1h", "30m", **calendar)
     for number in numbers:
         _, truth, predictions = batch(number, size)
         expected.update(truth, **predictions)

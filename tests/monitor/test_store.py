@@ -96,14 +96,14 @@ def test_the_store_of_each_version_still_works(path, monkeypatch, version):
     heard = []
     monitor = se.Monitor(path, suite(), "1h", "30m", on_alert=heard.append)
     assert counts(monitor) == {"matched": 100, "pending": 50, "unmatched_labels": 50}
-    assert monitor.snapshot(by_group=True) == offline([0, 1])
+    assert monitor.snapshot(by_group=True) == offline([0, 1], **make_fixture.CALENDARS[version])
     assert {alert.group for alert in monitor.alerts(firing=True)} == {"de", "fr", "it"}
     for step in range(8):
         writer.call(monitor, step)
     assert monitor.check_alerts() == []
     assert heard == monitor.alerts()
     assert counts(monitor) == {"matched": 200, "duplicates": 300}
-    assert monitor.snapshot(by_group=True) == offline(range(4))
+    assert monitor.snapshot(by_group=True) == offline(range(4), **make_fixture.CALENDARS[version])
 
 
 def test_the_schema_changes_only_with_its_version(tmp_path, path):

@@ -28,7 +28,7 @@ class Constant(se.ConfusionMetric, kind="tests.constant"):
 
 
 def sealed(body):
-    return f"streameval 1 {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
+    return f"streameval 2 {len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
 def test_the_format_is_as_documented():
@@ -51,7 +51,7 @@ def test_every_truncation_and_every_changed_byte_is_refused():
         (b"", "empty"),
         ("model.state", r"use load\(\)"),
         (pickle.dumps(se.MAE()), "not a saved streameval state"),
-        (b"streameval 2 anything", "version 2.*upgrade"),
+        (b"streameval 3 anything", "version 3.*upgrade"),
         (SAVED[:-3], "truncated"),
         (SAVED + b"\0", "after its end"),
         (b"streameval 1 99999999999999 " + b"0" * 64 + b"\n", "limit"),

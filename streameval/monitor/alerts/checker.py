@@ -141,7 +141,7 @@ class Checker:
                 connection.executemany("UPDATE panes SET judged = ? WHERE pane = ?", changed)
                 # Late labels may fire a rule in an old window, which later windows then resolve.
                 ends = [change.time for _, change in changes if change.firing]
-                has_later = bool(ends) and _reopen(store, min(ends) // self._settings.every)
+                has_later = bool(ends) and _reopen(store, self._settings.grid.pane_at(min(ends)))
                 connection.executemany(
                     "UPDATE rules SET progress = ? WHERE name = ?",
                     [(json.dumps(progress), name) for name, (_, progress) in rules.items()],

@@ -90,7 +90,7 @@ class Drift:
         steps = range(max(seen, start) // _STEP * _STEP + _STEP, stop + 1, _STEP)
         for position in sorted({*changes, *steps}):
             first = max(progress["since"], position - MEMORY, start)
-            moment = (int(panes[position - start - 1]) + 1) * store.settings.every
+            moment = store.settings.grid.start(int(panes[position - start - 1]) + 1)
             recent = losses[first - start : position - start]
             if progress["rise"]:
                 before, after, needed = progress["rise"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streameval.compose.group_by import load_key
+from streameval.compose.zones import local_time
 from streameval.inputs import times
 from streameval.monitor.arguments import now
 from streameval.monitor.log import logger
@@ -85,7 +86,8 @@ def _alert(store: MonitorStore, number: int, rule: str, event: str) -> Alert:
     firing, group, value, moment, message = json.loads(event)
     saved = None if group is None else json.loads(group)
     key = None if saved is None else load_key(saved, store.form)
-    return Alert(number, rule, firing, key, value, times.as_datetime(moment), message)
+    time = local_time(store.settings.grid.zone, moment)
+    return Alert(number, rule, firing, key, value, time, message)
 
 
 def stored(store: MonitorStore, firing: bool, limit: int = -1) -> list[Alert]:

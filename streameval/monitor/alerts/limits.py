@@ -130,7 +130,7 @@ class Limit:
                 continue
             standings[group] = Standing(is_breach, pane, count, rows.coverage)
             if is_breach != before.firing:
-                end = (pane + 1) * store.settings.every
+                end = store.settings.grid.start(pane + 1)
                 message = self._message(is_breach, key, value, rows)
                 yield Change(is_breach, group or None, value, end, message)
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import jinja2
 
+from streameval.compose.grid import Length
 from streameval.inputs import times
 from streameval.inputs.groups import Key
 from streameval.monitor.alerts.limits import Limit
 from streameval.monitor.serve.charts import Chart, Point, chart
 from streameval.monitor.serve.overview import Figure, Figures, Overview
-from streameval.results.text import counted, interval_text, label_text, number_text
+from streameval.results.text import clock_text, counted, interval_text, label_text, number_text
 
 WINDOWS = 288
 MAX_METRICS = 12
@@ -36,7 +37,7 @@ _HEALTH = {
 
 def moment_text(moment: dt.datetime) -> str:
     """Write a time to the minute, or to the second if it has any."""
-    return f"{moment:%Y-%m-%d %H:%M}" + (f":{moment:%S}" if moment.second else "")
+    return clock_text(moment, "%Y-%m-%d %H:%M" + ":%S" * bool(moment.second))
 
 
 def share_text(share: float) -> str:
@@ -70,7 +71,7 @@ def page(title: str, overview: Overview, trend: Sequence[Figures]) -> str:
     current = overview.window.readings if overview.window else {}
     names = list(dict.fromkeys([*current, *(name for each in trend for name in each.readings)]))
     shown = names[:MAX_METRICS]
-    step = times.as_duration("every", overview.settings["every"]) / times.SECOND
+    step = Length.of("every", overview.settings["every"]).nominal / times.SECOND
     coverages = [
         Point(each.end.timestamp(), each.coverage, None, False, _caption(each, ""))
         for each in trend

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from streameval.errors import FormatError, StoreError, StreamEvalError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2  # the newest. A store has the oldest that reads it rightly
 APPLICATION_ID = int.from_bytes(b"SEvM")
 
-# Times are microseconds since the epoch, and a pane is a time over the length of `every`.
+# Times are microseconds since the epoch, and panes are numbered by the settings' grid.
 _SCHEMA = (
     # JSON documents: settings, shape and ledger.
     "CREATE TABLE documents (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID",
@@ -49,7 +49,6 @@ _SCHEMA = (
     "CREATE INDEX undelivered_events ON events (id) WHERE NOT is_delivered",
     "CREATE TABLE losses (stop INTEGER PRIMARY KEY, losses BLOB NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
 
 _PRAGMAS = (
@@ -103,14 +102,14 @@ class Database:
             return True
         if application != APPLICATION_ID:
             raise FormatError(f"{self.path} is a SQLite database, but not a monitor's store")
-        if version != SCHEMA_VERSION:
+        if not 1 <= version <= SCHEMA_VERSION:
             raise FormatError(
-                f"{self.path} has schema version {version}, and this release reads "
+                f"{self.path} has schema version {version}, and this release reads up to "
                 f"{SCHEMA_VERSION}; upgrade streameval"
             )
         return False
 
-    def create(self, settings: str) -> None:
+    def create(self, settings: str, version: int) -> None:
         """Make the tables in a blank file, unless another process gets there first."""
         deadline = time.monotonic() + self.timeout
         with self._connection("write") as connection:
@@ -124,7 +123,7 @@ class Database:
                     time.sleep(0.01)
         with self.writing() as connection:
             if self.is_blank(connection):
-                for statement in _SCHEMA:
+                for statement in (*_SCHEMA, f"PRAGMA user_version = {version}"):
                     connection.execute(statement)
                 put_document(connection, "settings", settings)
 

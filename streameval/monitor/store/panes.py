@@ -21,6 +21,7 @@ from streameval.storage import container
 
 MAX_GROUPS = 10_000  # in one pane, so a flood of keys is forgotten with its pane
 MAX_LOOSE_BYTES = 2**21
+_FORMAT = 1  # panes hold bare statistics, which every release that opens the store can read
 
 
 def add_predictions(store: MonitorStore, rows: Floats) -> None:
@@ -121,7 +122,7 @@ def _totals(cells: Sequence[tuple[int, int, int]]) -> dict[int, int]:
 
 def _fold(store: MonitorStore, pane: int) -> None:
     folded = [
-        (pane, by_group, container.encode(store.states(pane, pane, by_group).dump()))
+        (pane, by_group, container.encode(store.states(pane, pane, by_group).dump(), _FORMAT))
         for by_group in {False, store.has_groups}
     ]
     store.connection.executemany("REPLACE INTO states VALUES (?, ?, ?)", folded)

@@ -81,7 +81,7 @@ def prediction_records(
     connection: sqlite3.Connection, shape: Shape, predictions: Predictions, every: int
 ) -> Floats:
     """Return a record for each prediction."""
-    columns, groups, panes = predictions.columns, predictions.groups, predictions.times // every
+    columns, groups, panes = predictions.columns, predictions.groups, predictions.panes
     table = np.empty((len(panes), shape.widths[0]))
     table[:, PANE] = panes
     table[:, GROUP] = NO_GROUP if groups is None else _coded(connection, groups, int(panes.max()))

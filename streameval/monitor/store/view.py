@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.compose.panes import Panes
-from streameval.inputs import times
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, part_of
 from streameval.inputs.groups import Key, sort_key
@@ -158,8 +157,7 @@ class MonitorStore:
 
     def bounds(self, last: int) -> tuple[dt.datetime, dt.datetime]:
         """Return the start and the end of the window that ends with this pane."""
-        every, first = self.settings.every, last - self.settings.span + 1
-        return times.as_datetime(first * every), times.as_datetime((last + 1) * every)
+        return self.settings.grid.span(last - self.settings.span + 1, last)
 
     def totals(self, last: int) -> tuple[int, int]:
         """Return the predictions and the matches of the window that ends with this pane."""
