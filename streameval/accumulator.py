@@ -1,8 +1,8 @@
 """The contract that every metric, suite and wrapper keeps."""
 
-import os
+import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
@@ -21,11 +21,13 @@ from streameval.results.tables import notebook_html
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle, Layout
 from streameval.storage import container, fields, files
+from streameval.storage.about import NOTHING, About, each_key_once
 
 R_co = TypeVar("R_co", covariant=True)
 A = TypeVar("A", bound="Accumulator[Any]")
 T = TypeVar("T")
 
+_MERGING_KEYS = threading.RLock()  # or two threads could each find a key new
 _CLOSED_LANE = RowLane(PAIR)
 
 
@@ -144,7 +146,7 @@ class Accumulator(Configured, Generic[R_co]):
     def merge(self, *others: "Accumulator[Any]") -> Self:
         """Take the rows of accumulators of the same configuration, and return self.
 
-        The others stay as they are.
+        The others stay as they are. Rows that were saved under a key count once.
 
         Raises
         ------
@@ -154,11 +156,17 @@ class Accumulator(Configured, Generic[R_co]):
         store = self._own_store()
         for other in others:
             self._check_mergeable(other)
-        if others:
-            combined = others[0]._snapshot()
-            for other in others[1:]:
-                combined.absorb(other._snapshot(), MergeError)
-            store.merge(combined)
+        if all(other._about is NOTHING for other in others):
+            if others:
+                store.merge(_combined(others))
+            return self
+        with _MERGING_KEYS:
+            about, parts = each_key_once(list[Accumulator[Any]]((self, *others)))
+            if parts[0] is not self:  # another holds all that this one does
+                store.reset(_combined(parts))
+            elif parts[1:]:
+                store.merge(_combined(parts[1:]))
+            store.about = about
         return self
 
     def result(self) -> R_co:
@@ -175,14 +183,18 @@ class Accumulator(Configured, Generic[R_co]):
         """The number of rows left out by `ignore_label=` and `missing="skip"`."""
         return self._store.contents().skipped if self._shares_skipped() else 0
 
-    def to_rows(self, level: float | None = None) -> list[dict[str, Any]]:
+    def to_rows(
+        self, level: float | None = None, *, key_columns: bool = False
+    ) -> list[dict[str, Any]]:
         """Return the result as records with the keys group, window, metric, value and count.
 
         Given a `level`, each also has the ends of its confidence interval as low and high.
-        They are NaN where there is none.
+        They are NaN where there is none. With `key_columns`, group gives way to a field for
+        each column of the key, under its name, or else as group_0, group_1 and so on.
         """
         level = None if level is None else parameters.level(level)
-        return self._read(lambda states: as_rows(Reading(self, [states]), level))
+        names = (self._key_columns() or ()) if parameters.flag("key_columns", key_columns) else None
+        return self._read(lambda states: as_rows(Reading(self, [states]), level, names))
 
     def to_flat_dict(self, prefix: str = "") -> dict[str, float]:
         """Return the numbers of `to_rows` by names that MLflow and TensorBoard accept.
@@ -197,6 +209,7 @@ class Accumulator(Configured, Generic[R_co]):
     def reset(self) -> Self:
         """Forget every row, and return self."""
         self._own_store().reset()
+        self._store.about = NOTHING
         return self
 
     def fresh(self) -> Self:
@@ -205,7 +218,7 @@ class Accumulator(Configured, Generic[R_co]):
 
     def copy(self) -> Self:
         """Return an independent accumulator with the same rows."""
-        return self._holding(self._snapshot())
+        return self._holding(self._snapshot())._described(self._about)
 
     def to_bytes(self) -> bytes:
         """Return the configuration and the state, for `from_bytes`."""
@@ -215,15 +228,21 @@ class Accumulator(Configured, Generic[R_co]):
 
     def _file_bytes(self) -> bytes:
         """Return the same, with what only describes it."""
-        return container.encode({"accumulator": describe(self), **self._snapshot().dump()})
+        about = {} if self._about == NOTHING else {"about": self._about.dump()}
+        contents = self._for_checkpoint()._snapshot().dump()
+        return container.encode({"accumulator": describe(self), **contents, **about})
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_bytes()` to a file atomically, for `load`."""
-        files.replace_file(path, self._file_bytes())
+    def save(self, path: files.Place) -> None:
+        """Write a file for `load`: atomically to a path, or to a binary file object.
+
+        It holds `to_bytes()`, the names of the group columns, and whatever the files that were
+        loaded and merged said of themselves, such as their keys.
+        """
+        files.write_state(path, self._file_bytes())
 
     def state_dict(self) -> dict[str, bytes]:
         """Return the state for a checkpoint. The default `torch.load` accepts it."""
-        return {"streameval": self.to_bytes()}
+        return {"streameval": self._for_checkpoint().to_bytes()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> Self:
         """Replace the rows by those of a `state_dict()` of this configuration, and return self."""
@@ -232,6 +251,7 @@ class Accumulator(Configured, Generic[R_co]):
         if found := difference(self, saved):
             raise FormatError(f"the state has another configuration: {found}")
         store.reset(saved._snapshot())
+        store.about = saved._about
         return self
 
     def __add__(self, other: "Accumulator[Any]") -> Self:
@@ -311,6 +331,23 @@ class Accumulator(Configured, Generic[R_co]):
             return part._with(self._store, outer)
         return part._with(self._store, lambda states: step(outer(states)))
 
+    @property
+    def _about(self) -> About:
+        """What saved files said of the rows. It is not true of a part of them."""
+        return NOTHING if self._locate else self._store.about
+
+    def _described(self, about: About) -> Self:
+        self._own_store().about = about
+        return self
+
+    def _rows_given(self) -> int:
+        return self.count + self.skipped
+
+    def _key_columns(self) -> tuple[str, ...] | None:
+        """Return the names of the group key's columns, if there are groups and they have any."""
+        grouped = Reading(self, []).wrappers("groups")
+        return next(filter(None, (self._view(each).names for each in grouped)), None)
+
     def _shares_skipped(self) -> bool:
         """Rows are left out before they have a group, so a single group counts none."""
         return self._locate in (None, _same_states)
@@ -353,12 +390,20 @@ def _same_states(states: Bundle) -> Bundle:
     return states
 
 
+def _combined(parts: Sequence[Accumulator[Any]]) -> Contents:
+    combined = parts[0]._snapshot()
+    for part in parts[1:]:
+        combined.absorb(part._snapshot(), MergeError)
+    return combined
+
+
 def restored(data: bytes, classes: Mapping[str, type]) -> Accumulator[Any]:
     """Rebuild an accumulator, looking for its kinds in `classes` before the registry."""
     tree = container.decode(data)
     template: Accumulator[Any] = rebuild(fields.field(tree, "accumulator", dict), classes)
     fields.require(isinstance(template, Accumulator), "it holds no accumulator")
+    about = About.load(tree["about"]) if "about" in tree else NOTHING
     try:
-        return template._holding(Contents.load(tree, template._layout))
+        return template._holding(Contents.load(tree, template._layout))._described(about)
     except InputError as error:
         raise FormatError(f"the state is inconsistent: {error}") from None

@@ -117,7 +117,10 @@ def _construct(tree: Tree, classes: Mapping[str, type], depth: int) -> Configure
     try:
         built: Configured = cls._from_config(config)
     except (TypeError, ValueError) as error:
-        raise FormatError(f"the state's configuration of {kind} is invalid: {error}") from None
+        hint = "; a later release may have saved it" * isinstance(error, TypeError)
+        raise FormatError(
+            f"the state's configuration of {kind} is invalid: {error}{hint}"
+        ) from None
     return built
 
 

@@ -50,9 +50,13 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Accumulator[Any]:
     return restored(bytes(data), {})
 
 
-def load(path: str | os.PathLike[str]) -> Accumulator[Any]:
-    """Rebuild an accumulator from a file that `save` wrote. See `from_bytes`."""
+def load(path: files.Place) -> Accumulator[Any]:
+    """Rebuild an accumulator from a file that `save` wrote. See `from_bytes`.
+
+    `path` may also be a binary file object, which is read to its end and left open.
+    """
     try:
         return from_bytes(files.read_state(path))
     except FormatError as error:
-        raise FormatError(f"{os.fspath(path)}: {error}") from None
+        name = os.fspath(path) if isinstance(path, str | os.PathLike) else getattr(path, "name", "")
+        raise FormatError(f"{name}: {error}" if name else str(error)) from None

@@ -7,6 +7,7 @@ import typer
 
 from streameval.accumulator import Accumulator
 from streameval.cli import flags
+from streameval.cli.about import column_facts
 from streameval.cli.failures import say
 from streameval.cli.flags import COLUMNS, METRICS, OUTPUT, flag
 from streameval.cli.gate import parse_conditions
@@ -15,16 +16,19 @@ from streameval.cli.states import check_html, finish
 from streameval.cli.tasks import AVERAGED, Task, illustrated, suite_options
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
+from streameval.compose.time_range import TimeRange
 from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
 from streameval.inputs.needs import PREDICTION
+from streameval.inputs.twins import near_twins
 from streameval.messages import message_of
 from streameval.metrics.classification.confusion import LabelMetric
 from streameval.metrics.with_interval import keeping_interval
 from streameval.results.reading import Reading
 from streameval.sources import paths
-from streameval.sources.columns import listing, plain_name
+from streameval.sources.columns import listing
 from streameval.sources.evaluate import evaluate as evaluate_source
+from streameval.storage.about import About, check_key
 
 SEGMENTS = "Groups and windows"
 _Text = str | None
@@ -61,11 +65,13 @@ def evaluate(
     ] = 100_000,
     time: Annotated[_Text, flag("--time", SEGMENTS, "NAME", "The column of times.")] = None,
     window: Annotated[
-        _Text, flag("--window", SEGMENTS, "LENGTH", "Results for each window, such as 1h or 7d.")
+        _Text, flag("--window", SEGMENTS, "LENGTH", "Results for each window, such as 7d or 1mo.")
     ] = None,
     every: Annotated[
         _Text, flag("--every", SEGMENTS, "LENGTH", "Slide the window by this much.")
     ] = None,
+    timezone: flags.Timezone = None,
+    origin: flags.Origin = None,
     delimiter: flags.Delimiter = None,
     decimal: flags.Decimal = ".",
     skip_rows: flags.SkipRows = 0,
@@ -76,6 +82,10 @@ def evaluate(
     save: Annotated[
         Path | None, flag("--save", OUTPUT, "PATH", "Save the state, for merge and show.")
     ] = None,
+    key: Annotated[
+        _Text, flag("--key", OUTPUT, "KEY", "Name the saved rows, so that merge takes them once.")
+    ] = None,
+    title: flags.Title = None,
     html: flags.Html = None,
     require: flags.Require = None,
     workers: Annotated[
@@ -85,12 +95,17 @@ def evaluate(
     """Evaluate predictions in Parquet, CSV, TSV or JSON Lines files of any size."""
     if task is None and not metrics:
         raise InputError("choose the metrics with --task or --metric")
-    if (time is None) != (window is None) or (every and not window):
+    if (time is None) != (window is None) or (not window and (every or timezone or origin)):
         raise InputError("windows need both --time and --window, such as --time at --window 1d")
+    if key is not None:
+        check_key(key)
+        if not save:
+            raise InputError("--key names the rows of a saved state, so it needs --save")
     shared = shared_parameters(pos_label, threshold, classes, skip_missing, text_labels)
     if average is not None:
         shared["average"] = parse_value(average)
     scores, groups = flags.column_names(score), flags.column_names(by)
+    group_names = None if isinstance(groups, list) and len({*groups}) < len(groups) else groups
     per_class = isinstance(scores, list) or classes is not None
 
     def suite_of(task_average: str | None) -> Suite:
@@ -106,8 +121,9 @@ def evaluate(
         return parse_suite(options, shared)
 
     def wrapped(suite: Suite) -> Accumulator[Any]:
-        grouped = GroupBy(suite, max_groups) if groups else suite
-        return Windowed(grouped, window, every, retain=None) if window else grouped
+        grouped = GroupBy(suite, max_groups, names=group_names) if groups else suite
+        calendar = {"timezone": timezone, "origin": origin}
+        return Windowed(grouped, window, every, None, **calendar) if window else grouped
 
     def with_extras(suite: Suite) -> Suite:
         """The page and the intervals have states of their own, which --save leaves out."""
@@ -117,7 +133,8 @@ def evaluate(
         if html and task:
             is_plain = not (groups or window or weight) and len(true or ()) == 1
             parts["page"] = illustrated(suite, is_plain)
-        return Suite({name: wrapped(part) for name, part in parts.items()})
+        times = {"times": TimeRange(suite)} if save and window else {}
+        return Suite({name: wrapped(part) for name, part in parts.items()}, **times)
 
     suite = suite_of(average)
     conditions = parse_conditions(require, Reading.of(suite))
@@ -126,16 +143,13 @@ def evaluate(
     check_html(html, names)
     if save and html and save.resolve() == html.resolve():
         raise InputError("--save and --html name the same file")
+    columns: dict[str, Any] = {"y_true": true, "y_pred": pred, "y_score": scores}
+    columns |= {"X": flags.column_names(features), "sample_weight": weight}
+    columns |= {"group": groups, "time": time}
     filled = evaluate_source(
         names,
         with_extras(suite),
-        y_true=true,
-        y_pred=pred,
-        y_score=scores,
-        X=flags.column_names(features),
-        sample_weight=weight,
-        group=groups,
-        time=time,
+        **columns,
         workers=workers,
         progress=True,
         **vars(flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)),
@@ -158,7 +172,10 @@ def evaluate(
             "see --average and --pos-label"
         )
     if save:
-        filled["total"].save(save)
+        facts = {"title": [title] if title else [], "sources": files} | column_facts(columns)
+        time_range = filled["times"].result() if window else None
+        about = About.of(filled._rows_given(), facts, time_range, key)
+        filled["total"].copy()._described(about).save(save)
     try:
         for metric in reading.metrics():
             metric.numbers()
@@ -170,18 +187,14 @@ def evaluate(
         say(f"warning: {doubt}")
     if not reading.count:
         say("warning: there are no rows to evaluate")
-    finish(
-        reading, style, intervals, html, conditions, filled["page" if html and task else printed]
-    )
+    page = filled["page" if html and task else printed]
+    finish(reading, style, intervals, html, conditions, page, title)
 
 
 def _point_out_near_twins(labels: list[Any]) -> None:
     """Spam and spam are two labels, which is seldom what whoever typed them meant."""
-    seen: dict[str, Any] = {}
-    for label in labels:
-        if (twin := seen.setdefault(plain_name(label), label)) != label:
-            say(f"warning: {listing([twin, label])} count as different labels")
-            return
+    for twins in near_twins(labels)[:1]:
+        say(f"warning: {listing(list(twins))} count as different labels")
 
 
 def _numbers_as_text(labels: list[Any]) -> str:

@@ -25,14 +25,19 @@ _MAX_COLUMNS = 12  # more numbers than this go one to a line
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def print_results(reading: Reading, skipped: int, style: Format, intervals: bool) -> None:
+def print_results(
+    reading: Reading, skipped: int, style: Format, intervals: bool, title: str | None = None
+) -> None:
     """Print every result, or nothing if one cannot be computed."""
     if style is Format.JSON:
-        print_json({"count": reading.count, "skipped": skipped} | as_tree(reading, intervals))
+        head = {"title": title} if title else {}
+        print_json(
+            head | {"count": reading.count, "skipped": skipped} | as_tree(reading, intervals)
+        )
     elif style is Format.CSV:
         print_csv(list(_csv_rows(reading, intervals)))
     else:
-        _print_tables(reading, skipped, intervals)
+        _print_tables(reading, skipped, intervals, title)
 
 
 def print_json(tree: Any) -> None:
@@ -86,7 +91,7 @@ def _start_text(start: Any) -> str:
     return str(start).removesuffix("+00:00") if start.tzinfo is dt.UTC else str(start)
 
 
-def _print_tables(reading: Reading, skipped: int, intervals: bool) -> None:
+def _print_tables(reading: Reading, skipped: int, intervals: bool, title: str | None) -> None:
     drawn: dict[str, str] = {}
     overall: list[list[str]] = []
     parts: dict[tuple[Any, tuple[Key, ...], int], dict[str, str]] = {}
@@ -104,6 +109,8 @@ def _print_tables(reading: Reading, skipped: int, intervals: bool) -> None:
             parts.setdefault(place, {})[number.name] = (
                 f"{value} ({interval})" if interval else value
             )
+    if title:
+        print(printable(title))
     print(counted(reading.count, "row") + (f", {skipped:,} skipped" if skipped else ""))
     if overall:
         print()

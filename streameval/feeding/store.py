@@ -11,10 +11,13 @@ from streameval.feeding.lanes import Lanes
 from streameval.inputs.containers import is_on_gpu
 from streameval.inputs.needs import RowOptions
 from streameval.states.bundle import Layout
+from streameval.storage.about import NOTHING
 
 
 class Store:
     """Takes calls of `update` from any thread, each one whole or not at all."""
+
+    about = NOTHING  # what a saved file said of the rows; the accumulator keeps it up
 
     def __init__(
         self, layout: Layout, options: RowOptions, contents: Contents | None = None
