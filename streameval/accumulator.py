@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
-from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
+from streameval.errors import FormatError, InputError, MergeError, StreamEvalError, warn
 from streameval.feeding.contents import Contents
 from streameval.feeding.device.dynamo import untraced
 from streameval.feeding.lanes import CAPACITY, PAIR, RowLane
 from streameval.feeding.store import Store
 from streameval.inputs import parameters
 from streameval.inputs.arguments import Keywords, add_keywords
-from streameval.inputs.form import part_of
+from streameval.inputs.form import Form, part_of
 from streameval.inputs.needs import RowOptions
 from streameval.results.reading import Division, Reading
 from streameval.results.rows import as_flat_dict, as_rows
@@ -46,6 +46,7 @@ class Accumulator(Configured, Generic[R_co]):
     _lane: RowLane
     # A read-only part of another accumulator shares its store, and finds its states there.
     _locate: Callable[[Bundle], Bundle] | None
+    _trusted_form: Form | None = None  # forms are replaced, never changed
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -68,6 +69,23 @@ class Accumulator(Configured, Generic[R_co]):
     def _reader(self, states: Bundle) -> Callable[[], R_co]:
         """Return a function for the result of these states, or of stand-ins as they change."""
         return lambda: self._compute(states)
+
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        """Yield warnings about all the rows, and None if more rows of this form may bring one."""
+        return ()
+
+    def _voice_doubts(self) -> bool:
+        """Warn, once however many groups there are. Tell whether there is no doubt to watch."""
+        with self._store.lock:
+            form = self._store.contents().form
+            if form is self._trusted_form:
+                return True
+            doubts = dict.fromkeys(self._doubts(form, lambda: self._read(lambda states: [states])))
+            if not doubts:
+                object.__setattr__(self, "_trusted_form", form)
+        for doubt in filter(None, doubts):
+            warn(doubt)
+        return not doubts
 
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
         """Return `read(metric, its states)` of each metric inside, shaped like the result."""
@@ -171,7 +189,9 @@ class Accumulator(Configured, Generic[R_co]):
 
     def result(self) -> R_co:
         """Return the result for the rows so far. It changes nothing."""
-        return self._read(self._compute)
+        found = self._read(self._compute)
+        self._voice_doubts()
+        return found
 
     @property
     def count(self) -> int:
@@ -193,6 +213,7 @@ class Accumulator(Configured, Generic[R_co]):
         each column of the key, under its name, or else as group_0, group_1 and so on.
         """
         level = None if level is None else parameters.level(level)
+        self._voice_doubts()
         names = (self._key_columns() or ()) if parameters.flag("key_columns", key_columns) else None
         return self._read(lambda states: as_rows(Reading(self, [states]), level, names))
 
@@ -204,6 +225,7 @@ class Accumulator(Configured, Generic[R_co]):
         """
         if not isinstance(prefix, str):
             raise InputError(f'prefix must be text, such as "val/", not {prefix!r}')
+        self._voice_doubts()
         return self._read(lambda states: as_flat_dict(Reading(self, [states]), prefix))
 
     def reset(self) -> Self:

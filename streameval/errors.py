@@ -2,10 +2,14 @@
 
 import sys
 import warnings
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from streameval.messages import Message, aside, message_of, subject
+
+T = TypeVar("T")
 
 
 class StreamEvalError(ValueError):
@@ -45,6 +49,10 @@ class InputError(StreamEvalError):
         return InputError if is_ours else type(self), self.args, vars(self)
 
 
+class RaggedRows(InputError):
+    """An argument's rows are lists of different lengths."""
+
+
 class NoInterval(InputError):
     """A metric has no confidence interval, or none for these rows."""
 
@@ -75,8 +83,25 @@ def located(origin: str, problem: object) -> InputError:
     return InputError(aside(f"{origin}: " if origin else "") + message_of(problem))
 
 
+_said: ContextVar[set[str] | None] = ContextVar("said", default=None)
+
+
+def warning_once(work: Callable[[], T]) -> T:
+    """Do work in which each warning is issued once, however many groups give it."""
+    return work() if _said.get() is not None else copy_context().run(_remembering, work)
+
+
+def _remembering(work: Callable[[], T]) -> T:
+    _said.set(set())
+    return work()
+
+
 def warn(message: str) -> None:
     """Issue a MetricWarning that points at the user's line, however deep the call."""
+    if (said := _said.get()) is not None:
+        if message in said:
+            return
+        said.add(message)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("streameval."):

@@ -15,7 +15,7 @@ from streameval.compose.group_means import mean_result
 from streameval.compose.key_names import Names
 from streameval.compose.keyed import KeyedBundles
 from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, template_of
-from streameval.errors import FormatError, InputError, MergeError, StreamEvalError
+from streameval.errors import InputError, MergeError, StreamEvalError
 from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch
@@ -30,6 +30,7 @@ from streameval.inputs.groups import (
     sort_key,
 )
 from streameval.inputs.needs import Need
+from streameval.inputs.ranges import load_range, range_kind
 from streameval.messages import remedy, subject
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle, Layout
@@ -86,6 +87,8 @@ def dump_key(key: Key) -> Any:
     """Return a group key as a JSON value."""
     if isinstance(key, tuple):
         return [dump_key(part) for part in key]
+    if range_kind(key):
+        return str(key)
     return key.isoformat() if isinstance(key, dt.date) else key
 
 
@@ -114,7 +117,8 @@ def _load_part(saved: Any, kind: int | str | None) -> KeyPart:
             return dt.datetime.fromisoformat(saved).replace(tzinfo=None)
     except (TypeError, ValueError):
         pass
-    raise FormatError("the state is inconsistent: a group key is of the wrong kind")
+    key: KeyPart = load_range(saved, kind)
+    return key
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, as_label
 from streameval.inputs.groups import as_key_dates
 from streameval.inputs.needs import is_key
+from streameval.inputs.ranges import load_range, range_kind
 from streameval.inputs.screening import missing_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -161,6 +162,8 @@ def _dump_column(columns: list[Column]) -> Tree:
         }
     optional = {"names": joined.names, "keys": joined.keys}
     tree |= {name: list(value) for name, value in optional.items() if value is not None}
+    if joined.names and (kind := range_kind(joined.names[0])):
+        tree |= {"ranges": list(map(str, tree.pop("names"))), "of": kind}
     if any(marks.any() for marks in missing):
         tree["missing"] = np.concatenate(missing)
     return tree
@@ -181,10 +184,14 @@ def load_column(tree: Any) -> Column:
     """Rebuild one dumped column. Its values are still to be checked as any input is."""
     values = fields.field(tree, "values", np.ndarray).copy()
     column = Column(values)
-    if "names" in tree:
-        column = Column(fields.integers(tree, "values"), fields.strings(tree, "names"))
-        in_range = (column.values >= 0) & (column.values < len(tree["names"]))
-        fields.require(in_range.all() and tree["names"], "a label has no name")
+    if "names" in tree or "ranges" in tree:
+        if "names" in tree:
+            names = fields.strings(tree, "names")
+        else:
+            names = [load_range(t, tree.get("of")) for t in fields.field(tree, "ranges", list)]
+        column = Column(fields.integers(tree, "values"), names)
+        in_range = (column.values >= 0) & (column.values < len(names))
+        fields.require(in_range.all() and names, "a label has no name")
     elif "unit" in tree:
         fields.require(fields.field(tree, "unit", str) in _DATE_UNITS, "a date's unit is unknown")
         column = Column(fields.integers(tree, "values").view(f"M8[{tree['unit']}]"))

@@ -14,7 +14,8 @@ from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, refuse_windo
 from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
-from streameval.inputs.form import Form
+from streameval.inputs.form import Form, without_notes
+from streameval.inputs.mappings import with_own_keys
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, RowOptions, argument_of, is_key
 from streameval.inputs.screening import missing_values, screen
 from streameval.messages import remedy
@@ -69,7 +70,8 @@ class LastRows(State):
         for position, (state, part) in enumerate(zip(self._bundle.states, rows[1], strict=True)):
             if position not in self._stale:
                 state.add(part)
-        self._rows.append(rows[0].columns)
+        for run in with_own_keys(rows[0].columns):
+            self._rows.append(run)
         pairs = list(enumerate(zip(self._bundle.layout.specs, self._bundle.states, strict=True)))
         for leaving in self._rows.trim(self._size):
             for position, (spec, state) in pairs:
@@ -147,7 +149,10 @@ class OverLastRows(WrapperSpec[LastRows]):
                 0 < batch.size <= self.size - state.count, "the window has too many rows"
             )
             rows = self.read(screen(batch, RowOptions(), self.needs))
-            fields.require(batch.form == form, "the rows are not of the saved form")
+            fields.require(
+                without_notes(batch.form) == without_notes(form),
+                "the rows are not of the saved form",
+            )
             state.add(rows)
         return state
 

@@ -8,7 +8,12 @@ from streameval.accumulator import Accumulator
 from streameval.compose.wrapper import Composite, template_of
 from streameval.configuration import default_name
 from streameval.errors import InputError
+from streameval.inputs.form import Form
+from streameval.inputs.needs import PREDICTION, Need
+from streameval.messages import remedy, subject
 from streameval.states.bundle import Bundle
+
+_PREDICTIONS = PREDICTION | {Need.SCORES}
 
 
 class Suite(Composite[dict[str, Any]]):
@@ -93,6 +98,24 @@ class Suite(Composite[dict[str, Any]]):
 
     def _count(self, states: Bundle) -> int:
         return max(member._count(states) for member in self._members.values())
+
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        yield from super()._doubts(form, pieces)
+        for name, member in self._members.items():
+            needs, words = member._layout.needs, name.lower()
+            reads_truth_alone = Need.TRUE_VALUES in needs and not needs & _PREDICTIONS
+            is_out_of_place = Need.TRUE_LABELS in self._layout.needs or "loss" in words
+            is_known = "true" in words or "truth" in words or not self._layout.needs & _PREDICTIONS
+            if form and reads_truth_alone and is_out_of_place and not is_known:
+                advice = (
+                    'keep a mean loss outside the suite, or put "true" in the name if this is meant'
+                )
+                yield (
+                    f"the member {name!r} reads "
+                    + subject("y_true")
+                    + ", so it is a mean of the truth"
+                    + remedy(advice)
+                )
 
     def _children(self) -> dict[str, Accumulator[Any]]:
         return self._members

@@ -1,16 +1,17 @@
 """What the wrappers share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from streameval.accumulator import A, Accumulator
 from streameval.compose.key_names import Names, titles_in
 from streameval.configuration import MAX_DEPTH
-from streameval.errors import InputError, warn
+from streameval.errors import InputError, warn, warning_once
 from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
+from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.results.reading import Reading
 from streameval.states.base import S, Spec
@@ -70,8 +71,16 @@ class Composite(Accumulator[R_co]):
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any: ...
 
     def _compute(self, states: Bundle) -> R_co:
-        result: R_co = self._gather(states, lambda metric, own: metric._compute(own))
+        result: R_co = warning_once(
+            lambda: self._gather(states, lambda metric, own: metric._compute(own))
+        )
         return result
+
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        for child in self._children().values():
+            yield from child._doubts(
+                form, lambda: (piece for states in pieces() for piece in self._pieces(states))
+            )
 
     def interval(self, level: float = 0.95) -> Any:
         """Return each metric's confidence interval, shaped like `result()`.

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streameval.errors import StreamEvalError
-from streameval.inputs.form import ASPECTS, Form, check_agreement
+from streameval.inputs.form import ASPECTS, Form, check_agreement, joined
+from streameval.inputs.negatives import loaded_notes
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.journal import atomically, remember
@@ -38,7 +39,7 @@ class Contents:
         remember(self)
         if rows is not None:
             change(rows)
-            self.form = self.form | form
+            self.form = joined(self.form, form)
         self.skipped += skipped
 
     def dump(self) -> Tree:
@@ -52,4 +53,5 @@ class Contents:
         for key, value in form.items():
             known = key.partition(":")[0] in ASPECTS and type(value) in (int, str)
             fields.require(known, "the form of the input is unknown")
+        form = form | loaded_notes(form, (meaning.pos_label for meaning in layout.meanings))
         return Contents(layout.load(tree, form), form, fields.integer(tree, "skipped"))

@@ -29,7 +29,7 @@ class Intake:
 
     def open(self, given: dict[str, Any]) -> Arguments:
         needs = self.layout.needs
-        return Arguments(select_arguments(given, needs), needs, self.options)
+        return Arguments(select_arguments(given, needs), needs, self.options, self.layout.meanings)
 
     def add(self, arguments: Arguments) -> int:
         """Add rows under the lock, and return how many were taken."""

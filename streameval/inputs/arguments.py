@@ -1,17 +1,22 @@
 """From the arguments of one `update` call to batches of bounded size."""
 
+import functools
 import math
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
 
-from streameval.errors import InputError, refusal
+from streameval.errors import InputError, RaggedRows, refusal
 from streameval.inputs.batch import Batch
-from streameval.inputs.column import Column
-from streameval.inputs.containers import open_source
+from streameval.inputs.column import MAX_COLUMNS, Column
+from streameval.inputs.containers import Source, open_source
 from streameval.inputs.form import Form
 from streameval.inputs.groups import split_keys
+from streameval.inputs.labels import ONE_HOT
+from streameval.inputs.lists import lists_of
+from streameval.inputs.mappings import with_integer_keys
 from streameval.inputs.needs import (
     ARGUMENTS,
     PREDICTION,
@@ -21,13 +26,15 @@ from streameval.inputs.needs import (
     argument_of,
     is_key,
 )
-from streameval.messages import keyword, remedy, subject
+from streameval.inputs.order import check_order
+from streameval.inputs.scores import ScoreMeaning
+from streameval.inputs.sequences import open_flattened, open_with_tags
+from streameval.messages import keyword, message_of, remedy, subject
 
 CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
 SCORED_CHUNK_ROWS = 2**19  # a histogram passes over all its bins for each chunk
 GROUPED_CHUNK_ROWS = 2**20  # each group costs a Python call a chunk
 CHUNK_VALUES = 2**22
-MAX_COLUMNS = 2**20
 
 _WITH_CONSUMERS = {name: argument for name, argument in ARGUMENTS.items() if argument.consumer}
 
@@ -102,29 +109,56 @@ def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
 class Arguments:
     """The arguments of one call, with their shapes checked against each other."""
 
-    def __init__(self, selected: dict[str, Any], needs: Set[Need], options: RowOptions) -> None:
+    def __init__(
+        self,
+        selected: dict[str, Any],
+        needs: Set[Need],
+        options: RowOptions,
+        meanings: Sequence[ScoreMeaning] = (),
+    ) -> None:
         self.form: Form = {}
         self._options = options
         lead = "y_true" if "y_true" in selected else "X"
-        sources = {lead: open_source(lead, selected[lead])}
+        flattens = lead == "y_true" and (options.flatten or options.class_axis is not None)
+        opened: Callable[[str, Any], Source] = open_source
+        if Need.INDICATORS in needs and not flattens:
+            opened = functools.partial(open_with_tags, meanings=meanings)
+        try:
+            sources = {lead: opened(lead, selected[lead])}
+        except RaggedRows as error:
+            if lead != "y_true" or not (lists := lists_of(selected[lead])):
+                raise
+            if not flattens:
+                advice = (
+                    "for a row an item, pass flatten=True; for lists of tag names, multilabel=True"
+                )
+                raise InputError(message_of(error) + remedy(advice)) from None
+            opened = functools.partial(open_flattened, truth=lists)
+            sources = {lead: opened(lead, selected[lead])}
+            if (options.class_axis or 0) > 1:  # two axes have become one
+                self._options = replace(options, class_axis=(options.class_axis or 0) - 1)
         shape = sources[lead].shape
         self._length = shape[0] if shape else 1
-        flattens = lead == "y_true" and (options.flatten or options.class_axis is not None)
         self._inner = shape[1:] if flattens else ()  # the axes of one example
         for name, value in selected.items():
             if value is None and shape:
                 raise refusal(name, "is required")
             if is_key(name):
                 for part, keys in split_keys(name, value, not shape, self.form).items():
-                    sources[part] = open_source(part, keys)
+                    sources[part] = opened(part, keys)
             elif name != lead:
-                sources[name] = open_source(name, value)
+                sources[name] = opened(name, value)
         self._sources = sources
         self.names = frozenset(sources)
-        self._class_axes = {name: self._check(name, lead) for name in sources}
         self.size = self._length * math.prod(self._inner)
-        if self.size:
-            self._check_shared_scores(needs, absent=selected.get("y_pred", 0) is None)
+        try:
+            self._class_axes = {name: self._check(name, lead) for name in sources}
+            if self.size:
+                self._check_shared_scores(needs, absent=selected.get("y_pred", 0) is None)
+        except InputError:
+            if Need.TRUE_LABELS in needs:
+                self._check_order()
+            raise
         widest = max(math.prod(source.shape[1:]) for source in sources.values())
         rows = SCORED_CHUNK_ROWS if Need.SCORES in needs else CHUNK_ROWS
         rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else rows
@@ -143,6 +177,8 @@ class Arguments:
         for start in range(0, self._length if self.size else 0, self._step):
             stop = min(start + self._step, self._length)
             columns = {name: self._read(name, start, stop) for name in self._sources}
+            if "y_true" in columns and columns["y_true"].names is None:
+                columns = {name: with_integer_keys(each) for name, each in columns.items()}
             yield Batch(columns, self.form, range(start * rows_each, stop * rows_each))
 
     def _check(self, name: str, lead: str) -> int | None:
@@ -189,6 +225,12 @@ class Arguments:
             raise refusal(name, f"must have one value a row, but has the shape {shape}")
         return axis
 
+    def _check_order(self) -> None:
+        name = "y_pred" if "y_pred" in self._sources else "y_score"
+        pair = [self._sources.get(each) for each in ("y_true", name)]
+        if firsts := [s.read(0, min(8, (s.shape or (1,))[0])) for s in pair if s and all(s.shape)]:
+            check_order(firsts[0], name, firsts[-1])
+
     def _check_shared_scores(self, needs: Set[Need], absent: bool) -> None:
         """One argument serves as both labels and scores only if it has a score a class."""
         sources = self._sources
@@ -200,6 +242,9 @@ class Arguments:
         values_a_row = math.prod(scores.shape) // self.size
         single_truth = "y_true" not in sources or math.prod(sources["y_true"].shape) == self.size
         if not scores.is_mapping and not (values_a_row > 1 and single_truth):
+            if values_a_row > 1 and Need.INDICATORS not in needs:
+                problem = "has several columns where one label a row is expected"
+                raise refusal("y_true", problem + remedy(ONE_HOT))
             both = "pass " + keyword("y_pred") + " and " + keyword("y_score")
             advice = remedy(both + ", or give the label metrics a " + keyword("threshold="), ": ")
             raise InputError("these metrics need both labels and scores" + advice)

@@ -12,39 +12,45 @@ import numpy as np
 
 from streameval.arrays import Array, Mask, Selection
 from streameval.errors import InputError, refusal
+from streameval.inputs.ranges import canonical_range, range_kind
 
 Label: TypeAlias = int | str
 MAX_EXACT_FLOAT = 2**53
+MAX_COLUMNS = 2**20
 
 
 @dataclass(slots=True)
 class Column:
-    """Numbers or datetime64 values, or codes into `names` when the values are text."""
+    """Numbers or datetime64 values, or codes into `names` for text and for ranges."""
 
     values: Array
-    names: Sequence[str] | None = None
+    names: Sequence[Any] | None = None
     absent: Mask | None = None  # nulls, of the values' shape; NaN and NaT may be unmarked
     keys: tuple[Label, ...] | None = None  # the columns of a {label: score} row
     titles: Sequence[str] = ()  # the names of a frame's columns
+    # For rows with different keys: where each came in its row's mapping, or -1 beside a 0.
+    places: Array | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Selection) -> "Column":
         absent = None if self.absent is None else self.absent[rows]
-        return Column(self.values[rows], self.names, absent, self.keys, self.titles)
+        places = None if self.places is None else self.places[rows]
+        return Column(self.values[rows], self.names, absent, self.keys, self.titles, places)
 
     @property
     def kind(self) -> str:
         """What the values are, in the words of an error message."""
         if self.names is not None:
-            return "strings"
+            return (self.names and range_kind(self.names[0])) or "strings"
         return "dates" if self.values.dtype.kind == "M" else "numbers"
 
     def rearranged(self, change: Any) -> "Column":
         """Apply one change of shape to the values and to the null marks."""
         absent = None if self.absent is None else change(self.absent)
-        return Column(change(self.values), self.names, absent, self.keys, self.titles)
+        places = None if self.places is None else change(self.places)
+        return Column(change(self.values), self.names, absent, self.keys, self.titles, places)
 
     def item(self, row: int) -> Any:
         """Return one row as Python values, for an error message."""
@@ -127,6 +133,8 @@ def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
         return Column(codes, [str.__str__(value) for value in distinct], absent)
     if found == ["dates"]:
         return Column(np.array([_as_datetime64(value) for value in distinct])[codes], None, absent)
+    if found and found != ["numbers"]:
+        return Column(codes, list(map(canonical_range, distinct)), absent)
     return Column(_as_numbers(name, distinct)[codes], None, absent)
 
 
@@ -148,6 +156,8 @@ def _kind_of_value(name: str, value: Any) -> str | None:
         return "dates" if value == value else None
     if "pandas" in sys.modules and value is sys.modules["pandas"].NA:
         return None
+    if kind := range_kind(value):
+        return kind
     raise refusal(name, f"holds a {type(value).__name__}; expected numbers or strings")
 
 

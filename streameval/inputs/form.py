@@ -4,6 +4,7 @@ from collections.abc import Set
 from typing import TypeAlias
 
 from streameval.errors import InputError, StreamEvalError
+from streameval.inputs import negatives
 from streameval.inputs.needs import ARGUMENTS, Need, is_key
 from streameval.messages import fact
 
@@ -17,6 +18,7 @@ ASPECTS = {
     "indicators": ("the number of indicator columns is", {Need.TRUE_LABELS}),
     "scores": ("the number of score columns is", {Need.SCORES, Need.PREDICTED_LABELS}),
     "features": ("the number of features is", {Need.FEATURES}),
+    negatives.ASPECT: ("", {Need.SCORES}),
 } | {
     name + aspect: (subject.format(name), set(argument.needs))
     for name, argument in ARGUMENTS.items()
@@ -32,11 +34,25 @@ ASPECTS = {
 def check_agreement(old: Form, new: Form, error: type[StreamEvalError] = InputError) -> None:
     """Raise `error` if the two forms say different things about one aspect."""
     for key, value in new.items():
-        if old.get(key, value) != value:
+        if old.get(key, value) != value and not negatives.is_note(key):
             subject = ASPECTS[key.partition(":")[0]][0]
             raise error(
                 f"{subject} " + fact(old[key]) + " in some rows and " + fact(value) + " in others"
             )
+
+
+def joined(old: Form, new: Form) -> Form:
+    """Return the form of the rows of two that agree. If that is `old`, it is the same object."""
+    if new.items() <= old.items():
+        return old
+    notes = (key for key in old.keys() & new.keys() if negatives.is_note(key))
+    form = old | new | {key: negatives.joined_note(old[key], new[key]) for key in notes}
+    return old if form == old else form
+
+
+def without_notes(form: Form) -> Form:
+    """Leave out what is kept only for warnings."""
+    return {key: value for key, value in form.items() if not negatives.is_note(key)}
 
 
 def part_of(form: Form, needs: Set[Need]) -> Form:

@@ -1,5 +1,6 @@
 """Columns of pandas, Polars and Arrow. Strings arrive as codes, never as an object a row."""
 
+import functools
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -7,14 +8,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.errors import refusal
+from streameval.arrays import Mask
+from streameval.errors import RaggedRows, refusal
 from streameval.inputs.column import Column, from_array, from_codes
 from streameval.kernels.strings import number_strings, number_views
+from streameval.messages import subject
 
 _MANY_ROWS = 4096
+_LIBRARIES = {"torch", "pandas", "polars", "pyarrow"}
 
 # The width of a list column (None for single values), and a reader of row ranges.
 Opened: TypeAlias = tuple[int | None, Callable[[int, int], Column]]
+
+
+@functools.lru_cache(maxsize=256)
+def library_of(cls: type) -> str | None:
+    """Name the array library that a class, or one of its bases, comes from."""
+    roots = (base.__module__.partition(".")[0] for base in cls.__mro__)
+    return next((root for root in roots if root in _LIBRARIES), None)
 
 
 def columns_of(value: Any) -> list[tuple[Any, Any]] | None:
@@ -57,7 +68,9 @@ def _open_pandas(name: str, array: Any) -> Opened:
 
 def _common_width(name: str, shortest: int | None, longest: int | None) -> int:
     if shortest != longest:
-        raise refusal(name, f"has rows of different lengths: {shortest} and {longest}")
+        raise RaggedRows(
+            subject(name) + f" has rows of different lengths: {shortest} and {longest}"
+        )
     return 1 if longest is None else longest
 
 
@@ -119,6 +132,28 @@ def _read_polars(name: str, series: Any) -> Column:
     return from_array(name, series.to_numpy())
 
 
+def is_arrow_list(kind: Any) -> bool:
+    """Tell whether an Arrow type is one of the five kinds of list."""
+    pa = sys.modules["pyarrow"]
+    lists = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType
+    return type(kind) in (*lists, pa.LargeListViewType)
+
+
+def arrow_nulls(array: Any) -> Mask:
+    """Mark the nulls of an Arrow array."""
+    return np.asarray(array.is_null().to_numpy(zero_copy_only=False))
+
+
+def fields_of(value: Any, library: str) -> dict[str, tuple[Any, Mask]] | None:
+    """Return each field of a struct column with its nulls, and None for any other column."""
+    if library == "polars" and type(value.dtype).__name__ == "Struct":
+        return {part.name: (part, part.is_null().to_numpy()) for part in value.struct.unnest()}
+    if library == "pyarrow" and sys.modules["pyarrow"].types.is_struct(value.type):
+        parts = zip(value.type, value.flatten(), strict=True)
+        return {field.name: (part, arrow_nulls(part)) for field, part in parts}
+    return None
+
+
 def _open_arrow(name: str, array: Any) -> Opened:
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -129,15 +164,14 @@ def _open_arrow(name: str, array: Any) -> Opened:
             return part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
         return part
 
-    if not isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if not is_arrow_list(array.type):
         return None, lambda start, stop: _read_arrow(name, rows(start, stop))
     lengths = pc.min_max(pc.list_value_length(array)).as_py()
     width = _common_width(name, lengths["min"], lengths["max"])
 
     def read(start: int, stop: int) -> Column:
         part = rows(start, stop)
-        null_rows = part.is_null().to_numpy(zero_copy_only=False)
-        return _as_rows(_read_arrow(name, part.flatten()), width, null_rows)
+        return _as_rows(_read_arrow(name, part.flatten()), width, arrow_nulls(part))
 
     return width, read
 
@@ -179,7 +213,7 @@ def _read_arrow(name: str, array: Any) -> Column:
         return from_codes(name, codes, coded.dictionary.to_pylist())
     if array.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
         values = array.fill_null(pa.scalar(0).cast(kind)).to_numpy(zero_copy_only=False)
-        return Column(values, absent=array.is_null().to_numpy(zero_copy_only=False))
+        return Column(values, absent=arrow_nulls(array))
     return from_array(name, array.to_numpy(zero_copy_only=False))
 
 

@@ -16,7 +16,7 @@ from streameval.inputs.frames import columns_of
 from streameval.inputs.screening import missing_values
 from streameval.messages import remedy
 
-KeyPart: TypeAlias = int | float | str | dt.date | None
+KeyPart: TypeAlias = int | float | str | dt.date | None  # or one of pandas' ranges
 Key: TypeAlias = KeyPart | tuple[KeyPart, ...]
 
 _INEXACT_KEY = "a key must be finite, and one this large may have been rounded"

@@ -11,6 +11,7 @@ class Need(StrEnum):
     """One way of reading an argument."""
 
     TRUE_LABELS = auto()  # y_true, as labels or indicators
+    INDICATORS = auto()  # beside TRUE_LABELS: a row has any number of labels
     TRUE_VALUES = auto()  # y_true, as numbers
     PREDICTED_LABELS = auto()  # y_pred, or the argmax of per-class scores
     PREDICTED_VALUES = auto()  # y_pred, as numbers

@@ -10,7 +10,15 @@ from streameval.arrays import Array, Floats, Ints
 from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch, numbers, raw_numbers, shared, width_of
 from streameval.inputs.column import Label, kind_of
-from streameval.inputs.labels import Labels, labels, settle_indicators, true_labels, unlike_classes
+from streameval.inputs.labels import (
+    Labels,
+    labels,
+    one_hot_positions,
+    settle_indicators,
+    true_labels,
+    unlike_classes,
+)
+from streameval.inputs.titles import check_titles
 from streameval.messages import fact, keyword, remedy, subject
 
 Classes: TypeAlias = tuple[Label, ...] | None
@@ -75,9 +83,28 @@ def positive_scores(
     return np.ascontiguousarray(found.scores[:, found.classes.index(positive)], np.float64)
 
 
+def filled_scores(batch: Batch, name: str, omitted: float) -> Array:
+    """Return scores in their own type, with `omitted` for a key that only other rows have."""
+    scores, places = raw_numbers(batch, name), batch.columns[name].places
+    return scores if places is None else np.where(places < 0, omitted, scores)
+
+
+def _first_best(batch: Batch, name: str) -> Array:
+    """Find the highest score of each mapping, and among equal ones the first in its own order."""
+    scores, places = filled_scores(batch, name, -np.inf), batch.columns[name].places
+    if places is None:
+        return np.asarray(scores.argmax(axis=1))
+    if (empty := places.max(axis=1) < 0).any():
+        batch.refuse(name, empty, "that is an empty mapping, so it predicts no label")
+    is_best = (scores == scores.max(axis=1, keepdims=True)) & (places >= 0)
+    return np.asarray(np.where(is_best, places, places.shape[1]).argmin(axis=1))
+
+
 def _spread(batch: Batch, name: str, classes: Sequence[Label], omitted: float) -> Floats:
     """Arrange {label: score} rows in the order of `classes`."""
-    given = dict(zip(batch.columns[name].keys or (), numbers(batch, name).T, strict=True))
+    given = dict(
+        zip(batch.columns[name].keys or (), filled_scores(batch, name, omitted).T, strict=True)
+    )
     scores = np.full((batch.size, len(classes)), omitted)
     for position, label in enumerate(classes):
         if label in given:
@@ -85,9 +112,10 @@ def _spread(batch: Batch, name: str, classes: Sequence[Label], omitted: float) -
     return scores
 
 
-def _columns(
+def score_columns(
     batch: Batch, name: str, classes: Classes, omitted: float
 ) -> tuple[Array, Sequence[Label]]:
+    """Return per-class scores, and the classes that their columns stand for."""
     keys = batch.columns[name].keys
     scores = raw_numbers(batch, name)
     named: Sequence[Label] = range(width_of(scores)) if classes is None else classes
@@ -98,14 +126,7 @@ def _columns(
         scores = _spread(batch, name, named, omitted)
     if width_of(scores) != len(named):
         raise unlike_classes(name, f"{width_of(scores)} column(s)", named)
-    if titles := list(batch.columns[name].titles):
-        wanted = list(map(str, named))
-        # pandas numbers unnamed columns from 0, which says nothing of their classes.
-        is_named = titles != list(map(str, range(len(titles))))
-        if is_named and titles != wanted and set(titles) == set(wanted):
-            problem = f" are named {titles}, but count by position as the classes {list(named)}"
-            advice = remedy("reorder them or " + keyword("classes="))
-            raise InputError("the columns of " + keyword(name) + problem + advice)
+    check_titles(name, batch.columns[name].titles, named)
     batch.settle("scores", len(named))
     return scores, named
 
@@ -113,7 +134,9 @@ def _columns(
 @shared
 def class_scores(batch: Batch, name: str, classes: Classes, omitted: float) -> ClassScores:
     """Return per-class scores whose columns mean the same in every batch."""
-    scores, named = _columns(batch, name, classes, omitted)
+    scores, named = score_columns(batch, name, classes, omitted)
+    if batch.columns["y_true"].values.shape[1:] == (len(named),):
+        return ClassScores(scores, named, one_hot_positions(batch, named))
     truth = true_labels(batch).positions_in(named)
     if truth.min() < 0:
         numbered = keyword(name) + f" scores the classes 0 to {len(named) - 1}, unless "
@@ -149,17 +172,17 @@ def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labe
             raise refusal(name, "has one score a row" + advice)
         predicted = labels(batch, name)
     else:
-        scores: Array
         named: Sequence[Label]
         if column.keys == ():
             raise refusal(name, "is an empty mapping, so it predicts no label")
         if column.keys is not None and classes is None:
-            scores, named = raw_numbers(batch, name), column.keys
+            best, named = _first_best(batch, name), column.keys
         elif are_clusters:
-            scores, named = raw_numbers(batch, name), range(column.values.shape[1])
+            best, named = _first_best(batch, name), range(column.values.shape[1])
         else:
             scores, named, _ = class_scores(batch, name, classes, -np.inf)
-        best = np.asarray(scores.argmax(axis=1), np.int64)
+            best = scores.argmax(axis=1)
+        best = np.asarray(best, np.int64)
         predicted = Labels(best) if isinstance(named, range) else Labels.chosen(named, best)
     aspect = "clusters" if are_clusters else "labels"
     if not are_clusters and (truth_kind := true_labels(batch).kind) != predicted.kind:

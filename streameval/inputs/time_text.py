@@ -10,7 +10,18 @@ from streameval.messages import remedy
 # Python would also read some epoch times as dates, since it takes any character for the "T".
 _STARTS_WITH_DATE = re.compile(r"\d{4}-|\d{8}T")
 _ZONE = re.compile(r"(.*\d) *(?:([A-Za-z]{2}[\w/+-]*)|\[([\w/+-]+)\])")
+_LOOSE_DATE = re.compile(r"^(\d{4})([-/.])(\d\d?)\2(\d\d?)(?!\d)(?:[ T]+(\d\d?)(?=:))?")
+_NAMED_OFFSET = re.compile(r"(?<=\d) *(?:UTC|GMT)([+-])(\d\d?)(?::?(\d\d))?$")
 _EXPECTED = "expected datetimes or epoch seconds, or ISO 8601 text such as 2025-01-31 09:30:00"
+
+
+def _padded_date(match: re.Match[str]) -> str:
+    year, _, month, day, hour = match.groups()
+    return f"{year}-{month:0>2}-{day:0>2}" + (f" {hour:0>2}" if hour else "")
+
+
+def _padded_offset(match: re.Match[str]) -> str:
+    return f"{match[1]}{match[2]:0>2}:{match[3] or '00'}"
 
 
 def parse_time(text: str) -> dt.datetime:
@@ -21,7 +32,7 @@ def parse_time(text: str) -> dt.datetime:
     InputError
         With the cause alone, for the caller to say where the text stood.
     """
-    text = text.strip()
+    text = _LOOSE_DATE.sub(_padded_date, _NAMED_OFFSET.sub(_padded_offset, text.strip()))
     if not _STARTS_WITH_DATE.match(text):
         raise InputError(_EXPECTED)
     named = None if text[-1].isdigit() and "/" not in text else _ZONE.fullmatch(text)

@@ -14,7 +14,7 @@ from streameval.inputs.column import Column
 from streameval.inputs.containers import open_source
 from streameval.inputs.screening import missing_values
 from streameval.inputs.time_text import parse_time
-from streameval.messages import message_of
+from streameval.messages import fact, message_of
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -81,11 +81,10 @@ def _moments(batch: Batch, name: str, latest: float) -> Ints:
         batch.refuse(name, early, "that is before the year 1000")
     if (late := seconds > latest / SECOND).any():
         finer = not is_date and seconds[late.argmax()] > 1e11
-        hint = (
-            "; epoch times are seconds, and this looks like milliseconds or finer" if finer else ""
-        )
+        words = "; epoch times are seconds, and this looks like milliseconds or finer"
+        hint = fact("epoch unit", words) if finer else ""
         batch.refuse(
-            name, late, f"that is more than {duration_text(MAX_AHEAD)} ahead of the clock{hint}"
+            name, late, f"that is more than {duration_text(MAX_AHEAD)} ahead of the clock" + hint
         )
     if is_date:
         return column.values.astype("M8[us]").view(np.int64)

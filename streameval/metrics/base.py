@@ -3,18 +3,19 @@
 import dataclasses
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transform, overload
 
 import numpy as np
 
 from streameval.accumulator import Accumulator
-from streameval.configuration import difference
-from streameval.errors import InputError, NoInterval
+from streameval.configuration import difference, is_ours
+from streameval.errors import InputError, NoInterval, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
-from streameval.inputs.needs import RowOptions
-from streameval.metrics import docstrings
+from streameval.inputs.form import Form
+from streameval.inputs.needs import Need, RowOptions
+from streameval.metrics import docstrings, doubts
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
@@ -41,6 +42,13 @@ class _Fields:
                 raise TypeError(
                     f"{cls.__name__} cannot call a parameter {name}: accumulators use it"
                 )
+        owner = next((base for base in cls.__mro__ if "result" in vars(base)), _Fields)
+        if not is_ours(owner) and (owner is cls or not issubclass(owner, _Fields)):
+            warn(
+                f"{cls.__name__} overrides result(), which suites, groups, windows, intervals and "
+                "reports do not call; subclass MeanMetric and write finish(), or ConfusionMetric "
+                "and write formula()"
+            )
         # Before the dataclass is made, which gives a class with no docstring its signature for one.
         for name, text in zip(("_title", "_meaning"), docstrings.headline(cls), strict=True):
             if name not in vars(cls):
@@ -158,6 +166,11 @@ class Metric(_Fields, Accumulator[R_co]):
     def _is_setting(self, part: Any) -> bool:
         """Tell whether a part of the result is meant to be used as a parameter."""
         return False
+
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        for spec in self._layout.specs:
+            for meaning in spec.meanings if Need.SCORES in spec.needs else ():
+                yield from doubts.of_binary_truth(meaning, form)
 
     def _count(self, states: Bundle) -> int:
         return states[ROWS].count

@@ -10,6 +10,7 @@ from streameval.errors import StreamEvalError
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.inputs.scores import ScoreMeaning
 from streameval.states.base import Rows, S, Spec, State
 from streameval.states.tally import ROWS
 from streameval.storage import fields
@@ -79,6 +80,10 @@ class Layout(Spec[Bundle]):
     @property
     def parts(self) -> Sequence[Spec[Any]]:
         return self.specs
+
+    @cached_property
+    def meanings(self) -> list[ScoreMeaning]:
+        return super().meanings
 
     @cached_property
     def vetted_arguments(self) -> frozenset[str] | None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from streameval.arrays import Floats, Ints, Mask
 from streameval.errors import InputError, refusal
-from streameval.inputs.arguments import MAX_COLUMNS
 from streameval.inputs.batch import Batch, shared, weights
+from streameval.inputs.column import MAX_COLUMNS
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels, indicators, settle_indicators
 from streameval.inputs.needs import Need
@@ -50,7 +50,7 @@ class _Indicators(Spec[S]):
     @property
     def needs(self) -> frozenset[Need]:
         prediction = Need.PREDICTED_LABELS if self.threshold is None else Need.SCORES
-        return frozenset({Need.TRUE_LABELS, prediction})
+        return frozenset({Need.TRUE_LABELS, Need.INDICATORS, prediction})
 
     @property
     def meanings(self) -> list[ScoreMeaning]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from streameval.arrays import Floats, Ints
 from streameval.errors import refusal
-from streameval.inputs.arguments import MAX_COLUMNS
 from streameval.inputs.batch import Batch, features, outputs, shared, weights
+from streameval.inputs.column import MAX_COLUMNS
 from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels
 from streameval.inputs.needs import Need

@@ -21,6 +21,7 @@ from streameval.inputs.scores import (
 )
 from streameval.states.base import Rows, Spec
 from streameval.states.histogram import Binning, Histogram
+from streameval.states.sums.logits import with_probabilities
 from streameval.storage.fields import Tree
 
 
@@ -35,10 +36,11 @@ class ScoreBins(Spec[Histogram]):
     pos_label: Label | None = None
     classes: Classes = None
     multilabel: bool = False
+    from_logits: bool = False
 
     @property
     def needs(self) -> frozenset[Need]:
-        return frozenset({Need.TRUE_LABELS, Need.SCORES})
+        return frozenset({Need.TRUE_LABELS, Need.SCORES, *[Need.INDICATORS] * self.multilabel})
 
     @cached_property
     def _binning(self) -> Binning:
@@ -46,9 +48,11 @@ class ScoreBins(Spec[Histogram]):
 
     @property
     def meanings(self) -> list[ScoreMeaning]:
-        return [ScoreMeaning(self.pos_label, self.classes, multilabel=self.multilabel)]
+        return [ScoreMeaning(self.pos_label, self.classes, self.from_logits, None, self.multilabel)]
 
     def read(self, batch: Batch) -> Rows:
+        if self.from_logits:
+            batch = with_probabilities(batch, self.multilabel)
         if self.multilabel:
             settle_indicators(batch, "y_true", self.classes)
             return indicator_scores(batch), indicators(batch, "y_true"), weights(batch)

@@ -12,8 +12,10 @@ from streameval.arrays import Array, Floats, Ints
 from streameval.errors import InputError, NoInterval
 from streameval.inputs import parameters
 from streameval.inputs.column import Label, kind_of
+from streameval.inputs.form import Form
 from streameval.kernels.outcomes import sum_outcomes
 from streameval.messages import keyword
+from streameval.metrics import doubts
 from streameval.metrics.base import Interval, Metric
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled
 from streameval.states.base import Spec
@@ -208,6 +210,12 @@ class LabelMetric(Metric[R_co]):
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return [self._pairs]
+
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        yield from super()._doubts(form, pieces)
+        if self.threshold is None and "labels" in form and self._pairs in self._layout.positions:
+            known = self.classes or range(width if type(width := form.get("scores")) is int else 0)
+            yield from doubts.of_label_sets((states[self._pairs] for states in pieces()), known)
 
     def _table(self, states: Bundle) -> ConfusionTable:
         return confusion_table(states[self._pairs].cells())

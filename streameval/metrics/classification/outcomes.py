@@ -62,13 +62,19 @@ def checked_zero_division(value: ZeroDivision) -> ZeroDivision:
     return float(value)
 
 
+def stand_in(zero_division: ZeroDivision, name: str) -> float:
+    """Return what an undefined score counts as."""
+    if zero_division != "warn":
+        return zero_division
+    warn(f"{name} is undefined and counts as 0; choose with zero_division=")
+    return 0.0
+
+
 def divide(top: Floats, bottom: Floats, zero_division: ZeroDivision, name: str) -> Floats:
     """Divide, giving `zero_division` where the denominator is zero."""
     if np.count_nonzero(bottom) == bottom.size:
         return top / bottom
-    if zero_division == "warn":
-        warn(f"{name} is undefined and counts as 0; choose with zero_division=")
-    fill = 0.0 if zero_division == "warn" else zero_division
+    fill = stand_in(zero_division, name)
     return np.asarray(np.divide(top, bottom, out=np.full(top.shape, fill), where=bottom != 0))
 
 

@@ -21,7 +21,14 @@ from streameval.metrics.classification.confusion import (
     by_label,
     table_limits,
 )
-from streameval.metrics.classification.outcomes import Counts, MultilabelMetric, Outcomes
+from streameval.metrics.classification.outcomes import (
+    Counts,
+    MultilabelMetric,
+    Outcomes,
+    ZeroDivision,
+    checked_zero_division,
+    stand_in,
+)
 from streameval.metrics.intervals.counts import as_pair, wilson
 from streameval.metrics.shapes import Average, Flag, ShapedMetric
 from streameval.states.bundle import Bundle
@@ -261,8 +268,13 @@ class HammingLoss(MultilabelMetric[float]):
 class MCC(ConfusionMetric):
     """Matthews correlation: how closely the predicted labels follow the truth, from -1 to 1.
 
-    It takes any number of classes, and is 0 if a side is constant. Exact, in memory
+    It takes any number of classes, and is undefined if a side is constant. Exact, in memory
     proportional to the occupied cells of the confusion table.
+
+    Parameters
+    ----------
+    zero_division : {"warn", 0, 1, nan}
+        The result where it is undefined. "warn" gives 0 and a warning.
 
     Returns
     -------
@@ -275,7 +287,24 @@ class MCC(ConfusionMetric):
     0.8
     """
 
+    zero_division: ZeroDivision = "warn"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(zero_division=checked_zero_division(self.zero_division))
+
     def formula(self, table: ConfusionTable) -> float:
+        value = self._correlation(table)
+        return stand_in(self.zero_division, "MCC") if math.isnan(value) else value
+
+    def _defined_numbers(self, states: Bundle) -> float | None:
+        is_undefined = self.zero_division == "warn" and math.isnan(
+            self._correlation(self._table(states))
+        )
+        return math.nan if is_undefined else None
+
+    @staticmethod
+    def _correlation(table: ConfusionTable) -> float:
         tp, fp, fn = as_integers(table.tp, table.fp, table.fn)
         true = [right + missed for right, missed in zip(tp, fn, strict=True)]
         predicted = [right + wrong for right, wrong in zip(tp, fp, strict=True)]
@@ -288,7 +317,7 @@ class MCC(ConfusionMetric):
         true_spread = sum(count * (true_total - count) for count in true)
         predicted_spread = sum(count * (predicted_total - count) for count in predicted)
         if not true_spread or not predicted_spread:
-            return 0.0
+            return math.nan
         return min(
             1.0,
             max(-1.0, rounded(covariance / square_root(Fraction(true_spread * predicted_spread)))),

@@ -1,6 +1,6 @@
 """Proper scores of predicted probabilities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,6 +17,8 @@ from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.exact import Sum
 from streameval.states.sums.forecasts import IsMulticlass, SquaredDistance, Surprise
+from streameval.states.sums.soft import SoftIsMulticlass, SoftSquaredDistance, SoftSurprise
+from streameval.states.sums.terms import Term
 
 
 class ProbabilityMetric(Metric[R_co]):
@@ -55,7 +57,30 @@ class ProbabilityMetric(Metric[R_co]):
         return ScoreMeaning(self.pos_label, classes, self.from_logits)
 
 
-class LogLoss(ProbabilityMetric[float], SumMetric):
+class ProperScore(ProbabilityMetric[float], SumMetric):
+    """A mean loss that the true probabilities make lowest.
+
+    Parameters
+    ----------
+    soft_labels : bool
+        The truth is a probability too: the positive class's, or a column for each class.
+    """
+
+    soft_labels: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._set(soft_labels=parameters.flag("soft_labels", self.soft_labels))
+        if self.soft_labels and self.pos_label is not None:
+            raise InputError(keyword("pos_label=") + " has no meaning with soft_labels=True")
+
+    def _sum_of(
+        self, hard: Callable[[ScoreMeaning], Term], soft: Callable[[ScoreMeaning], Term]
+    ) -> Sum:
+        return Sum(((soft if self.soft_labels else hard)(self._reading()),))
+
+
+class LogLoss(ProperScore):
     """Log loss: the cross-entropy, or the mean of -ln(probability of the true class).
 
     Probabilities are clipped at float64 epsilon whatever their type, so a row costs at most
@@ -81,7 +106,7 @@ class LogLoss(ProbabilityMetric[float], SumMetric):
         self._set(normalize=parameters.flag("normalize", self.normalize))
 
     def _sums(self) -> Sequence[Sum]:
-        return [Sum((Surprise(self._reading()),))]
+        return [self._sum_of(Surprise, SoftSurprise)]
 
     @property
     def _is_plain_ratio(self) -> bool:
@@ -91,7 +116,7 @@ class LogLoss(ProbabilityMetric[float], SumMetric):
         return score if self.normalize else score * total_weight(states)
 
 
-class BrierScore(ProbabilityMetric[float], SumMetric):
+class BrierScore(ProperScore):
     """Brier score: the mean squared error of the probabilities.
 
     That is the weighted mean over rows of the sum over classes of (probability - whether
@@ -124,10 +149,10 @@ class BrierScore(ProbabilityMetric[float], SumMetric):
             )
 
     def _sums(self) -> Sequence[Sum]:
-        return [Sum((SquaredDistance(self._reading()),))]
+        return [self._sum_of(SquaredDistance, SoftSquaredDistance)]
 
     def _multiclass_rows(self) -> Sum:
-        return Sum((IsMulticlass(self._reading()),))
+        return self._sum_of(IsMulticlass, SoftIsMulticlass)
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return *super()._specs(), *[self._multiclass_rows()] * (self.scale_by_half == "auto")

@@ -32,7 +32,7 @@ WIDE_BOUNDS = 0.01
 
 
 class ScoreMetric(Metric[R_co]):
-    """A metric on how scores rank the rows. Scores are never transformed.
+    """A metric on how scores rank the rows.
 
     Parameters
     ----------
@@ -48,6 +48,9 @@ class ScoreMetric(Metric[R_co]):
         distinct score, which is exact.
     thresholds : sequence of float, optional
         Explicit bin edges, in place of `max_bins`.
+    from_logits : bool
+        Rank the softmax of per-class scores, which orders the rows otherwise than the logits
+        do. One score a row, and each of a multilabel row, goes through a sigmoid.
     """
 
     pos_label: Label | None = None
@@ -55,6 +58,7 @@ class ScoreMetric(Metric[R_co]):
     multilabel: bool = False
     max_bins: int | Literal["auto"] | None = "auto"
     thresholds: Sequence[float] | None = None
+    from_logits: bool = False
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -62,6 +66,7 @@ class ScoreMetric(Metric[R_co]):
             pos_label=parameters.optional_label("pos_label", self.pos_label),
             classes=parameters.optional_labels("classes", self.classes),
             multilabel=parameters.flag("multilabel", self.multilabel),
+            from_logits=parameters.flag("from_logits", self.from_logits),
         )
         if self.multilabel and self.pos_label is not None:
             raise InputError(keyword("pos_label=") + " has no meaning with multilabel=True")
@@ -83,9 +88,8 @@ class ScoreMetric(Metric[R_co]):
         if self.max_bins != "auto":
             limits = (self.max_bins or UNLIMITED, self.max_bins or UNLIMITED)
         classes = None if self.classes is None else tuple(self.classes)
-        return ScoreBins(
-            *limits, tuple(self.thresholds or ()), self.pos_label, classes, self.multilabel
-        )
+        edges = tuple(self.thresholds or ())
+        return ScoreBins(*limits, edges, self.pos_label, classes, self.multilabel, self.from_logits)
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return [self._histogram]

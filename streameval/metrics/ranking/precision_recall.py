@@ -1,7 +1,7 @@
 """Precision against recall: the curve, the area under it, and the best point on it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from streameval.arrays import Floats
 from streameval.errors import InputError, warn
 from streameval.inputs import parameters
+from streameval.inputs.form import Form
+from streameval.messages import keyword, remedy
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.ranking.base import ColumnMetric, SmoothScore
 from streameval.metrics.ranking.roc import Curve, OperatingPoints, from_the_top
@@ -85,6 +87,13 @@ class AveragePrecision(SmoothScore[ClassAverage]):
         if is_counted and any(len(bins.low) and not bins.positives.any() for bins in columns):
             warn("AveragePrecision is undefined for a class with no positive row, and counts as 0")
         return super()._compute(states)
+
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        yield from super()._doubts(form, pieces)
+        if form.get("scores") == 2 and self.average == "macro" and self.pos_label is None:
+            positive = keyword("pos_label=", repr((self.classes or (0, 1))[1]))
+            advice = "for the positive class alone, pass " + positive + "; for each, average=None"
+            yield "AveragePrecision of two columns is the mean of both classes" + remedy(advice)
 
     def _defined_numbers(self, states: Bundle) -> Mapping[Any, float] | float:
         found: Any = super()._compute(states)  # it is 0 only where no row is positive
