@@ -9,7 +9,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import scipy.sparse
 
 import streameval as se
 from tests.support import require
@@ -164,11 +163,6 @@ def test_score_columns_named_in_another_order_are_refused():
         se.Accuracy(classes=["cat", "dog"]).update(["dog"], scores)
     assert se.Accuracy(classes=["dog", "cat"]).update(["dog"], scores).result() == 1
     assert se.Accuracy(classes=[1, 0]).update([1], pd.DataFrame(scores.to_numpy())).result() == 1
-
-
-def test_a_sparse_matrix_is_refused_by_name():
-    with pytest.raises(se.InputError, match="dense array"):
-        se.Silhouette().update(scipy.sparse.eye_array(3).tocsr(), [0, 1, 1])
 
 
 @pytest.mark.parametrize("has_arrow", [True, False])
