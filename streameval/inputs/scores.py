@@ -33,6 +33,7 @@ class ScoreMeaning:
     from_logits: bool = False
     threshold: float | None = None
     multilabel: bool = False
+    may_be_binary: bool = False  # whether {0: q, 1: p} is read as p, whatever q is
 
 
 class ClassScores(NamedTuple):
@@ -56,7 +57,12 @@ def is_binary(batch: Batch, classes: Classes, pos_label: Label | None) -> bool:
     if column.keys is None or classes is not None:
         return False
     # Online models leave out classes they have not met, so such a row has no fixed width.
-    return {*column.keys} - {1} in (set(), {0}, {-1})
+    return are_binary(column.keys)
+
+
+def are_binary(keys: Sequence[Label]) -> bool:
+    """Tell whether a mapping's keys are 1 and one negative label, or fewer."""
+    return {*keys} - {1} in (set(), {0}, {-1})
 
 
 @shared

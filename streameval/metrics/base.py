@@ -22,6 +22,8 @@ from streameval.states.tally import ROWS
 
 R_co = TypeVar("R_co", covariant=True)
 Interval: TypeAlias = tuple[float, float]
+# Marks a parameter that is not saved at its default, so that earlier releases can read the rest.
+ADDED_LATER = {"added_later": True}
 
 
 @dataclass_transform(
@@ -176,7 +178,11 @@ class Metric(_Fields, Accumulator[R_co]):
         return states[ROWS].count
 
     def _config(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {
+            field.name: getattr(self, field.name)
+            for field in dataclasses.fields(self)
+            if not (field.metadata == ADDED_LATER and getattr(self, field.name) == field.default)
+        }
 
     def _signature(self) -> str:
         changed = (

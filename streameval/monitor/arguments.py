@@ -3,6 +3,7 @@
 import math
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -18,7 +19,9 @@ from streameval.inputs.containers import library_of, open_source
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Keys, group_keys, split_keys
 from streameval.inputs.needs import argument_of
+from streameval.inputs.scores import ScoreMeaning
 from streameval.inputs.screening import missing_values
+from streameval.inputs.sequences import open_with_tags
 from streameval.messages import at_row, keyword, remedy, subject
 from streameval.monitor.settings import Settings
 
@@ -86,13 +89,19 @@ def _id_text(value: Any, row: int) -> str:
     raise InputError(_THE_ID + at_row(row) + f" is {value!r}; ids are strings, integers or UUIDs")
 
 
-def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
+def read_column(
+    name: str, value: Any, size: int, is_single: bool, meanings: Sequence[ScoreMeaning] = ()
+) -> Column:
     """Read one value or one vector for each id."""
     if is_single and type(value) is str:
         return Column(np.zeros(1, np.int64), [value])
     if is_single and isinstance(value, float | int) and abs(value) < MAX_EXACT_FLOAT:
         return Column(np.array([value]))
-    source = open_source(name, value)
+    if not any(meaning.multilabel for meaning in meanings):
+        source = open_source(name, value)
+    else:
+        is_bare = isinstance(value, list | tuple | set) and all(type(tag) is str for tag in value)
+        source = open_with_tags(name, [value] if is_single and is_bare else value, meanings)
     if source.is_mapping and not argument_of(name).has_classes:
         raise refusal(name, "cannot be a mapping")
     shape = source.shape
@@ -103,7 +112,7 @@ def read_column(name: str, value: Any, size: int, is_single: bool) -> Column:
         problem = subject(name) + f" has the shape {source.shape}"
         raise InputError(f"there are {size:,} ids, and " + problem)
     if source.is_mapping and shape[1] <= MAX_WIDTH:
-        return source.read(0, 1)
+        return source.read(0, size)
     width = math.prod(shape[1:])
     limit = 1 if argument_of(name).is_per_example else MAX_WIDTH
     if len(shape) > 2 or not 1 <= width <= limit:
@@ -132,7 +141,9 @@ def read_predictions(
     for name, value in selected.items():
         if value is None and not (is_single and settings.metric._options.missing == "skip"):
             raise refusal(name, "is required")
-        columns[name] = read_column(name, value, len(texts), is_single)
+        columns[name] = read_column(
+            name, value, len(texts), is_single, settings.metric._layout.meanings
+        )
     if not texts:
         return None
     if settings.is_grouped and group is None:

@@ -13,7 +13,7 @@ from typing import Any, Self
 from streameval.accumulator import Accumulator
 from streameval.arrays import Floats
 from streameval.compose.windowed import Window, Windowed
-from streameval.errors import InputError, StoreError
+from streameval.errors import InputError, StoreError, warn
 from streameval.extras import needs_extra
 from streameval.inputs import parameters, times
 from streameval.monitor import arguments
@@ -151,7 +151,8 @@ class Monitor:
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Store one label or a batch, before or after the predictions. See `log_predictions`."""
         texts, is_single = arguments.read_ids(ids)
-        truth = arguments.read_column("y_true", y_true, len(texts), is_single)
+        meanings = self._settings.metric._layout.meanings
+        truth = arguments.read_column("y_true", y_true, len(texts), is_single, meanings)
         if texts:
             self._log(lambda store: pairing.add_labels(store, texts, truth))
 
@@ -159,6 +160,10 @@ class Monitor:
         """Return the result of the window whose last pane holds `at`, or the newest with labels."""
         with self._reading() as store:
             last = _last_pane(store, at)
+            form = store.form | pairing.stored_notes(store)
+            doubts = self._settings.metric._doubts(form, lambda: [store.window(last).states])
+            for doubt in filter(None, dict.fromkeys(doubts)):
+                warn(doubt)
             if self._settings.is_grouped:
                 return self._by_group(store.segments(last))
             return self._settings.metric._compute(store.window(last).states)

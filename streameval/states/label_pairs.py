@@ -63,7 +63,9 @@ class ThresholdPairs(Spec[PairCounts]):
 
     @property
     def meanings(self) -> list[ScoreMeaning]:
-        return [ScoreMeaning(self.pos_label, self.classes, threshold=self.threshold)]
+        return [
+            ScoreMeaning(self.pos_label, self.classes, threshold=self.threshold, may_be_binary=True)
+        ]
 
     def read(self, batch: Batch) -> Rows:
         truth = is_positive(batch, self.pos_label)

@@ -48,7 +48,11 @@ class ScoreBins(Spec[Histogram]):
 
     @property
     def meanings(self) -> list[ScoreMeaning]:
-        return [ScoreMeaning(self.pos_label, self.classes, self.from_logits, None, self.multilabel)]
+        return [
+            ScoreMeaning(
+                self.pos_label, self.classes, self.from_logits, None, self.multilabel, True
+            )
+        ]
 
     def read(self, batch: Batch) -> Rows:
         if self.from_logits:

@@ -119,3 +119,67 @@ def test_drift_losses_follow_one_spec(path, metric, rows, expected):
     with closing(sqlite3.connect(path)) as connection:
         ((stored,),) = connection.execute("SELECT losses FROM losses")
     assert_close(np.frombuffer(stored)[1::2].tolist(), expected)
+
+
+@pytest.mark.parametrize("first", [{0: 0.25, 1: 0.75}, {1: 1.0}, {}, 0.75])
+@pytest.mark.parametrize("metric", [se.LogLoss(), se.BrierScore(), se.LogLoss(pos_label=1)])
+def test_plain_numbers_and_mappings_follow_any_first_row(path, metric, first):
+    rows = [(1, first), (0, 0.3), (1, {1: 0.6, 0: 0.4}), (1, 0.65)]
+    found = both_ways(path, metric, rows[:1])[0]
+    with se.Monitor(path) as monitor:
+        for key, (truth, scores) in enumerate(rows[1:], 1):
+            monitor.log_predictions(key, y_score=scores, time=0)
+            monitor.log_labels(key, truth)
+        rest = metric.fresh().update([0, 1, 1], [0.3, 0.6, 0.65]).result()
+        assert_close(monitor.result(), (found + 3 * rest) / 4)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_plain_logit_is_the_difference_of_two(path, step):
+    with se.Monitor(path, se.LogLoss(from_logits=True)) as monitor:
+        for truth, scores in [(0, {0: 5, 1: 2}), (1, 2.0)][::step]:
+            monitor.log_predictions(truth, y_score=scores, time=0)
+        monitor.log_labels([0, 1], [0, 1])
+        expected = se.LogLoss(from_logits=True).update([0, 1], [-3.0, 2.0]).result()
+        assert_close(monitor.result(), expected)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_lists_and_mappings_mix(path, step):
+    rows = [("b", {"c": 0.3, "b": 0.7}), ("a", [[0.5, 0.25, 0.25]])][::step]
+    assert_close(*both_ways(path, se.LogLoss(classes=list("abc")), rows)[:2])
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth", "predicted"),
+    [
+        (se.LogLoss(), ["a", "b"], [{"a": 1.0}, {"b": 0.4, "c": 0.6}]),
+        (se.LogLoss(), [0, 1], [{"0": 0.8, "1": 0.2}, {"0": 0.4, "1": 0.6}]),
+        (se.LogLoss(classes=["a", "b"]), [[1, 0], [0, 1]], [[0.8, 0.2], [0.4, 0.6]]),
+        (se.LogLoss(soft_labels=True), [0.9, 0.2], [0.8, 0.4]),
+        (se.BrierScore(soft_labels=True), [[0.9, 0.1], [0.2, 0.8]], [[0.8, 0.2], [0.4, 0.6]]),
+        (se.HammingLoss(multilabel=True, classes=list("abc")), [["a"], []], [["a", "b"], ["c"]]),
+        (se.Accuracy(), [b"a", b"b"], [b"a", b"a"]),
+    ],
+)
+def test_a_monitor_takes_the_batches_that_update_does(path, metric, truth, predicted):
+    with se.Monitor(path, metric) as monitor:
+        monitor.log_predictions([0, 1], predicted, time="2025-01-31 09:30:00 UTC")
+        monitor.log_labels([0, 1], truth)
+        assert_close(monitor.result(), metric.fresh().update(truth, predicted).result())
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth", "words"),
+    [
+        (se.ROCAUC(), [1, 0, -1], "ignore_label=-1"),
+        (se.BrierScore(pos_label="Spam"), ["spam", "ham", "ham"], "never came"),
+    ],
+)
+def test_a_monitor_voices_the_same_doubts(path, metric, truth, words):
+    with se.Monitor(path, metric) as monitor:
+        for key, label in enumerate(truth):
+            monitor.log_predictions(key, 0.5, time=0)
+            monitor.log_labels(key, label)
+    with se.Monitor(path) as monitor, pytest.warns(se.MetricWarning, match=words):
+        monitor.result()

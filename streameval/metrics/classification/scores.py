@@ -13,6 +13,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.arithmetic import as_integers, rounded, square_root
+from streameval.metrics.base import ADDED_LATER
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.classification.confusion import (
     ConfusionMetric,
@@ -287,7 +288,7 @@ class MCC(ConfusionMetric):
     0.8
     """
 
-    zero_division: ZeroDivision = "warn"
+    zero_division: ZeroDivision = dataclasses.field(default="warn", metadata=ADDED_LATER)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,6 +1,7 @@
 """Proper scores of predicted probabilities."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from streameval.inputs.column import Label
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword
 from streameval.metrics.arithmetic import Score
-from streameval.metrics.base import Metric, R_co
+from streameval.metrics.base import ADDED_LATER, Metric, R_co
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -66,7 +67,7 @@ class ProperScore(ProbabilityMetric[float], SumMetric):
         The truth is a probability too: the positive class's, or a column for each class.
     """
 
-    soft_labels: bool = False
+    soft_labels: bool = field(default=False, metadata=ADDED_LATER)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
@@ -13,7 +14,7 @@ from streameval.errors import InputError, warn
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.messages import keyword
-from streameval.metrics.base import Interval, Metric
+from streameval.metrics.base import ADDED_LATER, Interval, Metric
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
 from streameval.metrics.shapes import ClassAverage, ClassAverages, Classes, Flag
@@ -58,7 +59,7 @@ class ScoreMetric(Metric[R_co]):
     multilabel: bool = False
     max_bins: int | Literal["auto"] | None = "auto"
     thresholds: Sequence[float] | None = None
-    from_logits: bool = False
+    from_logits: bool = field(default=False, metadata=ADDED_LATER)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -17,7 +17,8 @@ from streameval.errors import InputError, MetricWarning, refusal
 from streameval.inputs import labels
 from streameval.inputs.batch import Batch, raw_numbers, width_of
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column, Label
-from streameval.inputs.form import Form, check_agreement
+from streameval.inputs.form import Form, check_agreement, without_notes
+from streameval.inputs.mappings import with_own_keys
 from streameval.inputs.needs import Need
 from streameval.inputs.screening import missing_values
 from streameval.messages import message_of, remedy, subject
@@ -62,7 +63,7 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
             errors.append(error)
             continue
         if probe.count:
-            return Shape(row, probe._snapshot().form, [])
+            return Shape(row, without_notes(probe._snapshot().form), [])
     raise errors[0]
 
 
@@ -70,7 +71,8 @@ def _possible_truths(settings: Settings, example: dict[str, Any]) -> Iterator[An
     prediction = next(iter(example.values()))
     meanings = settings.meanings(Need.TRUE_LABELS)
     if Need.TRUE_VALUES in settings.needs or any(meaning.multilabel for meaning in meanings):
-        yield np.ones(np.shape(prediction))
+        ones = np.ones(len(prediction) if isinstance(prediction, dict) else np.shape(prediction))
+        yield from (ones, ones / ones.size)  # the latter for soft labels
     yield from named_labels(settings)
     yield from (label for value in example.values() if isinstance(value, dict) for label in value)
     if isinstance(example.get("y_pred"), str):
@@ -113,22 +115,32 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
 def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
     """Put a single prediction to an accumulator, whose short path for rows is far quicker."""
     if "y_true" in columns or any(
-        c.values.ndim > 1 or c.absent is not None for c in columns.values()
+        (c.values.ndim > 1 and c.keys is None) or c.absent is not None for c in columns.values()
     ):
         return False
-    row = {name: column.item(0) for name, column in columns.items()}
+    row = {name: _as_given(column) for name, column in next(with_own_keys(columns)).items()}
     label = row.get("y_pred")
-    if Need.PREDICTED_LABELS in settings.needs and label not in shape.labels:
+    if (
+        Need.PREDICTED_LABELS in settings.needs
+        and type(label) is not dict
+        and label not in shape.labels
+    ):
         is_small = isinstance(label, str) or abs(label or 0) < MAX_EXACT_FLOAT
         if len(shape.labels) < _MULTICLASS or not is_small:
             return False
     if next(settings.trials) % _TRIALS == 0:
         settings.trial.reset()
     try:
-        settings.trial.update(shape.example["y_true"], **row)
+        truth = shape.example["y_true"]
+        settings.trial.update([truth] if type(truth) is list else truth, **row)
     except InputError:
         return False
     return True
+
+
+def _as_given(column: Column) -> Any:
+    value = column.item(0)
+    return value if column.keys is None else dict(zip(column.keys, value, strict=True))
 
 
 def _has_labels(settings: Settings, name: str, batch: Batch) -> bool:

@@ -1,40 +1,30 @@
-"""Giving a {label: score} row the fixed width that a stored record has.
+"""Giving {label: score} rows the fixed width that a stored record has.
 
-The specs decide: a row is stored only in a form that each of them reads as it would the mapping.
+A store keeps the form of its first row: plain numbers, or a score for each of some labels. A row
+of the other form is converted where that means the same to every metric, and otherwise refused.
 """
 
-import contextlib
-import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from streameval.errors import InputError, MetricWarning, refusal
+from streameval.arrays import Array, Floats
+from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch, width_of
-from streameval.inputs.column import Column, Label
-from streameval.inputs.labels import Labels
-from streameval.inputs.needs import Need
+from streameval.inputs.column import Column, Label, kind_of
+from streameval.inputs.labels import Labels, one_hot_positions
+from streameval.inputs.mappings import with_integer_keys
+from streameval.inputs.needs import Need, argument_of
+from streameval.inputs.scores import Classes, ScoreMeaning, are_binary
+from streameval.inputs.screening import missing_values
+from streameval.inputs.titles import check_titles
 from streameval.messages import keyword, remedy
-from streameval.monitor.arguments import Columns, read_column, repeated
+from streameval.monitor.arguments import Columns
 from streameval.monitor.settings import Settings
-from streameval.monitor.store.shape import Shape, screened
+from streameval.monitor.store.shape import Shape
 
 _TOLERANCE = 1e-6  # a stored p stands for {0: 1 - p, 1: p}, which a model may have rounded
-
-
-class _Slots(NamedTuple):
-    """The labels whose scores a record holds, and whether the specs need to be told them."""
-
-    labels: Sequence[Label]
-    is_keyed: bool = False
-
-    def filled(self, scores: Column, omitted: float) -> Column:
-        given = dict(zip(scores.keys or (), scores.values[0].tolist(), strict=True))
-        values = np.array([[given.get(label, omitted) for label in self.labels]], np.float64)
-        if self.is_keyed:
-            return Column(values, keys=tuple(self.labels))
-        return Column(values if len(self.labels) > 1 else values[0])
 
 
 def named_labels(settings: Settings) -> list[Label]:
@@ -45,94 +35,170 @@ def named_labels(settings: Settings) -> list[Label]:
 
 
 def at_fixed_width(settings: Settings, shape: Shape | None, columns: Columns) -> Columns:
-    """Return predictions with any mapping in the form of the store's records, or raise."""
+    """Return predictions in the form of the store's records, or raise."""
+    fitted = dict(columns)
     for name, scores in columns.items():
-        if scores.keys is not None and (shape is None or name in shape.columns):
-            like = shape.columns[name] if shape else None
-            if like is None or like.keys != scores.keys:
-                columns = columns | {name: _fitted(settings, columns, name, like)}
-    return columns
+        like = shape.columns.get(name) if shape else None
+        if argument_of(name).has_classes and (scores.keys is not None or (like and like.keys)):
+            is_alone = not {"y_pred", "y_score"} <= columns.keys()
+            fitted[name] = _Fitting(settings, name, is_alone).fit(scores, like)
+    return fitted
 
 
-def _fitted(settings: Settings, columns: Columns, name: str, like: Column | None) -> Column:
-    scores, own = columns[name], columns[name].keys or ()
-    if not screened(settings, columns, {}).size:  # it is to be skipped, in any form
-        return (
-            scores if like is None else Column(np.full(like.values.shape, np.nan), keys=like.keys)
-        )
-    named = list(dict.fromkeys([*own, *named_labels(settings), *((like and like.keys) or ())]))
-    known = list(dict.fromkeys([*named, 0, 1])) if {*named} <= {0, 1} else named
-    known = [label for label in known if type(label) is type(known[0])]
-    # A few truths stand for all that the row leaves out, and for all of a row that has every class.
-    is_whole = all({*own} == {*(m.classes or ())} for m in settings.meanings(Need.TRUE_LABELS))
-    truths = list(dict.fromkeys(known[: 8 + (0 if is_whole else len(own))] + known[-1:]))
-    expected = _read(settings, columns, truths)
-    choices = list(_plain_slots(settings, width_of(like.values) if like else None))
-    if like is None:
-        # A first row may suit a form by chance, so it is chosen on scores that sum to no 1.
-        probe = Column(np.linspace(0.1, 0.3, len(known))[None] / len(known), keys=tuple(known))
-        with warnings.catch_warnings(action="ignore", category=MetricWarning):
-            rows = columns | {name: probe}
-            wanted = _read(settings, rows, truths)
-            choices = [
-                slots
-                for slots in choices
-                if _reads_as(wanted, settings, rows | {name: slots.filled(probe, 0.0)}, truths)
-            ]
-        choices.append(_Slots(known, is_keyed=True))
-    elif like.keys is not None:
-        choices = [_Slots(like.keys, is_keyed=True)]
-    for slots in choices:
-        for omitted in (0.0, -np.inf):
-            stored = slots.filled(scores, omitted)
-            is_finite = stored.values.ndim > 1 or omitted == 0
-            if is_finite and _reads_as(expected, settings, columns | {name: stored}, truths):
-                return stored
-    kept = " or ".join(str(list(slots.labels)) for slots in choices) or "no label"
-    problem = f"has scores for {list(own)}, which these metrics read otherwise than those kept here"
-    advice = "give each row a score for every class, and list them in " + keyword("classes=")
-    raise refusal(name, f"{problem}, for {kept}" + remedy(advice))
+class _Fitting:
+    """What the metrics that read one argument need of its mappings."""
+
+    def __init__(self, settings: Settings, name: str, is_alone: bool) -> None:
+        self._name, self._named = name, named_labels(settings)
+        needs = {"y_pred": Need.PREDICTED_LABELS, "y_score": Need.SCORES}
+        wanted = needs.values() if is_alone else [needs[name]]
+        self._meanings = [meaning for need in wanted for meaning in settings.meanings(need)]
+        self._picks_best = Need.PREDICTED_LABELS in settings.needs.intersection(wanted)
+        positives = {1 if m.pos_label is None else m.pos_label for m in self._meanings}
+        logits = {meaning.from_logits for meaning in self._meanings}
+        self._are_logits = True in logits
+        # The label that a plain number is the score of, if all metrics agree on that.
+        is_shared = len(positives) == len(logits) == 1 and not self._picks_best
+        self._positive = positives.pop() if is_shared else None
+
+    def fit(self, scores: Column, like: Column | None) -> Column:
+        kept = (like and like.keys) or ()
+        if scores.keys is None:
+            scores = self._as_mappings(scores, kept)
+            if scores.keys is None:
+                return scores
+        elif not any(isinstance(label, str) for label in [*self._named, *kept]):
+            scores = with_integer_keys(scores)
+        if like is None:
+            if self._one_score_suffices(scores):
+                return self._as_numbers(scores)
+            return self._keyed(scores, self._first_labels(scores.keys or ()))
+        if like.keys is not None:
+            return self._keyed(scores, like.keys)
+        return self._as_numbers(scores) if like.values.ndim == 1 else self._as_lists(scores, like)
+
+    def _one_score_suffices(self, scores: Column) -> bool:
+        return self._positive is not None and all(_reads_one(m, scores) for m in self._meanings)
+
+    def _first_labels(self, keys: Sequence[Label]) -> tuple[Label, ...]:
+        labels = [*keys, *self._named]
+        if {*labels} <= {0, 1}:
+            labels += [0, 1]
+        return tuple(dict.fromkeys(each for each in labels if type(each) is type(labels[0])))
+
+    def _as_mappings(self, scores: Column, kept: Sequence[Label]) -> Column:
+        """Return plain rows as the mappings that they stand for, or else as they are."""
+        if scores.kind != "numbers":
+            return scores
+        values = _with_nan(scores)
+        if values.ndim > 1:
+            classes = _common_classes(self._meanings, values.shape[1])
+            check_titles(self._name, scores.titles, classes or ())
+            return Column(values, keys=classes) if classes else scores
+        others = [label for label in kept if label != self._positive]
+        is_named = all(meaning.pos_label is not None for meaning in self._meanings)
+        if self._positive is None or not others or not (is_named or are_binary(kept)):
+            return scores
+        rest = np.zeros(len(values)) if self._are_logits else 1 - values
+        return Column(np.c_[rest, values], keys=(others[0], self._positive))
+
+    def _keyed(self, scores: Column, labels: Sequence[Label]) -> Column:
+        values, places = _spread(scores, labels)
+        is_read_whole = not all(_reads_one(m, scores) for m in self._meanings)
+        if is_read_whole and _has_others(scores, labels):
+            raise self._refusal(scores, labels)
+        if self._picks_best and any(meaning.classes is None for meaning in self._meanings):
+            # A record does not keep the order of its keys, which settles a tie.
+            given = np.where(places < 0, -np.inf, values)
+            is_best = (given == given.max(axis=1, keepdims=True)) & (places >= 0)
+            first = np.where(is_best, places, np.iinfo(np.int32).max).argmin(axis=1)
+            if (first != is_best.argmax(axis=1)).any():
+                raise self._refusal(scores, labels)
+        return Column(values, keys=tuple(labels), places=places)
+
+    def _as_numbers(self, scores: Column) -> Column:
+        positive, keys = self._positive, scores.keys or ()
+        if positive is None or (keys and kind_of(keys[0]) != kind_of(positive)):
+            raise self._refusal(scores, [positive])
+        values, places = _spread(scores, [positive, *(key for key in keys if key != positive)])
+        own, is_missing = values[:, 0], np.isnan(values).any(axis=1)
+        if not self._one_score_suffices(scores):
+            is_binary = all(m.pos_label is not None or are_binary(keys) for m in self._meanings)
+            with np.errstate(all="ignore"):
+                if self._are_logits:
+                    logits = np.where(places < 0, -np.inf, values)
+                    own = logits[:, 0] - np.logaddexp.reduce(logits[:, 1:], axis=1)
+                is_same = self._are_logits | (np.abs(values.sum(axis=1) - 1) <= _TOLERANCE)
+            if not (is_binary and (is_missing | (is_same & np.isfinite(own))).all()):
+                raise self._refusal(scores, [positive])
+        return Column(np.where(is_missing, np.nan, own))
+
+    def _as_lists(self, scores: Column, like: Column) -> Column:
+        classes = _common_classes(self._meanings, width_of(like.values))
+        if classes is None or _has_others(scores, classes):
+            raise self._refusal(scores, classes or ())
+        values, places = _spread(scores, classes)
+        if all(meaning.from_logits for meaning in self._meanings):
+            values[places < 0] = -np.inf
+        elif (places < 0).any() and (self._are_logits or (values < 0).any()):
+            raise self._refusal(scores, classes)
+        return Column(values)
+
+    def _refusal(self, scores: Column, kept: Sequence[Label | None]) -> InputError:
+        labels = [label for label in kept if label is not None] or "no label"
+        problem = f"has scores for {list(scores.keys or ())}, which these metrics read otherwise"
+        advice = "give each row a score for every class, and list them in " + keyword("classes=")
+        return refusal(self._name, f"{problem} than those kept here, for {labels}" + remedy(advice))
 
 
-def _plain_slots(settings: Settings, width: int | None) -> Iterator[_Slots]:
-    """Yield what one number a row, or a list of them, could stand for."""
-    meanings = settings.meanings(Need.TRUE_LABELS)
-    lists = dict.fromkeys(meaning.classes for meaning in meanings if meaning.classes)
-    singles = dict.fromkeys((1 if m.pos_label is None else m.pos_label,) for m in meanings)
-    if width is None:  # a new store takes a plain form only if no spec names another
-        for labels in lists:
-            if all(labels == (m.classes or tuple(range(len(labels)))) for m in meanings):
-                yield _Slots(labels)
-        if len(singles) == 1:
-            yield from map(_Slots, singles)
-    else:
-        choices = singles if width == 1 else lists or [range(width)]
-        yield from (_Slots(labels) for labels in choices if len(labels) == width)
+def _common_classes(meanings: Sequence[ScoreMeaning], width: int) -> Classes:
+    """Return what the columns of a plain list stand for, if all metrics agree on that."""
+    lists = {meaning.classes or tuple(range(width)) for meaning in meanings}
+    return classes if len(lists) == 1 and len(classes := lists.pop()) == width else None
 
 
-def _read(settings: Settings, row: Columns, truths: list[Label]) -> list[Any]:
-    """Return what the specs take from a prediction, beside each truth in turn."""
-    columns = {name: repeated(column, len(truths)) for name, column in row.items()}
-    columns["y_true"] = read_column("y_true", truths, len(truths), False)
-    return list(_leaves(settings.metric._layout.read(Batch(columns, {}))))
+def _reads_one(meaning: ScoreMeaning, scores: Column) -> bool:
+    """Tell whether a metric takes nothing from these mappings but the positive label's score."""
+    if meaning.from_logits or meaning.classes or meaning.multilabel:
+        return False
+    return meaning.pos_label is not None or (
+        meaning.may_be_binary and are_binary(scores.keys or ())
+    )
 
 
-def _leaves(part: Any) -> Iterator[Any]:
-    if type(part) is tuple:
-        for each in part:
-            yield from _leaves(each)
-    elif isinstance(part, Labels):
-        yield part.codes.tolist() if part.names is None else [part.names[c] for c in part.codes]
-    elif part is not None:
-        yield np.asarray(part, np.float64)
+def _has_others(scores: Column, labels: Sequence[Label]) -> bool:
+    return not {*(scores.keys or ())} <= {*labels} and not missing_values(scores).any(axis=1).all()
 
 
-def _reads_as(expected: list[Any], settings: Settings, row: Columns, truths: list[Label]) -> bool:
-    with contextlib.suppress(InputError):
-        return all(
-            a == b
-            if isinstance(a, list)
-            else a.shape == b.shape and np.allclose(a, b, 0, _TOLERANCE)
-            for a, b in zip(expected, _read(settings, row, truths), strict=True)
-        )
-    return False
+def _with_nan(scores: Column) -> Floats:
+    return np.where(missing_values(scores), np.nan, scores.values.astype(np.float64))
+
+
+def _spread(scores: Column, labels: Sequence[Label]) -> tuple[Floats, Array]:
+    """Return the values and `Column.places` under other keys. A missing row is NaN throughout."""
+    position = {key: place for place, key in enumerate(scores.keys or ())}
+    columns = [position.get(label, -1) for label in labels]
+    given, spare = _with_nan(scores), np.zeros((len(scores), 1), np.int32)
+    places = spare + np.arange(len(position)) if scores.places is None else scores.places
+    values, places = (
+        np.hstack([given, spare])[:, columns],
+        np.hstack([places, spare - 1])[:, columns],
+    )
+    is_missing = np.isnan(given).any(axis=1)
+    values[is_missing], places[is_missing] = np.nan, 0
+    return values, places
+
+
+def without_one_hot(settings: Settings, shape: Shape | None, truth: Column) -> Column:
+    """Return one-hot labels as the classes that they mark, where the metrics take them."""
+    others = {Need.INDICATORS, Need.TRUE_VALUES, Need.PREDICTED_LABELS}
+    if truth.values.ndim == 1 or settings.needs & others:
+        return truth
+    width = width_of(truth.values)
+    classes = _common_classes(settings.meanings(Need.SCORES), width)
+    if classes is None or (shape and shape.form.get("scores", width) != width):
+        return truth
+    absent = np.asarray(missing_values(truth).any(axis=1))
+    rows = replace(truth, values=np.where(absent[:, None], np.arange(width) == 0, truth.values))
+    found = Labels.chosen(classes, one_hot_positions(Batch({"y_true": rows}, {}), classes))
+    return Column(found.codes, found.names, absent if absent.any() else None)

@@ -1,5 +1,6 @@
 """Pairing predictions with labels by id, in either order and exactly once."""
 
+import functools
 import json
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from streameval.arrays import Floats, Ints
 from streameval.errors import InputError
 from streameval.inputs.column import Column
+from streameval.inputs.form import Form, joined
+from streameval.inputs.negatives import is_note
 from streameval.inputs.screening import missing_values
 from streameval.monitor.arguments import Ids, Predictions, read_column
 from streameval.monitor.join import waiting
@@ -18,10 +21,10 @@ from streameval.monitor.join.checks import (
     refused_rows,
     with_predictions,
 )
-from streameval.monitor.join.mappings import at_fixed_width
+from streameval.monitor.join.mappings import at_fixed_width, without_one_hot
 from streameval.monitor.log import logger
 from streameval.monitor.store import panes, records
-from streameval.monitor.store.database import put_document
+from streameval.monitor.store.database import decoding, get_document, put_document
 from streameval.monitor.store.shape import Shape
 from streameval.monitor.store.view import MonitorStore
 
@@ -39,7 +42,7 @@ def add_predictions(store: MonitorStore, predictions: Predictions) -> Floats | N
         put_document(store.connection, "shape", shape.dump())
     if earlier is None:
         _adopt_early_labels(store, shape)
-    halves = records.prediction_records(store.connection, shape, predictions, settings.every)
+    halves = records.prediction_records(store.connection, shape, predictions)
     new = waiting.take_in(store, "prediction", ids, halves, shape.widths[1])
     store.ledger.pending += len(new.alone)
     store.ledger.unmatched_labels -= len(new.paired)
@@ -54,6 +57,7 @@ def add_predictions(store: MonitorStore, predictions: Predictions) -> Floats | N
 def add_labels(store: MonitorStore, ids: Ids, truth: Column) -> Floats | None:
     """Join labels, and return the rows that they complete."""
     shape = store.shape
+    truth = without_one_hot(store.settings, shape, truth)
     if shape is None:
         check_early_labels(store.settings, truth)
         truth = _as_text(truth)
@@ -78,12 +82,14 @@ def _score(
     labels_waited: bool = False,
 ) -> Floats:
     """Add pairs to their panes. Halves that are fine alone can still be refused together."""
+    notes: list[Form] = []
 
     def check(some: Ints) -> None:
         columns = records.as_columns(store.connection, shape, rows[some])
-        check_rows(store.settings, columns, shape.form)
+        form = check_rows(store.settings, columns, shape.form).form
         if labels_waited:  # fewer labels may have been known when they came
             check_half(store.settings, shape, {"y_true": columns["y_true"]})
+        notes.append({key: note for key, note in form.items() if is_note(key)})
 
     # A file of labels may be sorted by label, which a change detector must not see.
     order = np.lexsort((new.positions, rows[:, records.PANE]))
@@ -93,10 +99,20 @@ def _score(
             waiting.put_back(store, int(new.positions[row]))
         store.ledger.pending += len(refused)
         order = order[~np.isin(order, list(refused))]
+    if any(notes):
+        earlier = stored_notes(store)
+        if (noted := functools.reduce(joined, notes, earlier)) is not earlier:
+            put_document(store.connection, "notes", json.dumps(noted))
     rows = rows[order]
     store.ledger.matched += len(rows)
     panes.add_matches(store, rows)
     return rows
+
+
+def stored_notes(store: MonitorStore) -> Form:
+    """Return what is kept of the matched labels for warnings alone."""
+    with decoding("notes"):
+        return dict(json.loads(get_document(store.connection, "notes") or "{}"))
 
 
 def _reject(store: MonitorStore, key: str | int, error: InputError) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from streameval.arrays import Array, Floats, Ints
 from streameval.compose.group_by import dump_key, load_key
-from streameval.inputs.column import Column
+from streameval.inputs.column import Column, Label
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Key, Keys, factorize
 from streameval.monitor.arguments import Columns, Predictions
@@ -23,6 +23,7 @@ from streameval.monitor.store.shape import Shape
 PANE, GROUP, WEIGHT = range(3)
 NO_GROUP = 0
 _FOR_GOOD = 2**62  # the last pane of a label's name
+_OMITTED = np.inf  # a label that a {label: score} row leaves out; no score may be infinite
 
 
 def _codes(connection: sqlite3.Connection, values: Sequence[Any], pane: int) -> list[int]:
@@ -78,7 +79,7 @@ def _numbers(connection: sqlite3.Connection, column: Column) -> Array:
 
 
 def prediction_records(
-    connection: sqlite3.Connection, shape: Shape, predictions: Predictions, every: int
+    connection: sqlite3.Connection, shape: Shape, predictions: Predictions
 ) -> Floats:
     """Return a record for each prediction."""
     columns, groups, panes = predictions.columns, predictions.groups, predictions.panes
@@ -89,7 +90,8 @@ def prediction_records(
     table[:, WEIGHT] = 1 if weights is None else _numbers(connection, weights)
     for name, place in shape.places.items():
         if name != "y_true":
-            table[:, place] = _numbers(connection, columns[name])
+            values, places = _numbers(connection, columns[name]), columns[name].places
+            table[:, place] = values if places is None else np.where(places < 0, _OMITTED, values)
     return table
 
 
@@ -112,9 +114,16 @@ def as_columns(connection: sqlite3.Connection, shape: Shape, records: Floats) ->
     for name, place in shape.places.items():
         values, like = records[:, place].copy(), shape.columns[name]
         columns[name] = (
-            Column(values, keys=like.keys) if like.names is None else _text(connection, values)
+            _keyed(values, like.keys) if like.names is None else _text(connection, values)
         )
     return columns
+
+
+def _keyed(values: Floats, keys: tuple[Label, ...] | None) -> Column:
+    if keys is None or not (omitted := values == _OMITTED).any():
+        return Column(values, keys=keys)
+    places = np.where(omitted, -1, np.arange(len(keys)))
+    return Column(np.where(omitted, 0.0, values), keys=keys, places=places)
 
 
 def _text(connection: sqlite3.Connection, values: Floats) -> Column:
