@@ -9,6 +9,8 @@ from unittest import mock
 
 import torch
 from torch import distributed
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 import streameval as se
@@ -79,13 +81,28 @@ def scenes(rank, folder, early_sampler):
     yield "resumed", all_merge(resumed.update(truth[60 + rank :: 2], logits[60 + rank :: 2]))
 
 
+def tensor_parallel_scenes():
+    truth, logits = data()
+    mesh = init_device_mesh("cpu", (1, 2), mesh_dim_names=("data", "tensor"))
+    sharded = distribute_tensor(logits, mesh["tensor"], [Shard(1)])
+    for place, is_staged in ("host", lambda _: False), ("staged", torch.is_tensor):
+        with mock.patch("streameval.feeding.store.is_on_gpu", is_staged):
+            metric = suite().update(truth, sharded.full_tensor())
+            yield f"{place} DTensor", outcome(lambda metric=metric: metric.update(truth, sharded))
+            # As a layer returns it: a tensor whose collective may not have finished.
+            metric.update(
+                truth, sharded.redistribute(None, [Replicate()], async_op=True).to_local()
+            )
+        yield f"{place} tensor parallel", all_merge(metric, mesh.get_group("data"))
+
+
 def main(rank, folder):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     early_sampler = shard_sampler(range(ROWS))
     distributed.init_process_group(
         "gloo", (folder / "rendezvous").as_uri(), dt.timedelta(minutes=3), world_size=2, rank=rank
     )
-    seen = dict(scenes(rank, folder, early_sampler))
+    seen = dict(scenes(rank, folder, early_sampler)) | dict(tensor_parallel_scenes())
     distributed.destroy_process_group()
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(seen))
 

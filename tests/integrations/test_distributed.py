@@ -62,7 +62,17 @@ def test_a_staged_fault_reaches_every_rank_and_costs_one_batch(seen):
     for error in seen["bad batch"]:
         assert isinstance(error, se.InputError)
         assert str(error).startswith("on rank 1, update 2 with CUDA tensors was left out: y_pred")
+        assert (error.argument, error.row, error.cause) == ("y_pred", 0, "y_pred is missing")
     assert seen["after the bad batch"] == (3 * ranks.ROWS, 3 * ranks.ROWS)
+
+
+@pytest.mark.parametrize("place", ["host", "staged"])
+def test_a_dtensor_is_refused_in_its_call_and_its_full_tensor_counts_once(seen, place):
+    for error in seen[f"{place} DTensor"]:
+        assert isinstance(error, se.InputError)
+        assert (error.cause, "full_tensor()" in error.remedy) == ("y_pred is a DTensor", True)
+    twice = ranks.suite().update(*ranks.data()).update(*ranks.data())
+    assert seen[f"{place} tensor parallel"] == (twice, twice)
 
 
 def test_a_subgroup_merges_its_members_only(seen):

@@ -44,9 +44,65 @@ def test_callbacks_monitor_each_epochs_own_rows(tmp_path):
     assert tested["test_accuracy"] == pytest.approx(sk.accuracy_score(TRUTH[:30], PREDICTED[:30]))
 
 
-def test_two_ranks_log_the_single_process_values(tmp_path):
-    first, second = on_two_ranks("tests.integrations.lightning_ranks", tmp_path)
-    assert first == second == pytest.approx(EXPECTED)
+@pytest.fixture(scope="module")
+def two_ranks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gloo")
+    first, second = on_two_ranks("tests.integrations.lightning_ranks", folder)
+    assert first == second
+    return folder, first.pop("parallel"), first
+
+
+def test_two_ranks_log_the_single_process_values(two_ranks):
+    assert two_ranks[2] == pytest.approx(EXPECTED)
+
+
+def restored_rows(path):
+    metric = se.Accuracy()
+    EpochMetrics(train=metric).load_state_dict(torch.load(path)["callbacks"]["EpochMetrics"])
+    return metric.count
+
+
+@pytest.mark.parametrize(("name", "rows"), [("step=3", 60), ("step=6", 20), ("both", 40)])
+def test_a_checkpoint_holds_the_rows_of_every_rank_that_takes_it(two_ranks, name, rows):
+    assert restored_rows(two_ranks[0] / f"{name}.ckpt") == rows
+
+
+def test_a_checkpoint_that_one_rank_takes_is_written_and_says_what_it_lacks(two_ranks):
+    with pytest.warns(se.MetricWarning, match=r"without this epoch's rows of the ranks \[1\]"):
+        assert restored_rows(two_ranks[0] / "alone.ckpt") == 20
+
+
+def test_under_tensor_parallelism_a_row_counts_once(two_ranks):
+    folder, logged, _ = two_ranks
+    assert restored_rows(folder / "parallel.ckpt") == 30
+    assert logged["val_ari"] == pytest.approx(sk.adjusted_rand_score(TRUTH, PREDICTED))
+
+
+def test_a_released_checkpoint_loads():
+    metric, saved = se.Accuracy(), se.Accuracy().update([1, 2], [1, 1])
+    EpochMetrics(train=metric).load_state_dict({"train": {"streameval": saved.to_bytes()}})
+    assert metric == saved
+
+
+def test_a_staged_fault_stops_the_run_but_not_its_checkpoints(device, tmp_path):
+    class Diverging(Replay):
+        def training_step(self, batch, batch_idx):
+            scores = batch[1] * (torch.nan if batch_idx == 1 else 1)
+            return super().training_step((batch[0].to(device), scores.to(device)))
+
+    saver = ModelCheckpoint(every_n_train_steps=4)
+    with pytest.raises(se.InputError, match="update 2 "):
+        trainer(tmp_path, max_epochs=1, callbacks=[saver]).fit(Diverging(), loader(100))
+    assert restored_rows(saver.best_model_path) == 70
+
+
+def test_a_compiled_module_logs_the_same(tmp_path):
+    torch.compiler.reset()
+    model, fitted = Replay(), trainer(tmp_path, max_epochs=2)
+    with torch._dynamo.config.patch(recompile_limit=4, fail_on_recompile_limit_hit=True):
+        fitted.fit(torch.compile(model, backend="aot_eager"), loader(100), loader())
+    assert (model.train_metrics.count, model.val_metrics.count) == (100, ROWS)
+    assert fitted.callback_metrics == pytest.approx(EXPECTED)
 
 
 def test_resuming_in_mid_epoch_keeps_the_rows_so_far(tmp_path):
