@@ -68,8 +68,6 @@ def test_an_exception_at_any_line_of_an_update_that_flushes(kind, device, monkey
             break
         metric.update([16.0])
         outcomes.add(settle(metric, reports))
-        if not reports:  # struck while the report was on its way, so the traceback shows both
-            reports.append(str(caught.value.__context__).partition(":")[0])
         assert reports == ["update 4 with CUDA tensors was left out"], line
     assert outcomes == {(5, 23), (7, 31)}
     # The loop ended since the call had no more lines, not since the exception was swallowed.

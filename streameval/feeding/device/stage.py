@@ -33,9 +33,10 @@ class Stage:
 
     __slots__ = (
         "_bytes",
-        "_faults",
+        "_first_fault",
         "_intake",
         "_last_number",
+        "_left_out",
         "_planner",
         "_settled",
         "_waiting",
@@ -46,7 +47,8 @@ class Stage:
         self._planner: Planner | None = None
         self._waiting: list[_Update] = []
         self._bytes = self._last_number = self._settled = 0
-        self._faults: dict[int, Exception | None] = {}  # by number; only the first keeps its error
+        self._first_fault: list[Exception] = []  # empty once reported
+        self._left_out: set[int] = set()  # the numbers of that update and of later bad ones
 
     def take(self, given: dict[str, Any]) -> None:
         """Check an update's shapes and let it wait. If that fills the buffer, flush."""
@@ -81,10 +83,16 @@ class Stage:
                 continue
             for place, update in enumerate(run):
                 if error := self._attempt(run, fetched, slice(place, place + 1)):
-                    self._faults.setdefault(update.number, None if self._faults else error)
-                    remember(self)
-                    self._settled = max(self._settled, update.number)
+                    self._leave_out(update.number, error)
         afterwards(self._release)
+
+    def _leave_out(self, number: int, error: Exception) -> None:
+        if not self._first_fault:
+            self._left_out.clear()
+            self._first_fault.append(error)
+        self._left_out.add(number)
+        remember(self)
+        self._settled = max(self._settled, number)
 
     def _unsettled(self) -> list[_Update]:
         return [update for update in self._waiting if update.number > self._settled]
@@ -109,24 +117,20 @@ class Stage:
 
     def raise_faults(self) -> None:
         """Report, once, the updates that were left out."""
-        if self._faults:
-            report = InputError(self._fault_message())
-            try:
-                raise report from next(iter(self._faults.values()))
-            finally:
-                self._faults = {}
+        if self._first_fault:
+            raise InputError(self._fault_message()) from self._first_fault.pop()
 
     def warn_of_faults(self) -> bool:
         """Tell whether updates were left out, and warn. They stay for `raise_faults`."""
-        if self._faults:
+        if self._first_fault:
             with contextlib.suppress(MetricWarning):  # even if warnings are made errors
                 warn(str(self._fault_message()))
-        return bool(self._faults)
+        return bool(self._first_fault)
 
     def _fault_message(self) -> Message:
-        first, *later = self._faults
+        first, *later = sorted(self._left_out)
         message = aside(f"update {first:,} with CUDA tensors was left out: ")
-        message += message_of(self._faults[first])
+        message += message_of(self._first_fault[0])
         if later:
             listed = ", ".join(map(str, later[:5])) + ", ..." * (len(later) > 5)
             message += aside(f". So were {len(later):,} more: {listed}")
