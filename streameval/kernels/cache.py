@@ -30,8 +30,11 @@ _VERSION = "compiled-" + _checksum(Path(__file__).parent.rglob("[!.]*.py"))
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
-class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+class _Locator(caching._SourceFileBackedLocatorMixin, caching._CacheLocator):  # type: ignore[misc]
     """Answers only during one of our builds, so other code keeps its own cache."""
+
+    def __init__(self, function: Any, source: str) -> None:
+        self._py_file, self._lineno = source, function.__code__.co_firstlineno
 
     @classmethod
     def from_function(cls, function: Any, source: str) -> Any:

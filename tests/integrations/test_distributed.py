@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 from sklearn import metrics as sk
 
@@ -7,6 +9,7 @@ from tests.support import assert_close, require
 
 torch = require("torch")
 
+from streameval.integrations import _mailbox  # noqa: E402
 from streameval.integrations.torch import all_merge, restore, shard_sampler  # noqa: E402
 from tests.integrations import ranks  # noqa: E402
 
@@ -86,6 +89,17 @@ def test_a_checkpoint_of_two_ranks_resumes_on_one(seen, folder):
     truth, logits = ranks.data()
     resumed = restore(ranks.suite(), torch.load(folder / "checkpoint.pt"))
     assert resumed.update(truth[60:], logits[60:]) == ranks.suite().update(truth, logits)
+
+
+def test_a_large_state_passes_through_a_tcp_store_and_leaves_nothing():
+    listener, data = socket.create_server(("127.0.0.1", 0)), bytes(range(251)) * 40_000
+    store = torch.distributed.TCPStore(
+        *listener.getsockname(), 1, is_master=True, master_listen_fd=listener.detach()
+    )
+    keys = store.num_keys()
+    _mailbox._post(store, "rank", data)
+    assert _mailbox._take(store, "rank") == data
+    assert store.num_keys() == keys
 
 
 def test_outside_a_process_group():

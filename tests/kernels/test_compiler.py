@@ -58,6 +58,14 @@ def test_a_damaged_file_is_compiled_again_and_replaced(cache, suffix, damage):
     assert (later.cache_hits, later.ctypes(4)) == (1, 8)
 
 
+def test_a_cache_that_cannot_be_written_is_done_without(cache):
+    doubling()()
+    [version] = cache.glob("*/compiled-*")
+    shutil.rmtree(version)
+    version.touch()
+    assert doubling()().ctypes(4) == 8
+
+
 def test_other_code_keeps_its_own_cache(cache):
     doubling()()
     numba.njit("int64(int64)", cache=True)(double)
