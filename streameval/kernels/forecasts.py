@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from streameval.kernels.compiler import FLOATS, MASK
+import numpy as np
+
+from streameval.arrays import Floats, Ints, Mask
+from streameval.kernels.compiler import FLOATS, INT, MASK, kernel
 from streameval.kernels.floats import two_sum
 from streameval.kernels.formulas import formula, plain
 from streameval.kernels.losses import EPSILON
@@ -26,20 +29,24 @@ def likelihood(probability: float, is_positive: bool) -> float:
     return clipped(probability if is_positive else 1 - probability)
 
 
+@plain
+def squared_gap(probability: float, is_true: bool) -> float:
+    """(probability - whether true)²."""
+    gap = probability - 1 if is_true else probability
+    return gap * gap
+
+
 @formula(FLOATS, MASK)
 def binary_distance(probability: float, is_positive: bool) -> float:
-    """The sum over both classes of (probability - whether true)²."""
-    gap = probability - 1 if is_positive else probability
-    return 2 * (gap * gap)
+    """The sum of the squared gaps of both classes."""
+    return 2 * squared_gap(probability, is_positive)
 
 
-@plain
 def class_distance(probabilities: Sequence[float], truth: int) -> float:
-    """The same over any number of classes, added as `row_sums` adds."""
+    """The same over any number of classes, added as the totals of a tile are."""
     total = rest = 0.0
-    for column in range(len(probabilities)):
-        gap = float(probabilities[column]) - (1.0 if column == truth else 0.0)
-        total, lost = two_sum(total, gap * gap)
+    for column, probability in enumerate(probabilities):
+        total, lost = two_sum(total, squared_gap(float(probability), column == truth))
         rest += lost
     return total + rest
 
@@ -68,3 +75,15 @@ def binary_logit_surprise(logit: float, is_positive: bool, best_surprise: float)
     """The same for the one logit of two classes."""
     gap = -logit if is_positive else logit
     return logit_surprise(0.0 if gap < 0 else gap, best_surprise)
+
+
+@kernel(FLOATS, MASK, INT)
+def calibration_cells(probabilities: Floats, hits: Mask, bins: int) -> Ints:
+    """Return twice each probability's bin, plus 1 for a hit. The edges are `np.linspace`'s."""
+    cells, step = np.empty(probabilities.size, np.int64), 1 / bins
+    for row in range(cells.size):
+        probability = probabilities[row]
+        guess = np.floor(probability * bins)  # off by one at most
+        place = guess - (probability <= guess * step) + (probability > (guess + 1) * step)
+        cells[row] = 2 * np.int32(max(0.0, min(place, bins - 1.0))) + hits[row]
+    return cells

@@ -11,13 +11,15 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
+from streameval.kernels.forecasts import calibration_cells
+from streameval.kernels.grouping import deal_words, run_bounds
 from streameval.states.base import Range, Rows, Spec
 from streameval.states.sums.exact import ExactSums, on_one_scale, sum_products
 from streameval.states.sums.forecasts import confidences, safe_range
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
-MAX_BINS = 10_000  # a cell's number then fits in 16 bits, which NumPy sorts in linear time
+MAX_BINS = 10_000
 
 
 class Bin(NamedTuple):
@@ -42,15 +44,21 @@ class BinSums(ExactSums):
 
     def _sum(self, rows: Rows) -> tuple[list[int], int]:
         cells, scores, weight = rows
-        order, counts = cells.argsort(kind="stable"), np.bincount(cells)
-        occupied = np.flatnonzero(counts)
-        bounds = np.append(0, counts[occupied].cumsum())
-        factors = [] if weight is None else [weight[order]]
+        cells = np.ascontiguousarray(cells)
+        runs = run_bounds(cells, self.cells)
+        counts = runs[1:] - runs[:-1]
+        occupied = counts.nonzero()[0]
+        bounds = np.append(runs[occupied], len(cells))
+        scores, *factors = (
+            deal_words(np.ascontiguousarray(part).view(np.int64), cells, runs).view(np.float64)
+            for part in (scores, weight)
+            if part is not None
+        )
         if factors:
             amounts = sum_products(exact.PLAIN, factors[0], None, [], bounds)
         else:
             amounts = [([count], 0) for count in counts[occupied].tolist()]
-        amounts += sum_products(exact.PLAIN, scores[order], None, factors, bounds)
+        amounts += sum_products(exact.PLAIN, scores, None, factors, bounds)
         sums = [(0, 0)] * (2 * self.cells)
         places = np.append(occupied, self.cells + occupied).tolist()
         for place, (values, exponent) in zip(places, amounts, strict=True):
@@ -89,8 +97,7 @@ class CalibrationBins(Spec[BinSums]):
 
     def read(self, batch: Batch) -> Rows:
         scores, hits = confidences(batch, self.reading)
-        bins = np.searchsorted(np.linspace(0, 1, self.bins + 1)[1:-1], scores)
-        return 2 * bins.astype(np.uint16) + hits, scores, weights(batch)
+        return calibration_cells(scores, hits, self.bins), scores, weights(batch)
 
     def empty(self) -> BinSums:
         return BinSums(self.bins)

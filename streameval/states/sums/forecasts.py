@@ -17,12 +17,15 @@ from streameval.inputs.labels import is_positive
 from streameval.inputs.needs import Need, argument_of
 from streameval.inputs.scores import ScoreMeaning, positive_scores, row_scores, score_name
 from streameval.kernels import forecasts as steps
+from streameval.kernels import tiles
 from streameval.kernels.forecasts import CLIPPED_LOSS as CLIPPED_LOSS
 from streameval.kernels.formulas import BATCHES, ROWS, Step, Way
-from streameval.kernels.rows import row_sums
+from streameval.kernels.scans import count_outside
 from streameval.messages import keyword, remedy
 from streameval.states.base import ANY_NUMBER, Range
 from streameval.states.sums.forecast_rows import BinaryRows, ClassRows, forecast_rows
+from streameval.states.sums.softmax import Softmax as Softmax
+from streameval.states.sums.softmax import probability_tile
 from streameval.states.sums.terms import RowReader, Term
 
 _TOTAL_TOLERANCE = 0.02  # passes bfloat16, and a few classes rounded to two digits
@@ -48,28 +51,16 @@ class PerClass(NamedTuple):
     truth: Ints
 
 
-class Softmax(NamedTuple):
-    """Logits as ratios to each row's largest, whose own ratio of 1 is kept apart."""
-
-    best: Ints
-    top: Floats
-    ratios: Floats  # 0 in the best column
-    rest: Floats  # their sum
-
-    @staticmethod
-    def of(logits: Array) -> "Softmax":
-        """A row of nothing but -inf has the top -inf and the ratios 0."""
-        best = logits.argmax(axis=1)
-        top = _picked(logits, best)
-        ratios = np.array(logits, np.float64, order="C")
-        ratios -= np.where(np.isinf(top), 0.0, top)[:, None]
-        np.exp(ratios, out=ratios)
-        ratios[np.arange(len(best)), best] = 0.0
-        return Softmax(best, top, ratios, row_sums(ratios))
-
-
 def _picked(table: Array, columns: Ints) -> Floats:
-    return np.asarray(table[np.arange(len(table)), columns], np.float64)
+    if not table.flags.c_contiguous:
+        return np.asarray(table[np.arange(len(table)), columns], np.float64)
+    return np.asarray(table.take(np.arange(0, table.size, table.shape[1]) + columns), np.float64)
+
+
+def _are_probabilities(values: Array) -> bool:
+    if values.dtype == np.float64 and values.flags.c_contiguous:
+        return not count_outside(values.ravel(), 0.0, 1.0)
+    return not values.size or bool(0 <= values.min() <= values.max() <= 1)
 
 
 @shared
@@ -78,7 +69,7 @@ def forecast(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
     name = score_name(batch)
     values = raw_numbers(batch, name)
     omitted = -math.inf if reading.from_logits else 0.0
-    if values.size and not reading.from_logits and not 0 <= values.min() <= values.max() <= 1:
+    if not reading.from_logits and not _are_probabilities(values):
         problem = "probabilities lie in [0, 1]" + remedy("for logits, pass from_logits=True")
         batch.refuse(name, (values < 0) | (values > 1), problem)
     if values.ndim > 1 and values.size and reading.from_logits and values.min() == -math.inf:
@@ -101,7 +92,7 @@ def forecast(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
 
 def check_totals(batch: Batch, name: str, scores: Array) -> None:
     """Warn of rows whose probabilities do not sum to 1."""
-    totals = row_sums(np.ascontiguousarray(scores, np.float64))
+    [totals] = tiles.by_tiles(lambda part: (tiles.totals(tiles.tile_of(part)),), scores)
     # Online models give every class 0 until they have learned something.
     if ((np.abs(totals - 1) > _TOTAL_TOLERANCE) & (totals > 0)).any():
         problem = keyword(name) + " do not sum to 1, and are scored as they are"
@@ -112,15 +103,21 @@ def check_totals(batch: Batch, name: str, scores: Array) -> None:
 def _against_the_rest(batch: Batch, reading: ScoreMeaning, own: Floats) -> Floats:
     """Return the logit of the positive class, given its column of per-class logits."""
     logits, classes, _ = row_scores(batch, reading.classes, -math.inf)
-    others = Softmax.of(
+    top, best_surprise = _top_and_surprise(
         np.where([label != reading.pos_label for label in classes], logits, -np.inf)
     )
-    return np.where(np.isinf(own), own, own - others.top - BATCHES.numpy(np.log1p)(others.rest))
+    return np.where(np.isinf(own), own, own - top - best_surprise)
 
 
-@shared
-def _softmax(batch: Batch, reading: ScoreMeaning) -> Softmax:
-    return Softmax.of(forecast(batch, reading).scores)
+def _top_and_surprise(logits: Array) -> tuple[Floats, Floats]:
+    """Return each row's largest logit, and -ln of that class's probability."""
+
+    def measure(part: Array) -> tuple[Floats, Floats]:
+        _, top, _, rest = Softmax.of(part)
+        return top, BATCHES.numpy(np.log1p)(rest)
+
+    top, surprise = tiles.by_tiles(measure, logits)
+    return top, surprise
 
 
 def _sigmoid(way: Way) -> Step:
@@ -137,20 +134,18 @@ def probabilities(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
         return found
     if isinstance(found, Binary):
         return Binary(_sigmoid(BATCHES)(found.scores), found.positive)
-    best, top, ratios, rest = _softmax(batch, reading)
-    table = ratios / (1 + rest)[:, None]
-    table[np.arange(batch.size), best] = np.isfinite(top) / (1 + rest)
-    return PerClass(table, found.truth)
+    return PerClass(probability_tile(found.scores, True).T, found.truth)
 
 
 def confidences(batch: Batch, reading: ScoreMeaning) -> Binary:
     """Return the positive class's probability, or each row's highest and whether it is right."""
     with np.errstate(all="ignore"):
-        found = probabilities(batch, reading)
-    if isinstance(found, Binary):
-        return found
-    best = found.scores.argmax(axis=1)
-    highest = _picked(found.scores, best)
+        found = forecast(batch, reading)
+        if isinstance(found, Binary):
+            return Binary(probabilities(batch, reading).scores, found.positive)
+        best, highest = tiles.by_tiles(
+            lambda part: tiles.highest(probability_tile(part, reading.from_logits)), found.scores
+        )
     return Binary(highest, (best == found.truth) & (highest > 0))
 
 
@@ -220,8 +215,7 @@ class Surprise(ForecastTerm):
     def per_class(self, batch: Batch, found: PerClass) -> Floats:
         own = _picked(found.scores, found.truth)
         if self.reading.from_logits:
-            _, top, _, rest = _softmax(batch, self.reading)
-            best_surprise = BATCHES.numpy(np.log1p)(rest.copy())
+            top, best_surprise = _top_and_surprise(found.scores)
             values = BATCHES.step(steps.logit_surprise)(top - own, best_surprise)
         else:
             values = self.binary(BATCHES)(own, np.ones(batch.size, bool))
@@ -249,9 +243,12 @@ class SquaredDistance(ForecastTerm):
         return lambda logit, is_true: distance(sigmoid(logit), is_true)
 
     def per_class(self, batch: Batch, found: PerClass) -> Floats:
-        gaps = np.array(probabilities(batch, self.reading).scores, np.float64, order="C")
-        gaps[np.arange(batch.size), found.truth] -= 1
-        return row_sums(np.square(gaps, out=gaps))
+        def measure(scores: Array, truth: Ints) -> tuple[Floats]:
+            tile = probability_tile(scores, self.reading.from_logits)
+            tiles.square_gaps(tile, truth)
+            return (tiles.totals(tile),)
+
+        return np.asarray(tiles.by_tiles(measure, *found)[0])
 
     def per_class_reader(self, rows: ClassRows) -> RowReader:
         table, label = rows[:2]
