@@ -224,6 +224,14 @@ def test_a_tiny_loss_keeps_its_digits(device):
     assert loss.result() == pytest.approx(np.log1p(np.exp(-20) + np.exp(-19)), TOLERANCE, 0)
 
 
+@pytest.mark.parametrize("labels", [[1], [-1, 1], [-1, 0, 1]])
+def test_counted_masks_note_their_negative_labels(labels, device):
+    metric, given = WORKLOADS["masks"].metric, WORKLOADS["masks"].arguments()
+    given["y_true"] = torch.tensor(labels)[torch.randint(len(labels), given["y_true"].shape)]
+    staged = metric.fresh().update(**moved(given, device))
+    assert_same(staged, metric.fresh().update(**as_numpy(given)))
+
+
 def test_masks_of_sixteen_bits(device):
     workload = WORKLOADS["pixels"]
     given = workload.arguments()

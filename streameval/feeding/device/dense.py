@@ -11,6 +11,7 @@ from streameval.errors import InputError
 from streameval.feeding.contents import Contents
 from streameval.feeding.device.plans import Plan, Reduced, Staged
 from streameval.feeding.intake import Intake
+from streameval.inputs import negatives
 from streameval.inputs.form import Form
 from streameval.states.label_pairs import LabelPairs, ThresholdPairs
 from streameval.states.pairs import PairCounts
@@ -46,6 +47,8 @@ class Counted(Plan):
         self._spec = spec
         self._options = intake.options
         self._side = max(by_row.width, 2)
+        # Beside one score, the truth -1 is counted apart from 0, so that a mixture can be noted.
+        self._cells = 6 if by_row.axis is None else self._side**2
         self._form: Form = {"labels": "numbers"}
         if by_row.axis is not None:
             self._form["scores"] = by_row.width
@@ -60,7 +63,8 @@ class Counted(Plan):
         # and has few kernels for uint16.
         truth = columns["y_true"] = truth.double() if truth.is_floating_point() else truth.long()
         if self._by_row.axis is None:
-            cells = (scores.double() >= self._spec.threshold).long().add_(truth == 1, alpha=2)
+            cells = (scores.double() >= self._spec.threshold).long()
+            cells.add_(truth.long().remainder(3), alpha=2)
             sound = scores.isfinite() & (truth == truth.sign())
         else:
             position = truth.long().clamp(0, self._side - 1)
@@ -73,7 +77,7 @@ class Counted(Plan):
         if self._options.missing == "skip":
             bad &= (scores.isnan() | truth.isnan()).logical_not_()
         has_bad, row = bad.view(torch.uint8).max(0, keepdim=True)
-        spare = self._side**2  # the cell of the rows that do not count
+        spare = self._cells  # the cell of the rows that do not count
         return {
             **{name: values.index_select(0, row) for name, values in columns.items()},
             "has_bad": has_bad,
@@ -86,12 +90,18 @@ class Counted(Plan):
         if has_bad.item():
             self._by_row.add(fetched, intake, row.item())
             raise AssertionError("the host accepted a row that the device refused")
-        cells, counted = np.flatnonzero(counts[:-1]), intake.layout.empty()
+        table, form = counts[:-1], self._form
+        if self._by_row.axis is None:
+            zeros, ones, minus_ones = table.reshape(3, 2)
+            table = np.concatenate([zeros + minus_ones, ones])
+            if met := [label for label, row in ((-1, minus_ones), (0, zeros)) if row.any()]:
+                form = form | {negatives.key_of(None): negatives.note_of(met[0], met[-1])}
+        cells, counted = np.flatnonzero(table), intake.layout.empty()
         true, predicted = np.divmod(cells, self._side)
-        tree = {"true": true, "predicted": predicted, "rows": counts[cells]}
+        tree = {"true": true, "predicted": predicted, "rows": table[cells]}
         counted[self._spec].merge(PairCounts.load(tree, ("numbers", "numbers")))
-        counted[ROWS].count = int(counts[:-1].sum())
-        form = self._form if len(cells) else {}
+        counted[ROWS].count = int(table.sum())
+        form = form if len(cells) else {}
         intake.contents.absorb(Contents(counted, form, int(counts[-1])), InputError)
 
 
