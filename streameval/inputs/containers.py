@@ -185,8 +185,13 @@ def _has_rounded(array: Array, items: Sequence[Any]) -> bool:
     return any(isinstance(items[place], int | np.integer) for place in large)
 
 
+@functools.lru_cache(maxsize=16)
+def _a_key_of(name: str) -> str:
+    return "a key of " + keyword(name)
+
+
 def _open_mapping(name: str, scores: Mapping[Any, Any]) -> Source:
-    keys = tuple(as_label("a key of " + keyword(name), key) for key in scores)
+    keys = tuple(key if type(key) is str else as_label(_a_key_of(name), key) for key in scores)
     if len(set(map(type, keys))) > 1:
         raise InputError("the keys of " + keyword(name) + " mix numbers and strings")
     column = from_array(name, _as_array(name, [list(scores.values())]))

@@ -39,7 +39,8 @@ def at_fixed_width(settings: Settings, shape: Shape | None, columns: Columns) ->
     fitted = dict(columns)
     for name, scores in columns.items():
         like = shape.columns.get(name) if shape else None
-        if argument_of(name).has_classes and (scores.keys is not None or (like and like.keys)):
+        is_alike = scores.keys == (like.keys if like else None) and scores.places is None
+        if argument_of(name).has_classes and not is_alike:
             is_alone = not {"y_pred", "y_score"} <= columns.keys()
             fitted[name] = _Fitting(settings, name, is_alone).fit(scores, like)
     return fitted
@@ -120,6 +121,9 @@ class _Fitting:
         positive, keys = self._positive, scores.keys or ()
         if positive is None or (keys and kind_of(keys[0]) != kind_of(positive)):
             raise self._refusal(scores, [positive])
+        if scores.absent is None and positive in keys and self._one_score_suffices(scores):
+            is_missing = np.isnan(scores.values).any(axis=1)
+            return Column(np.where(is_missing, np.nan, scores.values[:, keys.index(positive)]))
         values, places = _spread(scores, [positive, *(key for key in keys if key != positive)])
         own, is_missing = values[:, 0], np.isnan(values).any(axis=1)
         if not self._one_score_suffices(scores):
