@@ -1,10 +1,12 @@
 """Groups, rolling windows, merging and saved state."""
 
+import time
 import tracemalloc
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 import streameval as se
 from benchmarks.harness import duration, faster, race, report, within
@@ -43,6 +45,60 @@ def groups():
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     report("ROC-AUC: memory of a group of ten rows", held / len(small) / 1000, "<=", 1.5, " kB")
+
+
+def many_groups(rows=5_000_000, groups=100_000):
+    keys = random.integers(0, groups, rows)
+    y, p = random.normal(size=(2, rows))
+    truth, guess = random.integers(0, 2, (2, rows))
+    frame = pl.DataFrame({"key": keys, "y": y, "p": p, "truth": truth, "guess": guess})
+    error, true, said = pl.col("y") - pl.col("p"), pl.col("truth"), pl.col("guess")
+    ratios = []
+    for metric, columns, formula in [
+        (se.MAE(), (y, p), error.abs().mean()),
+        (se.R2(), (y, p), 1 - (error**2).mean() / pl.col("y").var(ddof=0)),
+        (se.Accuracy(), (truth, guess), (true == said).mean()),
+        (se.F1(), (truth, guess), 2 * (true * said).sum() / (true.sum() + said.sum())),
+    ]:
+
+        def ours(metric=metric, columns=columns):
+            return se.GroupBy(metric).update(*columns, group=keys).result()
+
+        def with_polars(formula=formula):
+            return frame.group_by("key").agg(value=formula)
+
+        expected = with_polars().sort("key")["value"]
+        np.testing.assert_allclose(list(ours().values()), expected, rtol=1e-9, atol=1e-12)
+        # Processor time, since Polars uses every core.
+        times = race(ours, with_polars, clock=time.process_time)
+        within(f"{type(metric).__name__} in {groups:,} groups", times[0], "Polars", times[1], 2)
+        ratios.append(times[0] / times[1])
+    report(f"The worst in {groups:,} groups: time over Polars", max(ratios), "<=", 2)
+
+
+def small_batches(rows=4096):
+    names = np.array([f"shop {number}" for number in range(1000)], object)
+    keys = names[random.integers(0, len(names), rows)].tolist()
+    for metric, columns in [
+        (se.R2(), random.normal(size=(2, rows))),
+        (se.F1(average="macro"), random.integers(0, 10, (2, rows))),
+    ]:
+        [taken] = race(partial(se.GroupBy(metric).update, *columns, group=keys))
+        work = f"{type(metric).__name__}, {rows:,} rows over 1,000 groups: time for each"
+        report(work, taken / rows * 1e6, "<=", 1, " µs")
+
+
+def adding_shards(size=50):
+    y, s = DISTRIBUTIONS["balanced"](random, 4 * size)
+    keys = np.arange(4 * size) % size
+    for metric in (se.MAE(), se.ROCAUC()):
+        shards = [se.GroupBy(metric).update(y, s, group=keys + n * size) for n in range(400)]
+        many, few = race(
+            lambda shards=shards: len(sum(shards)),
+            lambda shards=shards: [len(sum(shards[at : at + 50])) for at in range(0, 400, 50)],
+        )
+        work = f"sum() of 400 shards of {type(metric).__name__} with distinct keys, each"
+        within(work, many / 400, "each of 50", few / 400, 2)
 
 
 def rolling():
@@ -106,6 +162,9 @@ def saving():
 
 def main():
     groups()
+    many_groups()
+    small_batches()
+    adding_shards()
     rolling()
     merging()
     saving()

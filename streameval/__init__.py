@@ -19,6 +19,7 @@ from streameval.errors import (
     StreamEvalError,
 )
 from streameval.functions import from_bytes, load, merge
+from streameval.metrics import many_groups as _many_groups  # noqa: F401 (it registers formulas)
 from streameval.metrics.base import Metric
 from streameval.metrics.classification.agreement import BalancedAccuracy, CohenKappa, GeometricMean
 from streameval.metrics.classification.confusion import ConfusionMetric, ConfusionTable

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Self
@@ -12,10 +12,11 @@ import numpy as np
 from streameval.accumulator import A, T
 from streameval.compose import key_names
 from streameval.compose.group_means import mean_result
+from streameval.compose.group_results import results_of
+from streameval.compose.groups import Groups
 from streameval.compose.key_names import Names
-from streameval.compose.keyed import KeyedBundles
-from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, template_of
-from streameval.errors import InputError, MergeError, StreamEvalError
+from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, result_of, template_of
+from streameval.errors import InputError, MergeError
 from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
 from streameval.inputs.batch import Batch
@@ -27,60 +28,15 @@ from streameval.inputs.groups import (
     as_key_dates,
     canonical_part,
     group_keys,
-    sort_key,
 )
 from streameval.inputs.needs import Need
 from streameval.inputs.ranges import load_range, range_kind
-from streameval.messages import remedy, subject
+from streameval.inputs.twins import near_twins, twins_text
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle, Layout
+from streameval.states.tally import ROWS
 from streameval.storage import fields
 from streameval.storage.fields import Tree
-
-
-class Groups(KeyedBundles):
-    """A bundle for each group, up to a limit."""
-
-    __slots__ = ("max_groups",)
-
-    def __init__(self, layout: Layout, max_groups: int) -> None:
-        super().__init__(layout)
-        self.max_groups = max_groups
-
-    def in_order(self) -> list[tuple[Key, Bundle]]:
-        """Return the groups sorted by key, with None last."""
-        return sorted(self.bundles.items(), key=lambda group: sort_key(group[0]))
-
-    def add(self, rows: Rows) -> None:
-        """Refuse a flood of keys before each has states. Limited rows only ever go to a draft."""
-        codes, choices = rows[0].codes, rows[0].choices
-        if min(len(codes), len(choices)) > self.max_groups:
-            used = np.flatnonzero(np.bincount(codes)).tolist()
-            self._check_room(len({choices[code] for code in used}), InputError)
-        super().add(rows)
-
-    def check_merge(self, other: Self, error: type[StreamEvalError]) -> None:
-        new = sum(key not in self.bundles for key in other.bundles)
-        self._check_room(len(self.bundles) + new, error)
-        super().check_merge(other, error)
-
-    def _check_room(self, groups: int, error: type[StreamEvalError]) -> None:
-        if groups > self.max_groups:
-            problem = (
-                f" would make {groups:,} groups or more, and max_groups is {self.max_groups:,}"
-            )
-            advice = remedy("raise it, or group by something coarser")
-            raise error(subject("group", "") + "that" + problem + advice)
-
-    def merge_as(self, other: Self, new_key: Callable[[Key], Key]) -> None:
-        """Take the rows of other groups under new keys."""
-        for key, bundle in other.in_order():
-            self._bundle(new_key(key)).merge(bundle)
-
-    def dump(self) -> Tree:
-        return {
-            "groups": [{"key": dump_key(key), **bundle.dump()} for key, bundle in self.in_order()]
-        }
 
 
 def dump_key(key: Key) -> Any:
@@ -149,15 +105,19 @@ class ByGroup(WrapperSpec[Groups]):
         return keys, self.inner.read(batch)
 
     def empty(self) -> Groups:
-        return Groups(self.inner, self.max_groups if self.is_enforced else fields.MAX_COUNT)
+        limit = self.max_groups if self.is_enforced else fields.MAX_COUNT
+        return Groups(self.inner, limit, dump_key)
 
     def load(self, tree: Tree, form: Form) -> Groups:
-        state = self.empty()
+        state, bundles = self.empty(), dict[Key, Bundle]()
         for group in fields.field(tree, "groups", list):
             bundle = self.inner.load(group, form)
             key = load_key(group.get("key"), form)
-            fields.require(key not in state.bundles, "a group is repeated")
-            state.bundles[key] = bundle
+            fields.require(key not in bundles, "a group is repeated")
+            has_rows = ROWS not in self.inner.positions or bundle[ROWS].count
+            fields.require(has_rows, "a group has no rows")
+            bundles[key] = bundle
+        state.shelf.put(list(bundles), list(bundles.values()))
         return state
 
 
@@ -268,7 +228,7 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         >>> GroupBy(MAE()).update([0, 0, 0], [1, 3, 5], group=["de", "de", "fr"]).mean()
         3.5
         """
-        return self._read(lambda states: mean_result(self._inner, self._pieces(states)))
+        return self._read(lambda states: mean_result(self._inner, self._bundles(states)))
 
     def _mergeable_layout(self) -> Layout:
         if self._inner._layout.is_ordered:
@@ -280,33 +240,50 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         if key not in self:
             raise KeyError(key)
         key = _canonical(key)
-        layout = self._inner._layout
-        return self._view(
-            self._inner, lambda states: states[self._spec].bundles.get(key) or layout.empty()
-        )
+        return self._view(self._inner, lambda states: states[self._spec].get(key))
 
     def __contains__(self, key: Any) -> bool:
-        return self._read(lambda states: _canonical(key) in states[self._spec].bundles)
+        return self._read(lambda states: _canonical(key) in states[self._spec].shelf.slots)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._read(lambda states: [key for key, _ in states[self._spec].in_order()]))
+        return iter(self._read(lambda states: states[self._spec].keys()))
 
     def __len__(self) -> int:
-        return self._read(lambda states: len(states[self._spec].bundles))
+        return self._read(lambda states: len(states[self._spec].shelf.slots))
 
     def __bool__(self) -> bool:
         return True
 
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
+        if read is result_of:
+            return results_of(self._inner, states[self._spec].shelf)
         return {key: self._inner._gather(bundle, read) for key, bundle in self._slices(states)}
 
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        yield from super()._doubts(form, pieces)
+        if any(name.startswith("group") and kind == "strings" for name, kind in form.items()):
+            shelves = [states[self._spec].shelf for states in pieces()]
+            if len(shelves) == 1:
+                twins = shelves[0].near_twins()
+            else:
+                twins = near_twins(dict.fromkeys(key for shelf in shelves for key in shelf.slots))
+            more = f", and so do {len(twins) - 1:,} more such pairs" if twins[1:] else ""
+            yield f"{twins_text(twins[0])} count as different groups{more}" if twins else None
+
     def _count(self, states: Bundle) -> int:
-        return sum(map(self._inner._count, states[self._spec].bundles.values()))
+        shelf = states[self._spec].shelf
+        if ROWS not in shelf.layout.positions:
+            return sum(map(self._inner._count, self._bundles(states)))
+        return sum(shelf.rack(ROWS).grid[:, :1].ravel().tolist())
 
     def _pieces(self, states: Bundle) -> list[Bundle]:
-        return [bundle for _, bundle in self._slices(states)]
+        is_ordered = self._inner._layout.is_ordered
+        return list(self._bundles(states)) if is_ordered else [states[self._spec].shelf.total()]
 
-    def _slices(self, states: Bundle) -> list[tuple[Key, Bundle]]:
+    def _bundles(self, states: Bundle) -> Iterator[Bundle]:
+        return (bundle for _, bundle in self._slices(states))
+
+    def _slices(self, states: Bundle) -> Iterator[tuple[Key, Bundle]]:
         return states[self._spec].in_order()
 
     def _config(self) -> dict[str, Any]:

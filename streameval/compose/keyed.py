@@ -1,42 +1,13 @@
-"""Bundles by key, for groups and for panes of time."""
+"""A bundle for each key, as panes of time have."""
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
-from streameval.arrays import Ints
 from streameval.errors import StreamEvalError
-from streameval.inputs.groups import Keys
-from streameval.inputs.labels import Labels
-from streameval.kernels.grouping import deal_marks, deal_words, run_bounds
-from streameval.states.base import Rows, State, transform
+from streameval.states.base import Rows, State
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.journal import remember_items
-
-
-class _Dealer:
-    """Sorts the parts of rows by key. Dealing a column out is twice as fast as gathering it."""
-
-    def __init__(self, codes: Ints, bounds: Ints) -> None:
-        self._by_key = codes, bounds
-
-    @cached_property
-    def _order(self) -> Ints:
-        return deal_words(np.arange(len(self._by_key[0])), *self._by_key)
-
-    def deal(self, part: Any) -> Any:
-        if type(part) is int:
-            return part
-        if type(part) is Labels:
-            return Labels(self.deal(part.codes), part.names)
-        if type(part) is np.ndarray and part.ndim == 1 and part.flags.c_contiguous:
-            if part.dtype == bool:
-                return deal_marks(part, *self._by_key)
-            if part.dtype.char in "dlq" and part.itemsize == 8:
-                return deal_words(part.view(np.int64), *self._by_key).view(part.dtype)
-        return part[self._order]
+from streameval.states.racks.deal import Deal
 
 
 class KeyedBundles(State):
@@ -55,19 +26,12 @@ class KeyedBundles(State):
         return self.bundles[key]
 
     def add(self, rows: Rows) -> None:
-        keys: Keys = rows[0]
-        codes, choices = keys.codes, keys.choices
-        if len(choices) > len(codes):
-            used, codes = np.unique(codes, return_inverse=True)
-            choices = [choices[code] for code in used.tolist()]
-        if len(choices) == 1:
-            self._bundle(choices[0]).add(rows[1])
-            return
-        bounds = run_bounds(codes, len(choices))
-        occupied = np.flatnonzero(np.diff(bounds))
-        bundles = [self._bundle(choices[code]) for code in occupied.tolist()]
-        dealt = transform(rows[1], _Dealer(codes, bounds).deal)
-        self.layout.add_segments(bundles, dealt, np.append(bounds[occupied], len(codes)))
+        deal = Deal(rows[0])
+        bundles = list(map(self._bundle, deal.keys))
+        if len(bundles) == 1:
+            bundles[0].add(rows[1])
+        else:
+            self.layout.add_segments(bundles, deal.sorted(rows[1]), deal.bounds)
 
     def check_merge(self, other: Self, error: type[StreamEvalError]) -> None:
         if self.layout.is_limited:

@@ -64,6 +64,11 @@ class WrapperSpec(Spec[S]):
         return (self.inner,)
 
 
+def result_of(metric: Accumulator[Any], states: Bundle) -> Any:
+    """Return a metric's result for these states."""
+    return metric._compute(states)
+
+
 class Composite(Accumulator[R_co]):
     """An accumulator whose result is made of those of the metrics inside it."""
 
@@ -71,9 +76,7 @@ class Composite(Accumulator[R_co]):
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any: ...
 
     def _compute(self, states: Bundle) -> R_co:
-        result: R_co = warning_once(
-            lambda: self._gather(states, lambda metric, own: metric._compute(own))
-        )
+        result: R_co = warning_once(lambda: self._gather(states, result_of))
         return result
 
     def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:

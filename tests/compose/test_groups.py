@@ -188,3 +188,18 @@ def test_a_large_grouped_batch_hides_no_nan(inner):
     with pytest.raises(se.InputError, match="y_pred is missing at row 0"):
         suite.update(ones, np.append(np.nan, ones[1:]), group=np.arange(len(ones)) % 2)
     assert suite.count == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown"),
+    [
+        (["medium", "MEDIUM", None], "'MEDIUM' and 'medium'"),
+        (["caf\u00e9", "cafe\u0301", "tea"], r"u0301.*xe9"),
+        ([(1, "de"), (2, "DE "), (3, "fr")], "'de' and 'DE '"),
+    ],
+)
+def test_keys_that_are_near_twins_stay_apart_with_a_warning(keys, shown):
+    grouped = se.GroupBy(se.MAE()).update(*ERRORS, group=keys)
+    for read in (grouped.result, grouped.to_rows):
+        with pytest.warns(se.MetricWarning, match=shown + ".* different groups"):
+            assert len(read()) == 3

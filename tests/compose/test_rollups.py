@@ -30,7 +30,7 @@ def test_a_rollup_is_the_grouping_by_its_columns(columns):
         se.GroupBy(SUITE).update(Y, P, group=KEYS),
         se.GroupBy(SUITE, names=list(KEYS)).update(Y, P, group=tuples(*KEYS)),
     ):
-        fine = se.from_bytes(fine.to_bytes())
+        fine = pickle.loads(pickle.dumps(fine))
         for rolled in (fine.rollup(*columns), fine.rollup(*map(list(KEYS).index, columns))):
             assert rolled.to_bytes() == direct.to_bytes()
             assert rolled.update(Y, P, group=keys) == direct + direct
@@ -99,3 +99,16 @@ def test_the_mean_leaves_out_undefined_groups():
     grouped = se.GroupBy(se.Precision())
     assert math.isnan(grouped.mean())
     assert grouped.update([1, 0, 1, 1], [1, 1, 0, 1], group=["a", "a", "b", "c"]).mean() == 0.75
+
+
+@pytest.mark.parametrize("wrap", [lambda grouped: grouped, lambda grouped: se.Suite(a=grouped)])
+def test_names_warn_of_a_doubtful_merge_and_decide_nothing(wrap):
+    country, version, nameless = (
+        wrap(se.GroupBy(se.MAE(), names=names)).update(0, 1, group="x")
+        for names in ("country", "version", None)
+    )
+    assert country == version == nameless
+    with pytest.warns(se.MetricWarning, match="country.*version"):
+        assert se.merge([nameless, country, version]).count == 3
+    assert (nameless + country).to_bytes() == (country + nameless).to_bytes()
+    assert "country" not in repr(nameless)

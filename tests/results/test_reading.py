@@ -67,6 +67,7 @@ def test_flat_names():
     assert hourly.to_flat_dict("train_") == {"train_mae/1970-01-01T010000Z": 2.0}
 
 
+@pytest.mark.filterwarnings("ignore:.*different groups")
 @given(st.sets(st.text("aé_ ./:[\n", max_size=3) | st.just("é" * 200), min_size=1), st.text("a/. "))
 def test_flat_names_are_distinct_and_safe(keys, prefix):
     grouped = se.GroupBy(se.Mean()).update(range(len(keys)), group=list(keys))

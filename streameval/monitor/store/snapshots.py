@@ -33,10 +33,10 @@ def snapshot(store: MonitorStore, by_group: bool) -> Windowed[Any]:
 
 def _by_key(store: MonitorStore, coded: Bundle, windowed: Windowed[Any]) -> Bundle:
     bundle, spec = windowed._spec.inner.empty(), windowed._inner._spec
-    groups = coded[store.settings.by_code._spec].bundles
+    groups = dict[Any, Bundle](coded[store.settings.by_code._spec].in_order())
     keys = records.group_keys(store.connection, groups, store.form)
     bundle[ROWS].merge(coded[ROWS])
-    bundle[spec].bundles = {
-        keys[code]: states.select(spec.inner) for code, states in groups.items()
-    }
+    bundle[spec].shelf.put(
+        [keys[code] for code in groups], [states.select(spec.inner) for states in groups.values()]
+    )
     return bundle

@@ -133,7 +133,7 @@ class MonitorStore:
             elif state[ROWS].count:
                 total[ROWS].merge(state[ROWS])
                 groups = total[self.settings.by_code._spec]
-                groups._bundle(records.NO_GROUP).merge(state.select(groups.layout))
+                groups.shelf.put([records.NO_GROUP], [state.select(groups.layout)])
         loose = self.connection.execute(
             "SELECT records FROM loose WHERE pane BETWEEN ? AND ?", (first, last)
         )
@@ -195,9 +195,11 @@ class MonitorStore:
             (first, last),
         ).fetchall()
         keys = records.group_keys(self.connection, (row[0] for row in counts), self.form)
-        bounds = self.bounds(last)
+        bounds, bundles = self.bounds(last), dict(groups.in_order())
         return {
-            keys[code]: WindowRows(*bounds, predicted, matched, groups._bundle(code))
+            keys[code]: WindowRows(
+                *bounds, predicted, matched, bundles.get(code) or groups.get(code)
+            )
             for code, predicted, matched in sorted(counts, key=lambda row: sort_key(keys[row[0]]))
         }
 

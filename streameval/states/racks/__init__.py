@@ -1,0 +1,1 @@
+"""The states of many groups, with sums and small tables in arrays."""
