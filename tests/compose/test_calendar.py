@@ -196,3 +196,14 @@ def test_a_plot_breaks_its_line_only_where_a_window_is_missing(window, step):
     ax = se.plot(windows(times, window, timezone=BERLIN))
     assert np.flatnonzero(np.isnan(ax.lines[0].get_ydata())).tolist() == [6]
     assert ax.get_xlabel() == f"Start of the {window} window (Europe/Berlin)"
+
+
+def test_the_report_names_the_zone_and_the_local_days(tmp_path):
+    require("matplotlib")
+    months = se.Windowed(se.GroupBy(se.MAE()), "1mo", timezone="Asia/Tokyo")
+    times = pd.to_datetime(["2025-02-28T14:59Z", "2025-02-28T15:00Z"])
+    se.write_report(months.update([1, 2], [0, 0], time=times, group="a"), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert all(
+        text in page for text in ("window from (Asia/Tokyo)", ">2025-02-01<", ">2025-03-01<")
+    )
