@@ -1,5 +1,6 @@
 """An accumulator's configuration as a value: to compare, to print, to save and to rebuild."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Set
@@ -73,6 +74,23 @@ def describe(value: Any, classes: dict[str, type] | None = None, bare: bool = Fa
     if value is None or isinstance(value, str | int | float):
         return value
     raise StreamEvalError(f"a parameter of type {type(value).__name__} cannot be saved")
+
+
+def without_defaults(tree: Any) -> Any:
+    """Drop from a description what built-in constructors assume, for releases that lack it."""
+    if type(tree) is list:
+        return list(map(without_defaults, tree))
+    if type(tree) is not dict:
+        return tree
+    if "items" in tree:
+        return {"items": without_defaults(tree["items"])}
+    if "kind" not in tree:
+        return tree
+    cls = KINDS[tree["kind"]]
+    declared = inspect.signature(cls).parameters.values() if is_ours(cls) else ()
+    defaults = [(each.name, repr(each.default)) for each in declared]
+    config = {n: v for n, v in tree["config"].items() if (n, repr(v)) not in defaults}
+    return tree | {"config": {name: without_defaults(item) for name, item in config.items()}}
 
 
 def rebuild(tree: Any, classes: Mapping[str, type], depth: int = 0) -> Any:

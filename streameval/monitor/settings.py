@@ -10,7 +10,7 @@ from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.windowed import Windowed
 from streameval.compose.wrapper import refuse_window, template_of
-from streameval.configuration import describe, difference, rebuild
+from streameval.configuration import describe, difference, rebuild, without_defaults
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.inputs.needs import Need
@@ -120,7 +120,7 @@ class Settings:
 
     def dump(self) -> str:
         """Return the JSON to store."""
-        return json.dumps(describe(self.arguments()))
+        return json.dumps(without_defaults(describe(self.arguments())))
 
     @staticmethod
     def load(text: str | None) -> "Settings":

@@ -68,6 +68,15 @@ def test_only_a_store_with_a_calendar_has_schema_2(settings, schema, path, monke
     se.Monitor(path, **settings).close()
 
 
+def test_a_store_names_no_parameter_that_its_user_left_alone(path):
+    metric = se.GroupBy(se.Suite(auc=se.ROCAUC(), f1=se.F1(average="macro")))
+    se.Monitor(path, metric).close()
+    [settings] = query(path, "SELECT body FROM documents WHERE name = 'settings'")
+    assert "macro" in settings
+    assert "from_logits" not in settings
+    se.Monitor(path, metric).close()
+
+
 def test_a_calendar_that_is_given_must_agree(path):
     se.Monitor(path, se.MAE(), "1w", timezone=BERLIN, origin="2026-01-05").close()
     se.Monitor(path, origin="2024-06-30T22:00Z").close()
