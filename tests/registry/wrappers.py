@@ -15,6 +15,10 @@ def with_times(random, n):
     return {**rows.regression(random, n), "time": random.uniform(0, 7200, n)}
 
 
+def over_a_year(random, n):
+    return {**rows.regression(random, n), "time": random.uniform(1.67e9, 1.7e9, n)}
+
+
 def with_everything(random, n):
     scored = rows.binary_scores(random, n)
     return {
@@ -54,6 +58,7 @@ CASES = [
     Case(se.Rolling(se.Accuracy(), 9), rows.string_labels),
     Case(se.Rolling(se.ROCAUC(), 9), rows.class_probabilities),
     Case(se.Windowed(se.MAE(), "1h", every="10m"), with_times, last_hour),
+    Case(se.Windowed(se.MAE(), "1mo", timezone="America/Havana", origin="2020-01-15"), over_a_year),
     Case(se.GroupBy(se.Windowed(BINARY, "20m", every="10m", retain=3)), with_everything),
     Case(se.Windowed(se.GroupBy(BINARY), "10m", retain=2), with_everything),
     Case(

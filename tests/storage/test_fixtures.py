@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import streameval as se
+from streameval.cli import main
 from streameval.storage import container
 from tests.registry import all_cases, rows
 from tests.support import ROOT, assert_close
@@ -48,8 +49,36 @@ def test_every_public_accumulator_has_a_fixture():
     }
 
 
-def test_a_pickle_opens():
-    assert pickle.loads((FOLDER / "mae-v1.pickle").read_bytes()) == se.MAE().update([1, 2], [1, 4])
+@pytest.mark.parametrize("version", range(1, container.VERSION + 1))
+def test_a_pickle_opens(version):
+    pickled = (FOLDER / f"mae-v{version}.pickle").read_bytes()
+    assert pickle.loads(pickled) == se.MAE().update([1, 2], [1, 4])
+
+
+@pytest.mark.parametrize("saved", SAVED, ids=lambda saved: saved["name"])
+def test_a_saved_state_merges_with_a_new_one(saved):
+    loaded = se.from_bytes(base64.b64decode(saved["state"]))
+    new = se.from_bytes(loaded.fresh().update(**saved["more_rows"]).to_bytes())
+    if loaded._layout.is_ordered:
+        with pytest.raises(se.MergeError, match="Rolling"):
+            new.merge(loaded)
+    else:
+        assert_close(numbers(new.merge(loaded)), saved["after"])
+
+
+def test_a_total_still_says_what_it_is_about(capsys):
+    """The file is the total of docs/nightly-job.md, in weeks from Monday in Tokyo."""
+    assert main(["show", str(FOLDER / "total-v2.state"), "--about"]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "title: Prices",
+        "sources: monday.csv, tuesday.csv",
+        "columns: --true price; --pred guess; --by country, device; --time at",
+        "times: 2026-03-02T17:00:00+09:00 to 2026-03-03T16:15:00+09:00",
+        "keys: 2026-03-02, 2026-03-03",
+    ]
+    total = se.load(FOLDER / "total-v2.state")
+    assert total.history()[0].start.isoformat() == "2026-03-02T00:00:00+09:00"
+    assert total.snapshot().rollup("country").result() == {"de": {"mae": 3}, "fr": {"mae": 1}}
 
 
 def write_fixtures():
