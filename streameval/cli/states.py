@@ -17,7 +17,6 @@ from streameval.compose.rollups import rolled_up
 from streameval.errors import InputError, MergeError, NoInterval
 from streameval.extras import needs_extra
 from streameval.functions import load
-from streameval.inputs.twins import near_twins, twins_text
 from streameval.metrics.with_interval import keeping_interval
 from streameval.report.public import write_report
 from streameval.results.notes import gathered_notes
@@ -115,9 +114,6 @@ def finish(
         titled = {"title": title} if title else {}
         write_report(reading.source if page is None else page.copy(), html, **titled)
     print_results(reading, reading.source.skipped, style, intervals, title)
-    splits = (split for split in reading.splits() if split.division == "groups")
-    for twins in near_twins(key for split in splits for key, _ in split.slices())[:1]:
-        say(f"warning: {twins_text(twins)} count as different groups")
     for metric in reading.metrics() if intervals else ():
         _say_why_no_interval(metric)
     for line in (*failures, *remarks):
