@@ -3,10 +3,12 @@
 import numpy as np
 from numba import types
 
-from streameval.arrays import Array, Floats, Ints
+from streameval.arrays import Array, Floats, Ints, Mask
 from streameval.kernels.compiler import FLOAT_TABLE, INT, INTS, kernel, subroutine
+from streameval.kernels.tiles import SINGLE_TABLE
 
-_SINGLE_TABLE = types.Array(types.float32, 2, "C", readonly=True)
+_MARK_TABLE = types.Array(types.boolean, 2, "C", readonly=True)
+_LANES = 256
 
 
 @kernel(INTS, INTS, FLOAT_TABLE, INT)
@@ -24,20 +26,54 @@ def sum_outcomes(true: Ints, predicted: Ints, tables: Floats, labels: int) -> Fl
     return sums
 
 
+@kernel(_MARK_TABLE, _MARK_TABLE)
+def _marks_by_row(truth: Mask, predicted: Mask) -> Ints:
+    counts = np.empty((3, len(truth)), np.int64)
+    for row in range(len(truth)):
+        both = true = said = 0
+        for column in range(truth.shape[1]):
+            both += truth[row, column] & predicted[row, column]
+            true += truth[row, column]
+            said += predicted[row, column]
+        counts[0, row], counts[1, row], counts[2, row] = both, true, said
+    return counts
+
+
+def _marks_by_column(marks: Mask) -> Ints:
+    """NumPy is slow along short rows, so several are taken as one."""
+    width = marks.shape[1]
+    together = max(1, _LANES // width)
+    whole = len(marks) - len(marks) % together
+    # A batch has far fewer than 2³² values, and narrow sums are faster.
+    lanes = marks[:whole].reshape(-1, together * width).sum(axis=0, dtype=np.uint32)
+    counts: Ints = lanes.reshape(together, width).sum(axis=0, dtype=np.int64)
+    return counts + marks[whole:].sum(axis=0, dtype=np.int64)
+
+
+def outcome_counts(truth: Mask, predicted: Mask, axis: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Count TP, FP, FN and TN along an axis of two tables of indicators."""
+    if axis:
+        tp, true, said = _marks_by_row(np.ascontiguousarray(truth), np.ascontiguousarray(predicted))
+    else:
+        tp, true, said = map(_marks_by_column, (truth & predicted, truth, predicted))
+    fp = said - tp
+    return tp, fp, true - tp, truth.shape[axis] - true - fp
+
+
 @subroutine
 def _fill_ranks(ranks: Ints, scores: Array, truth: Ints) -> None:
     for row in range(len(scores)):
-        own = scores[row, truth[row]]
-        earlier, later = scores[row, : truth[row]], scores[row, truth[row] + 1 :]
+        true = truth[row]
+        own = scores[row, true]
         rank = 0
-        for column in range(earlier.size):
-            rank += earlier[column] > own
-        for column in range(later.size):
-            rank += later[column] >= own
+        # One loop of a fixed length, whose end the processor can foresee.
+        for column in range(scores.shape[1]):
+            score = scores[row, column]
+            rank += (score > own) | ((score == own) & (column > true))
         ranks[row] = rank
 
 
-@kernel(_SINGLE_TABLE, INTS)
+@kernel(SINGLE_TABLE, INTS)
 def _ranks_of_singles(scores: Array, truth: Ints) -> Ints:
     ranks = np.empty(truth.size, np.int64)
     _fill_ranks(ranks, scores, truth)

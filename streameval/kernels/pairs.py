@@ -29,7 +29,16 @@ _BLOCK = 1024
 _PEEK = 512
 _MAX_SQUARE_BITS = 8
 _SPREAD_BITS = 3
+_RECENT = 1024
 _ROWS_TO_SPREAD = 64  # for each spot; with fewer, clearing the tallies costs more than they save
+
+
+@subroutine
+def _hash(first: int, second: int) -> Any:
+    mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(second)) * np.uint64(0xD6E8FEB86659FD93)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return np.int64(mixed ^ (mixed >> np.uint64(32)))
 
 
 @subroutine
@@ -66,7 +75,7 @@ def _locate(spots: Array, first: Ints, second: Ints, origin: Any, bits: int, spr
 
 @kernel(INTS, INTS, FLOATS)
 def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats]:
-    """Reduce at least one row to cells. Pairs outside a dense square stay one cell a row."""
+    """Reduce at least one row to cells. A pair outside a dense square may have several."""
     weighted = weight.size > 0
     low, bits = _guess_square(first, second)
     origin, area = np.uint64(low), 1 << 2 * bits
@@ -81,6 +90,9 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
     cells = np.empty((first.size, 3), np.int64)
     weights = np.empty((weight.size, 2))
     spots = np.empty(_BLOCK, np.uint64)
+    recent = np.empty(_RECENT, np.int64)  # by hash, the last cell of a pair outside the square
+    for mark in range(_RECENT):
+        recent[mark] = first.size
     size = 0
     for start in range(0, first.size, _BLOCK):
         a, b = first[start : start + _BLOCK], second[start : start + _BLOCK]
@@ -88,6 +100,13 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
         if _locate(spots, a, b, origin, bits, spread):
             for i in range(a.size):
                 if spots[i] >= area << spread:
+                    mark = _hash(a[i], b[i]) & (_RECENT - 1)
+                    cell = recent[mark]
+                    if cell < size and cells[cell, 0] == a[i] and cells[cell, 1] == b[i]:
+                        cells[cell, 2] += 1
+                        continue
+                    if not weighted:
+                        recent[mark] = size
                     cells[size, 0], cells[size, 1], cells[size, 2] = a[i], b[i], 1
                     if weighted:
                         weights[size, 0], weights[size, 1] = amounts[i], 0.0
@@ -113,14 +132,6 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
                 weights[size, 0], weights[size, 1] = total, rest
             size += 1
     return cells[:size], weights[:size]
-
-
-@subroutine
-def _hash(first: int, second: int) -> Any:
-    mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(second)) * np.uint64(0xD6E8FEB86659FD93)
-    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return np.int64(mixed ^ (mixed >> np.uint64(32)))
 
 
 @kernel(WRITABLE_INT_TABLE, WRITABLE_INTS, INT_TABLE)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from streameval.arrays import Floats
+from streameval.arrays import Floats, Ints
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Label, kind_of
 from streameval.inputs.form import Form
@@ -23,6 +23,17 @@ from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 _SUMS_A_CALL = 2**13  # the kernel sets memory aside for each
+
+
+def _runs(labels: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the distinct labels, the rows in their order, and the bounds of each one's run."""
+    low, high = int(labels.min()), int(labels.max())
+    if high - low >= len(labels):
+        distinct, positions = np.unique(labels, return_inverse=True)
+        return distinct, *sort_by_code(positions, len(distinct))
+    order, bounds = sort_by_code(labels - low, high - low + 1)
+    occupied = np.flatnonzero(np.diff(bounds))
+    return low + occupied, order, np.append(bounds[occupied], len(labels))
 
 
 class ClusterSums(State):
@@ -45,10 +56,9 @@ class ClusterSums(State):
 
     def add(self, rows: Rows, sign: int = 1) -> None:
         features, labels, counts = rows
-        codes, positions = np.unique(labels.codes, return_inverse=True)
-        order, bounds = sort_by_code(positions, len(codes))
+        codes, order, bounds = _runs(labels.codes)
         names = [code if labels.names is None else labels.names[code] for code in codes.tolist()]
-        features, width = features[order], features.shape[1]
+        features, width = features.take(order, axis=0), features.shape[1]
         sizes = np.diff(bounds) if counts is None else np.add.reduceat(counts[order], bounds[:-1])
         factors: list[Floats] = [] if counts is None else [counts[order].astype(np.float64)]
         step = max(1, _SUMS_A_CALL // width)

@@ -9,6 +9,7 @@ from streameval.arrays import NO_FLOATS, Floats
 from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
+from streameval.kernels.tiles import tile_of
 from streameval.states.base import Rows, Spec, State
 from streameval.states.histogram import Binning, Histogram
 from streameval.states.journal import remember
@@ -50,8 +51,10 @@ class Maxima(State):
 
 def _largest(rows: Rows) -> Floats:
     errors, weight = rows
-    table = errors.reshape(len(errors), -1)
-    largest: Floats = (table if weight is None else table[weight > 0]).max(axis=0, initial=_NONE)
+    by_output = errors[None] if errors.ndim == 1 else tile_of(errors)
+    if weight is not None:
+        by_output = np.where(weight > 0, by_output, _NONE)
+    largest: Floats = by_output.max(axis=1, initial=_NONE)
     return largest
 
 
@@ -64,6 +67,10 @@ class LargestError(Spec[Maxima]):
     @property
     def needs(self) -> frozenset[Need]:
         return ABSOLUTE_ERROR.needs
+
+    @property
+    def vetted_arguments(self) -> frozenset[str]:
+        return ABSOLUTE_ERROR.vetted_arguments
 
     def read(self, batch: Batch) -> Rows:
         return term_values(batch, ABSOLUTE_ERROR), weights(batch)

@@ -15,9 +15,10 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
+from streameval.kernels.tiles import tile_of
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
 from streameval.states.journal import remember
-from streameval.states.sums.terms import Residual, Term, Value, term_values
+from streameval.states.sums.terms import Term, Value, term_values
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -34,7 +35,12 @@ def sum_products(
     size, width = len(a), a.size // len(a)
     operands = [a, a if b is None else b, *factors]
     if a.ndim > 1:
-        operands = [np.tile(part, width) if part.ndim == 1 else part.T.ravel() for part in operands]
+        distinct = {id(part): part for part in operands}
+        by_column = {
+            key: np.tile(part, width) if part.ndim == 1 else tile_of(part).ravel()
+            for key, part in distinct.items()
+        }
+        operands = [by_column[id(part)] for part in operands]
         bounds = np.append(np.add.outer(size * np.arange(width), bounds[:-1]), size * width)
     if len(factors) > exact.MAX_FACTORS or any(part.size != a.size for part in operands):
         raise ValueError("the factors of a sum must be few and of one shape")
@@ -160,15 +166,8 @@ class Sum(Spec[ExactSums]):
 
     @property
     def vetted_arguments(self) -> frozenset[str] | None:
-        vetted: set[str] = set()
-        for place, term in enumerate(self.terms):
-            if isinstance(term, Value):
-                vetted.add(term.argument)
-            elif isinstance(term, Residual) and place == 0:
-                vetted |= {"y_true", "y_pred"}
-            else:
-                return None
-        return frozenset(vetted)
+        each = [term.vetted_arguments for term in self.terms]
+        return None if None in each else frozenset().union(*filter(None, each))
 
     @property
     def meanings(self) -> list[ScoreMeaning]:

@@ -13,7 +13,7 @@ from streameval.inputs.column import Column
 from streameval.kernels import losses
 from streameval.kernels.formulas import BATCHES, ROWS, Step, Way
 from streameval.states.base import ANY_NUMBER, Range
-from streameval.states.sums.terms import PREDICTION, TRUTH, RowReader, Term
+from streameval.states.sums.terms import PREDICTION, TRUTH, TRUTH_AND_PREDICTION, RowReader, Term
 
 _SERIES_REACH = 0.1
 
@@ -25,6 +25,10 @@ class Loss(Term):
     @property
     def is_signed(self) -> bool:
         return False
+
+    @property
+    def vetted_arguments(self) -> frozenset[str]:
+        return TRUTH_AND_PREDICTION  # no loss of theirs is finite
 
     def check(self, batch: Batch, name: str, values: Floats) -> None:
         """Refuse an argument's values outside the loss's domain."""

@@ -26,6 +26,7 @@ from streameval.states.base import ANY_NUMBER, Range
 
 RowReader: TypeAlias = Callable[[int], float]
 
+TRUTH_AND_PREDICTION = frozenset({"y_true", "y_pred"})
 _PYTHON_READS = frozenset(map(np.dtype, "?bBhHiIqQfd"))
 
 
@@ -47,6 +48,11 @@ class Term(ABC):
     def meanings(self) -> list[ScoreMeaning]:
         """What the term takes scores to stand for."""
         return []
+
+    @property
+    def vetted_arguments(self) -> frozenset[str] | None:
+        """The arguments in which a NaN or an infinity is sure to be refused. See `Spec`."""
+        return None
 
     @property
     def name(self) -> str:
@@ -116,6 +122,10 @@ class Value(Term):
     def needs(self) -> frozenset[Need]:
         return frozenset({Need.TRUE_VALUES}) if self.argument == "y_true" else super().needs
 
+    @property
+    def vetted_arguments(self) -> frozenset[str]:
+        return frozenset({self.argument})
+
     def compute(self, batch: Batch) -> Floats:
         return outputs(batch, self.argument)
 
@@ -142,6 +152,10 @@ class Residual(Term):
     @property
     def operation(self) -> int:
         return self.shaped_by
+
+    @property
+    def vetted_arguments(self) -> frozenset[str]:
+        return TRUTH_AND_PREDICTION
 
     def compute(self, batch: Batch) -> Floats:
         values: Floats = BATCHES.step(exact.residual)(*self.operands(batch), self.shaped_by)
@@ -181,6 +195,10 @@ class OutputMean(Term):
     @property
     def needs(self) -> frozenset[Need]:
         return self.term.needs
+
+    @property
+    def vetted_arguments(self) -> frozenset[str] | None:
+        return self.term.vetted_arguments
 
     @property
     def is_signed(self) -> bool:
