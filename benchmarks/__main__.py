@@ -5,6 +5,7 @@ import sys
 
 PARTS = [
     "batch",
+    "large_batches",
     "single_rows",
     "training",
     "wrappers",

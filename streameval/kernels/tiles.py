@@ -28,7 +28,8 @@ SINGLE_TABLE = types.Array(types.float32, 2, "C", readonly=True)
 _TILE_VALUES = 2**15
 _LEAST_ROWS = 32  # enough to fill the vector loops
 _STRIP = 8  # rows that are turned together, so that each write fills a line of the cache
-_WIDE = 48  # classes, from which NumPy's own argmax is faster
+_WIDE = 32  # classes, from which NumPy's own argmax is faster
+_FEW_ROWS = 512  # and below these
 
 
 @subroutine
@@ -94,7 +95,7 @@ def highest(tile: Floats) -> tuple[Ints, Floats]:
 
 def first_highest(scores: Array) -> Ints:
     """Return the argmax of each row of scores, none of which is NaN."""
-    if scores.shape[1] >= _WIDE or len(scores) < 512 or scores.dtype.kind != "f":
+    if scores.shape[1] >= _WIDE or len(scores) < _FEW_ROWS or scores.dtype.kind != "f":
         return np.asarray(scores.argmax(axis=1), np.int64)
     best: Ints = by_tiles(lambda part: highest(tile_of(part))[:1], scores)[0]
     return best
