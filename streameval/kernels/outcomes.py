@@ -47,7 +47,8 @@ def _marks_by_column(marks: Mask) -> Ints:
     # A batch has far fewer than 2³² values, and narrow sums are faster.
     lanes = marks[:whole].reshape(-1, together * width).sum(axis=0, dtype=np.uint32)
     counts: Ints = lanes.reshape(together, width).sum(axis=0, dtype=np.int64)
-    return counts + marks[whole:].sum(axis=0, dtype=np.int64)
+    counts += marks[whole:].sum(axis=0, dtype=np.int64)
+    return counts
 
 
 def outcome_counts(truth: Mask, predicted: Mask, axis: int) -> tuple[Ints, Ints, Ints, Ints]:
