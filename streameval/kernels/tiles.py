@@ -13,14 +13,11 @@ from numba import types
 from streameval.arrays import Array, Floats, Ints
 from streameval.kernels.compiler import (
     FLOAT_TABLE,
-    FLOATS,
-    INTS,
     WRITABLE_FLOAT_TABLE,
     kernel,
     subroutine,
 )
 from streameval.kernels.floats import two_sum
-from streameval.kernels.forecasts import squared_gap
 from streameval.kernels.memory import prefetch
 
 SINGLE_TABLE = types.Array(types.float32, 2, "C", readonly=True)
@@ -116,24 +113,12 @@ def totals(tile: Floats) -> Floats:
     return sums
 
 
-@kernel(WRITABLE_FLOAT_TABLE, FLOATS)
-def lower(tile: Floats, top: Floats) -> None:
-    """Subtract each row's top, unless it is infinite."""
-    for column in range(len(tile)):
-        for row in range(top.size):
-            tile[column, row] -= 0.0 if abs(top[row]) == np.inf else top[row]
+def spots(columns: Ints) -> Ints:
+    """Return where one class of each row lies in a flattened tile."""
+    return columns * len(columns) + np.arange(len(columns))
 
 
-@kernel(WRITABLE_FLOAT_TABLE, INTS, FLOATS)
-def put(tile: Floats, columns: Ints, values: Floats) -> None:
-    """Set one class's value in each row."""
-    for row in range(columns.size):
-        tile[columns[row], row] = values[row]
-
-
-@kernel(WRITABLE_FLOAT_TABLE, INTS)
 def square_gaps(tile: Floats, truth: Ints) -> None:
     """Turn probabilities into their squared distances from what happened."""
-    for column in range(len(tile)):
-        for row in range(truth.size):
-            tile[column, row] = squared_gap(tile[column, row], truth[row] == column)
+    tile.ravel()[spots(truth)] -= 1
+    np.square(tile, out=tile)

@@ -21,9 +21,9 @@ class Softmax(NamedTuple):
         """A row of nothing but -inf has the top -inf and the ratios 0."""
         tile = tiles.tile_of(logits)
         best, top = tiles.highest(tile)
-        tiles.lower(tile, top)
+        tile -= np.where(np.isinf(top), 0.0, top)
         np.exp(tile, out=tile)
-        tiles.put(tile, best, np.zeros(len(best)))
+        tile.ravel()[tiles.spots(best)] = 0.0
         return Softmax(best, top, tile.T, tiles.totals(tile))
 
 
@@ -33,6 +33,6 @@ def probability_tile(scores: Array, from_logits: bool) -> Floats:
         return tiles.tile_of(scores)
     best, top, ratios, rest = Softmax.of(scores)
     tile = ratios.T
-    tiles.put(tile, best, np.isfinite(top).astype(np.float64))
+    tile.ravel()[tiles.spots(best)] = np.isfinite(top)
     tile /= 1 + rest
     return tile

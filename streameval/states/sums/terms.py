@@ -20,7 +20,6 @@ from streameval.kernels import exact
 from streameval.kernels.formulas import BATCHES
 from streameval.kernels.losses import EPSILON as EPSILON
 from streameval.kernels.rows import row_sums
-from streameval.kernels.scans import count_outside
 from streameval.messages import at_row
 from streameval.states.base import ANY_NUMBER, Range
 
@@ -105,8 +104,8 @@ def term_values(batch: Batch, term: Term) -> Floats:
     """Return a term's values, refusing a row for which it is not finite."""
     with np.errstate(all="ignore"):
         values = np.ascontiguousarray(term.compute(batch), np.float64)
-    if count_outside(values.ravel(), -sys.float_info.max, sys.float_info.max):
-        finite = np.isfinite(values)
+    finite = np.isfinite(values)
+    if not finite.all():
         row = batch.origin[int(finite.reshape(batch.size, -1).all(axis=1).argmin())]
         raise InputError(f"{term.name} overflows or is undefined" + at_row(row))
     return values
