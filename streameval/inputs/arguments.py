@@ -132,6 +132,8 @@ class Arguments:
                 advice = (
                     "for a row an item, pass flatten=True; for lists of tag names, multilabel=True"
                 )
+                if Need.INDICATORS in needs:
+                    advice = "pass integer tags as sets, since lists of numbers are indicators"
                 raise InputError(message_of(error) + remedy(advice)) from None
             opened = functools.partial(open_flattened, truth=lists)
             sources = {lead: opened(lead, selected[lead])}

@@ -46,6 +46,9 @@ def open_source(name: str, value: Any) -> Source:
     """Open any supported container. A scalar has the shape () and reads as one row."""
     if isinstance(value, np.ndarray):
         return _open_array(name, value)
+    library = library_of(type(value))  # type: ignore[arg-type]
+    if library == "pyarrow" and hasattr(value, "as_py"):
+        return open_source(name, value.as_py())
     if isinstance(value, Mapping):
         return _open_mapping(name, value)
     if isinstance(value, list | tuple) and (source := _open_records(name, value)):
@@ -54,12 +57,9 @@ def open_source(name: str, value: Any) -> Source:
         return _open_columns(name, list(zip(value.titles, value.columns, strict=True)))
     if hasattr(type(value), "tocsr"):
         return _open_sparse(name, value.tocsr())
-    library = library_of(type(value))  # type: ignore[arg-type]
     if library == "torch" and hasattr(value, "detach"):
         return _open_tensor(name, value)
-    if library == "pyarrow" and hasattr(value, "as_py"):
-        value = value.as_py()
-    elif library and hasattr(value, "__len__"):
+    if library and hasattr(value, "__len__"):
         return _open_frame(name, value, library)
     return _open_array(name, _as_array(name, value))
 
@@ -249,6 +249,8 @@ def _open_frame(name: str, value: Any, library: str) -> Source:
             return open_source(name, value)
     if (fields := frames.fields_of(value, library)) is not None:
         return _open_struct(name, value, fields)
+    if library == "polars" and type(value.dtype).__name__ == "Map":
+        return open_source(name, value.to_list())
     if library == "pyarrow" and (source := _open_arrow_wrapper(name, value)):
         return source
     width, reader = frames.READERS[library](name, value)

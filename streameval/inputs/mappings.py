@@ -37,7 +37,8 @@ def mapping_reader(
         entries = np.arange(bounds[start], bounds[stop])
         rows = np.repeat(np.arange(stop - start), lengths[start:stop])
         used, columns = np.unique(codes[entries], return_inverse=True)
-        own = tuple(labels[code] for code in used.tolist()) or tuple(labels[:1]) or (1,)
+        own = tuple(labels[code] for code in used.tolist()) or tuple(labels[:1])
+        own = own or ((1,) if null.any() else ())  # a null needs a column to be marked in
         values = np.zeros((stop - start, len(own)))
         places, absent = np.full(values.shape, -1, np.int32), np.zeros(values.shape, bool)
         values[rows, columns] = scores.values[entries]

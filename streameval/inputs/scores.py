@@ -142,6 +142,7 @@ def class_scores(batch: Batch, name: str, classes: Classes, omitted: float) -> C
     """Return per-class scores whose columns mean the same in every batch."""
     scores, named = score_columns(batch, name, classes, omitted)
     if batch.columns["y_true"].values.shape[1:] == (len(named),):
+        check_titles(name, batch.columns[name].titles, tuple(batch.columns["y_true"].titles))
         return ClassScores(scores, named, one_hot_positions(batch, named))
     truth = true_labels(batch).positions_in(named)
     if truth.min() < 0:

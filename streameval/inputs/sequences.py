@@ -19,6 +19,9 @@ def open_flattened(name: str, value: Any, truth: Lists) -> Source:
     """Open an argument with a row for each item of the truth's lists."""
     if lists := truth if name == "y_true" else lists_of(value):
         _check_length(name, len(lists.lengths), truth)
+        if lists.null.any():
+            where = at_row(lists.null.argmax())
+            raise refusal(name, "has no list" + where + remedy("leave such rows out first"))
         if (differs := lists.lengths != truth.lengths).any():
             row = int(differs.argmax())
             other = " and " + subject(name) + f" has {lists.lengths[row]}"

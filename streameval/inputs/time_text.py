@@ -1,5 +1,6 @@
 """Times written as text."""
 
+import contextlib
 import datetime as dt
 import re
 import zoneinfo
@@ -32,6 +33,10 @@ def parse_time(text: str) -> dt.datetime:
     InputError
         With the cause alone, for the caller to say where the text stood.
     """
+    if text[4:5] == "-":
+        with contextlib.suppress(ValueError):
+            moment = dt.datetime.fromisoformat(text)
+            return moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
     text = _LOOSE_DATE.sub(_padded_date, _NAMED_OFFSET.sub(_padded_offset, text.strip()))
     if not _STARTS_WITH_DATE.match(text):
         raise InputError(_EXPECTED)

@@ -79,6 +79,10 @@ def test_a_list_of_mappings_is_its_rows_one_by_one(rows):
         assert template.fresh().update(*map(list, zip(*rows, strict=True))) == one_by_one
 
 
+def test_a_batch_may_hold_nothing_but_empty_mappings():
+    assert se.LogLoss().update(["a", "b"], [{}, {}]) == se.LogLoss().update("a", {}).update("b", {})
+
+
 def test_records_that_are_not_scores_are_refused():
     with pytest.raises(se.InputError, match="mixes numbers and strings"):
         se.LogLoss().update(["a"], [{"label": "a", "score": 0.9}])
@@ -130,6 +134,8 @@ def test_lists_of_unequal_length_flatten(library):
 def test_lists_that_do_not_pair_up_are_refused():
     with pytest.raises(se.InputError, match=r"has 2 value\(s\) at row 0 and y_pred has 1"):
         se.Accuracy(flatten=True).update([[0, 1], [0]], [[0], [1, 0]])
+    with pytest.raises(se.InputError, match="y_true has no list at row 1"):
+        se.Accuracy(flatten=True).update([[0, 1], None, [0]], [[0, 1], None, [0]])
 
 
 @pytest.mark.parametrize("axis", [-1, 2])
@@ -156,6 +162,8 @@ def test_tags_need_their_classes():
     assert se.HammingLoss(multilabel=True, classes=[5, 7]).update([{5}], [{5, 7}]).result() == 0.5
     with pytest.raises(se.InputError, match="lists of tags; list every tag in classes="):
         se.HammingLoss(multilabel=True).update([["a"]], [["a", "b"]])
+    with pytest.raises(se.InputError, match="integer tags as sets"):
+        se.HammingLoss(multilabel=True, classes=[5, 7]).update([[5], [5, 7]], [[5], [7]])
     with pytest.raises(se.InputError, match="tag 'z' at row 1"):
         se.HammingLoss(multilabel=True, classes=["a", "b"]).update([["a"], ["z"]], [[], []])
 

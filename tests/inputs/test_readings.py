@@ -60,6 +60,7 @@ def test_one_hot_truth_is_its_labels(cls):
         (se.LogLoss(soft_labels=True), [0, 1, 1, 1], SCORES, "1 column.* has 3"),
         (se.Suite([se.Accuracy(), se.LogLoss()]), SCORES, TRUTH, "truth comes first"),
         (se.Accuracy(), SCORES, list("xyzz"), "truth comes first"),
+        (se.Suite([se.Accuracy(), se.ROCAUC()]), [[2.0, -1.0]], [0], "truth comes first"),
         (se.ROCAUC(), [0.9, 0.2], [1, 0], "truth comes first"),
         (se.F1(threshold=0.5), [2.5, -1.5], [1.0, 0.0], "truth comes first"),
         (se.Accuracy(class_axis=1), SCORES.T[None], [TRUTH], "truth comes first"),
@@ -70,6 +71,11 @@ def test_a_truth_that_is_no_label_gets_advice_that_works(metric, truth, scores, 
     with pytest.raises(se.InputError, match=advice) as refused:
         metric.update(truth, scores)
     assert "flatten" not in str(refused.value)
+
+
+def test_one_hot_columns_must_be_in_the_order_of_the_scores():
+    with pytest.raises(se.InputError, match="count by position"):
+        se.LogLoss().update(frame(["a", "b"], np.eye(2)), frame(["p_b", "p_a"]))
 
 
 def test_soft_labels_are_weighted_hard_ones():
