@@ -99,7 +99,7 @@ def labels(batch: Batch, name: str) -> Labels:
         values = values.astype(np.float64, copy=False)
         if (fractional := np.floor(values) != values).any():
             _check_order(batch, name)
-            is_soft = 0 <= values.min() <= values.max() <= 1
+            is_soft = 0 < values[fractional.argmax()] < 1
             advice = _if_scores(name) or (remedy(_SOFT) if is_soft else "")
             batch.refuse(name, fractional, "a label cannot be fractional" + advice)
         if (inexact := np.abs(values) > MAX_EXACT_FLOAT).any():

@@ -19,6 +19,7 @@ from streameval.inputs.labels import (
     unlike_classes,
 )
 from streameval.inputs.titles import check_titles
+from streameval.kernels.tiles import first_highest
 from streameval.messages import fact, keyword, remedy, subject
 
 Classes: TypeAlias = tuple[Label, ...] | None
@@ -99,7 +100,7 @@ def _first_best(batch: Batch, name: str) -> Array:
     """Find the highest score of each mapping, and among equal ones the first in its own order."""
     scores, places = filled_scores(batch, name, -np.inf), batch.columns[name].places
     if places is None:
-        return np.asarray(scores.argmax(axis=1))
+        return first_highest(scores)
     if (empty := places.max(axis=1) < 0).any():
         batch.refuse(name, empty, "that is an empty mapping, so it predicts no label")
     is_best = (scores == scores.max(axis=1, keepdims=True)) & (places >= 0)
@@ -188,7 +189,7 @@ def predicted_labels(batch: Batch, classes: Classes, are_clusters: bool) -> Labe
             best, named = _first_best(batch, name), range(column.values.shape[1])
         else:
             scores, named, _ = class_scores(batch, name, classes, -np.inf)
-            best = scores.argmax(axis=1)
+            best = first_highest(scores)
         best = np.asarray(best, np.int64)
         predicted = Labels(best) if isinstance(named, range) else Labels.chosen(named, best)
     aspect = "clusters" if are_clusters else "labels"

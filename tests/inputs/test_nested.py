@@ -68,6 +68,7 @@ def test_a_list_of_mappings_is_its_rows_one_by_one(rows):
         accuracy=se.Accuracy(),
         loss=se.LogLoss(),
         logits=se.LogLoss(from_logits=True),
+        brier=se.BrierScore(),
         calibration=se.CalibrationError(),
         auc=se.ROCAUC(pos_label="a", from_logits=True),
         top=se.TopKAccuracy(k=2, classes=list("abc")),

@@ -15,7 +15,13 @@ from streameval.inputs.column import Column, Label
 from streameval.inputs.form import Form
 from streameval.inputs.labels import is_positive
 from streameval.inputs.needs import Need, argument_of
-from streameval.inputs.scores import ScoreMeaning, positive_scores, row_scores, score_name
+from streameval.inputs.scores import (
+    ScoreMeaning,
+    filled_scores,
+    positive_scores,
+    row_scores,
+    score_name,
+)
 from streameval.kernels import forecasts as steps
 from streameval.kernels import tiles
 from streameval.kernels.forecasts import CLIPPED_LOSS as CLIPPED_LOSS
@@ -24,11 +30,10 @@ from streameval.kernels.scans import count_outside
 from streameval.messages import keyword, remedy
 from streameval.states.base import ANY_NUMBER, Range
 from streameval.states.sums.forecast_rows import BinaryRows, ClassRows, forecast_rows
-from streameval.states.sums.softmax import Softmax as Softmax
-from streameval.states.sums.softmax import probability_tile
+from streameval.states.sums.softmax import Softmax, probability_tile
 from streameval.states.sums.terms import RowReader, Term
 
-_TOTAL_TOLERANCE = 0.02  # passes bfloat16, and a few classes rounded to two digits
+TOTAL_TOLERANCE = 0.02  # passes bfloat16, and a few classes rounded to two digits
 
 
 def safe_range(reading: ScoreMeaning, argument: str) -> Range:
@@ -63,19 +68,26 @@ def _are_probabilities(values: Array) -> bool:
     return not values.size or bool(0 <= values.min() <= values.max() <= 1)
 
 
+def check_scores(batch: Batch, from_logits: bool) -> None:
+    """Refuse scores that are no probabilities, or rows of logits that rule out every class."""
+    name = score_name(batch)
+    values = raw_numbers(batch, name)
+    if not from_logits and not _are_probabilities(values):
+        problem = "probabilities lie in [0, 1]" + remedy("for logits, pass from_logits=True")
+        batch.refuse(name, (values < 0) | (values > 1), problem)
+    if values.ndim > 1 and values.size and from_logits and values.min() == -math.inf:
+        impossible = np.isneginf(filled_scores(batch, name, -math.inf)).all(axis=1)
+        if impossible.any():
+            batch.refuse(name, np.c_[impossible], "a row needs at least one finite logit")
+
+
 @shared
 def forecast(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
     """Return checked scores. Per-class scores with `pos_label` are that class against the rest."""
     name = score_name(batch)
     values = raw_numbers(batch, name)
     omitted = -math.inf if reading.from_logits else 0.0
-    if not reading.from_logits and not _are_probabilities(values):
-        problem = "probabilities lie in [0, 1]" + remedy("for logits, pass from_logits=True")
-        batch.refuse(name, (values < 0) | (values > 1), problem)
-    if values.ndim > 1 and values.size and reading.from_logits and values.min() == -math.inf:
-        impossible = np.isneginf(values).all(axis=1)
-        if impossible.any():
-            batch.refuse(name, np.c_[impossible], "a row needs at least one finite logit")
+    check_scores(batch, reading.from_logits)
     if values.ndim > 1 and reading.pos_label is None:
         scores, _, truth = row_scores(batch, reading.classes, omitted)
         if not reading.from_logits:
@@ -94,7 +106,7 @@ def check_totals(batch: Batch, name: str, scores: Array) -> None:
     """Warn of rows whose probabilities do not sum to 1."""
     [totals] = tiles.by_tiles(lambda part: (tiles.totals(tiles.tile_of(part)),), scores)
     # Online models give every class 0 until they have learned something.
-    if ((np.abs(totals - 1) > _TOTAL_TOLERANCE) & (totals > 0)).any():
+    if ((np.abs(totals - 1) > TOTAL_TOLERANCE) & (totals > 0)).any():
         problem = keyword(name) + " do not sum to 1, and are scored as they are"
         advice = "pass every class's probability, or pick one class with " + keyword("pos_label=")
         warn("some rows of " + problem + remedy(advice))
@@ -279,8 +291,13 @@ class IsMulticlass(ForecastTerm):
             return np.full(batch.size, float(found.scores.shape[1] > 2))
         # The columns include the truths of other rows, which must not count for this one.
         _, classes, truth = row_scores(batch, None, 0.0)
-        is_new = np.array([label not in keys for label in classes])[truth]
-        return np.asarray(len(keys) + is_new > 2, np.float64)
+        places = batch.columns[score_name(batch)].places
+        given = np.ones((batch.size, len(keys) + 1), bool)
+        given[:, :-1], given[:, -1] = True if places is None else places >= 0, False
+        position = {key: place for place, key in enumerate(keys)}
+        own = np.array([position.get(label, -1) for label in classes])[truth]
+        is_new = ~given[np.arange(batch.size), own]
+        return np.asarray(given.sum(axis=1) + is_new > 2, np.float64)
 
     def per_class_reader(self, rows: ClassRows) -> RowReader:
         _, label, keys, classes = rows

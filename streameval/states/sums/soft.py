@@ -14,11 +14,16 @@ from streameval.inputs.titles import check_titles
 from streameval.kernels.rows import row_sums
 from streameval.messages import subject
 from streameval.states.base import Range
-from streameval.states.sums.forecasts import CLIPPED_LOSS, Softmax, check_totals, safe_range
-from streameval.states.sums.logits import check_scores, softmax
+from streameval.states.sums.forecasts import (
+    CLIPPED_LOSS,
+    TOTAL_TOLERANCE,
+    check_scores,
+    check_totals,
+    safe_range,
+)
+from streameval.states.sums.softmax import Softmax, probability_tile
 from streameval.states.sums.terms import Term
 
-TOTAL_TOLERANCE = 0.02
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -98,8 +103,8 @@ class SoftSquaredDistance(_SoftTerm):
 
     def compute(self, batch: Batch) -> Floats:
         truth, scores = _tables(batch, self.reading)
-        scores = softmax(scores) if self.reading.from_logits else scores
-        return row_sums(np.square(scores - truth))
+        scores = probability_tile(scores, True).T if self.reading.from_logits else scores
+        return row_sums(np.square(scores - truth, order="C"))
 
 
 @dataclass(frozen=True)
