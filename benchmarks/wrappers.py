@@ -77,8 +77,7 @@ def many_groups(rows=5_000_000, groups=100_000):
 
 
 def small_batches(rows=4096):
-    names = np.array([f"shop {number}" for number in range(1000)], object)
-    keys = names[random.integers(0, len(names), rows)].tolist()
+    keys = random.integers(0, 1000, rows)
     for metric, columns in [
         (se.R2(), random.normal(size=(2, rows))),
         (se.F1(average="macro"), random.integers(0, 10, (2, rows))),
