@@ -82,7 +82,8 @@ def small_batches(rows=4096):
         (se.R2(), random.normal(size=(2, rows))),
         (se.F1(average="macro"), random.integers(0, 10, (2, rows))),
     ]:
-        [taken] = race(partial(se.GroupBy(metric).update, *columns, group=keys))
+        update = partial(se.GroupBy(metric).update, *columns, group=keys)
+        [taken] = race(lambda update=update: update().skipped)  # a read, so that no row waits
         work = f"{type(metric).__name__}, {rows:,} rows over 1,000 groups: time for each"
         report(work, taken / rows * 1e6, "<=", 1, " µs")
 

@@ -203,3 +203,10 @@ def test_keys_that_are_near_twins_stay_apart_with_a_warning(keys, shown):
     for read in (grouped.result, grouped.to_rows):
         with pytest.warns(se.MetricWarning, match=shown + ".* different groups"):
             assert len(read()) == 3
+
+
+def test_near_twins_are_found_across_windows():
+    hourly = se.Windowed(se.GroupBy(se.MAE()), "1h")
+    hourly.update(*ERRORS, group=["de", "DE", "fr"], time=[0, 4000, 4000])
+    with pytest.warns(se.MetricWarning, match="different groups"):
+        hourly.to_rows()

@@ -136,8 +136,9 @@ class _Totals(Sequence[Any]):
 def _twins_in(column: Sequence[Any]) -> list[tuple[str, str]]:
     if not isinstance(next((key for key in column if key is not None), None), str):
         return []
-    texts = dict.fromkeys(column)
-    return near_twins(texts) if len(set(map(plain_name, texts))) < len(texts) else []
+    texts = [text for text in dict.fromkeys(column) if text is not None]
+    plain = plain_name("\0".join(texts)).split("\0")  # in one call, since twins are rare
+    return [] if len(set(map(str.strip, plain))) == len(plain) == len(texts) else near_twins(texts)
 
 
 class Many(NamedTuple):
