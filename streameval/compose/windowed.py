@@ -135,6 +135,7 @@ class Windowed(Wrapper[A, Any]):
         InputError
             If some of that window's rows may have expired.
         """
+        self._voice_doubts()
         return self._read(lambda states: self._inner._compute(self._window_at(states, at)))
 
     def snapshot(self, at: Any = None) -> A:
@@ -144,6 +145,7 @@ class Windowed(Wrapper[A, Any]):
 
     def history(self) -> list[Window]:
         """List, oldest first, the windows that end with an occupied pane and have lost no row."""
+        self._voice_doubts()
         return self._read(
             lambda states: [
                 Window(*span, total[ROWS].count, self._inner._compute(total))

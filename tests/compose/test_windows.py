@@ -152,3 +152,11 @@ def test_a_snapshot_counts_no_rows_left_out_of_other_windows():
 def test_a_missing_moment_is_no_window():
     with pytest.raises(se.InputError, match="at must be a time, not NaT"):
         se.Windowed(se.MAE(), "1h").result(at=pd.NaT)
+
+
+@pytest.mark.parametrize("read", [se.Windowed.result, se.Windowed.history])
+def test_windows_give_the_warnings_of_what_they_wrap(read):
+    hourly = se.Windowed(se.GroupBy(se.MAE()), "1h")
+    hourly.update([1, 2], [0, 0], group=["medium", "MEDIUM"], time=0)
+    with pytest.warns(se.MetricWarning, match="different groups"):
+        read(hourly)
