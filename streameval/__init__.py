@@ -4,6 +4,7 @@ The public names are those below, `streameval.testing` and `streameval.integrati
 Every other module is private.
 """
 
+from streameval import cli as _cli  # noqa: F401 (first, so that Ctrl-C is quiet while the rest loads)
 from streameval import pickles
 from streameval.accumulator import Accumulator
 from streameval.compose.group_by import GroupBy

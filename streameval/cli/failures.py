@@ -3,28 +3,33 @@
 A command only has to raise `StreamEvalError` or `OSError`: `main` runs it in `in_one_line`.
 """
 
+import contextlib
+import os
 import sys
+import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from streameval.cli.exits import BAD_INPUT as BAD_INPUT
+from streameval.cli.exits import CRASHED, INTERRUPTED, PIPE_CLOSED
+from streameval.cli.exits import UNMET as UNMET
 from streameval.errors import StreamEvalError
 from streameval.inputs.needs import ARGUMENTS
 from streameval.messages import Part, message_of
 from streameval.results.text import printable
 
-UNMET = 1
-BAD_INPUT = 2
-INTERRUPTED = 130
 _MAX_WARNINGS = 10
 
 _PARAMETERS = (
     *("average", "classes", "pos_label", "threshold", "max_groups", "window", "every"),
     *("timezone", "origin", "key"),
-    *("decimal", "delimiter", "encoding", "skip_rows"),
+    *("decimal", "delimiter", "encoding", "skip_rows", "escape", "sheet", "time_unit"),
+    *("join", "on", "where"),
 )
 _FLAGS = (
     {'missing="skip"': "--skip-missing", "text_labels=True": "--text-labels"}
+    | {"row_names=True": "--row-names"}
     | {name + sign: argument.flag for name, argument in ARGUMENTS.items() for sign in ("", "=")}
     | {f"{name}=": "--" + name.replace("_", "-") for name in _PARAMETERS}
 )
@@ -49,7 +54,7 @@ def say(message: object) -> None:
 
 
 def in_one_line(command: Callable[[], int]) -> int:
-    """Run a command. Bad usage or input gives one line and the status 2."""
+    """Run a command. Bad usage or input gives one line, and only a crash a traceback."""
     seen: set[str] = set()
 
     def show(message: Any, *_: Any, **__: Any) -> None:
@@ -61,13 +66,48 @@ def in_one_line(command: Callable[[], int]) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = show
-            return command()
-    except StreamEvalError as error:
-        say(with_flags(error))
-    except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else error)
-    except ModuleNotFoundError as error:
-        say(error)
-    except KeyboardInterrupt:
-        return INTERRUPTED
+            status = command()
+        print(end="", flush=True)
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        status = _status_of(error)
+    _drop_unwritten_output()
+    return status
+
+
+def _status_of(error: BaseException) -> int:
+    # Typer, Rich and DuckDB each raise something of their own for a closed pipe or Ctrl-C.
+    for cause in _causes(error):
+        if isinstance(cause, KeyboardInterrupt):
+            return INTERRUPTED
+        if isinstance(cause, BrokenPipeError):
+            return PIPE_CLOSED
+    if isinstance(error, StreamEvalError):
+        problem = with_flags(error)
+    elif isinstance(error, OSError) and error.filename:
+        problem = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, OSError | ModuleNotFoundError):
+        problem = str(error)
+    elif isinstance(error, SystemExit) and error.code in (0, None):
+        return 0
+    else:
+        traceback.print_exception(error)
+        return CRASHED
+    with contextlib.suppress(OSError):
+        say(problem)
     return BAD_INPUT
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__context__
+
+
+def _drop_unwritten_output() -> None:
+    """Python would fail again, and say so, when it flushes a closed pipe on its way out."""
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        try:
+            stream.flush()
+        except OSError:
+            with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), stream.fileno())
