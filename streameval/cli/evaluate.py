@@ -30,7 +30,7 @@ from streameval.sources.columns import listing
 from streameval.sources.evaluate import evaluate as evaluate_source
 from streameval.storage.about import About, check_key
 
-SEGMENTS = "Groups and windows"
+SEGMENTS, ROWS = "Groups and windows", "Rows"
 _Text = str | None
 _Texts = list[str] | None
 
@@ -50,6 +50,14 @@ def evaluate(
         _Texts, flag("--features", COLUMNS, "NAME,...", "For metrics on features.")
     ] = None,
     weight: Annotated[_Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None,
+    join: Annotated[
+        _Texts,
+        flag("--join", ROWS, "FILES", "A second table, such as the labels. Repeat for more."),
+    ] = None,
+    on: Annotated[_Texts, flag("--on", ROWS, "NAME,...", "The id that both tables have.")] = None,
+    where: Annotated[
+        _Text, flag("--where", ROWS, "SQL", 'Take the rows that meet it, such as "age > 30".')
+    ] = None,
     pos_label: flags.PosLabel = None,
     threshold: flags.Threshold = None,
     classes: flags.Classes = None,
@@ -77,6 +85,10 @@ def evaluate(
     skip_rows: flags.SkipRows = 0,
     encoding: flags.Encoding = "utf-8",
     text_labels: flags.TextLabels = False,
+    escape: flags.Escape = '"',
+    row_names: flags.RowNames = False,
+    sheet: flags.Sheet = None,
+    time_unit: flags.TimeUnit = "s",
     style: flags.OutputFormat = flags.Format.TABLE,
     intervals: flags.Intervals = False,
     save: Annotated[
@@ -92,7 +104,7 @@ def evaluate(
         int | None, typer.Option(metavar="N", min=1, help="Threads; one a core unless given.")
     ] = None,
 ) -> None:
-    """Evaluate predictions in Parquet, CSV, TSV or JSON Lines files of any size."""
+    """Evaluate predictions in Parquet, CSV, TSV, JSON Lines or Excel files."""
     if task is None and not metrics:
         raise InputError("choose the metrics with --task or --metric")
     if (time is None) != (window is None) or (not window and (every or timezone or origin)):
@@ -138,9 +150,9 @@ def evaluate(
 
     suite = suite_of(average)
     conditions = parse_conditions(require, Reading.of(suite))
-    names = paths.expand(files)
-    flags.check_output(save, names)
-    check_html(html, names)
+    names, joined = paths.expand(files), paths.expand(join or [])
+    flags.check_output(save, names + joined)
+    check_html(html, names + joined)
     if save and html and save.resolve() == html.resolve():
         raise InputError("--save and --html name the same file")
     columns: dict[str, Any] = {"y_true": true, "y_pred": pred, "y_score": scores}
@@ -150,9 +162,17 @@ def evaluate(
         names,
         with_extras(suite),
         **columns,
+        time_unit=time_unit,
+        join=joined or None,
+        on=flags.column_names(on),
+        where=where,
         workers=workers,
         progress=True,
-        **vars(flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)),
+        **vars(
+            flags.text_options(
+                delimiter, decimal, skip_rows, encoding, text_labels, escape, row_names, sheet
+            )
+        ),
     )
     if pred and score and threshold is not None and not suite._layout.needs & PREDICTION:
         say("warning: with --threshold the predictions come from --score, and --pred is not read")
@@ -173,6 +193,7 @@ def evaluate(
         )
     if save:
         facts = {"title": [title] if title else [], "sources": files} | column_facts(columns)
+        facts |= {"join": join or [], "on": on or [], "where": [where] if where else []}
         time_range = filled["times"].result() if window else None
         about = About.of(filled._rows_given(), facts, time_range, key)
         filled["total"].copy()._described(about).save(save)

@@ -10,7 +10,7 @@ import typer
 from streameval.errors import InputError
 from streameval.sources.options import TextOptions
 
-COLUMNS, METRICS, TEXT, OUTPUT = "Columns", "Metrics", "Text files", "Output"
+COLUMNS, METRICS, TEXT, OUTPUT = "Columns", "Metrics", "Text files and workbooks", "Output"
 CALENDAR = "Calendar"
 
 
@@ -56,6 +56,18 @@ Origin = Annotated[
     str | None, flag("--origin", CALENDAR, "TIME", "When any one window starts, such as a Monday.")
 ]
 Title = Annotated[str | None, flag("--title", OUTPUT, "TEXT", "For the table, page and state.")]
+Escape = Annotated[
+    str, flag("--escape", TEXT, "CHAR", "Before a quote in a quoted cell: a quote or a backslash.")
+]
+RowNames = Annotated[
+    bool, flag("--row-names", TEXT, None, "Rows start with a cell that the header lacks, as in R.")
+]
+Sheet = Annotated[
+    str | None, flag("--sheet", TEXT, "NAME", "Of a workbook, if several have the columns.")
+]
+TimeUnit = Annotated[
+    str, flag("--time-unit", COLUMNS, "UNIT", "Of times that are numbers: s, ms, us or ns.")
+]
 OutputFormat = Annotated[Format, flag("--format", OUTPUT, None, "How to print the results.")]
 Intervals = Annotated[
     bool, flag("--intervals", OUTPUT, None, "Also print each result's 95% confidence interval.")
@@ -69,12 +81,9 @@ Require = Annotated[
 ]
 
 
-def text_options(
-    delimiter: str | None, decimal: str, skip_rows: int, encoding: str, text_labels: bool
-) -> TextOptions:
+def text_options(delimiter: str | None, *others: Any) -> TextOptions:
     """Gather the flags for text files. A tab is hard to type, so it has two spellings."""
-    mark = "\t" if delimiter in ("tab", r"\t") else delimiter
-    return TextOptions(mark, decimal, skip_rows, encoding, text_labels)
+    return TextOptions("\t" if delimiter in ("tab", r"\t") else delimiter, *others)
 
 
 def column_names(options: list[str] | None) -> str | list[str] | None:

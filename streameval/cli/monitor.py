@@ -144,7 +144,7 @@ def ingest(
     half: Annotated[Half, typer.Argument(help="What the rows are.")],
     files: Annotated[
         _Texts,
-        typer.Argument(help="Files, folders or patterns; else JSON Lines on standard input."),
+        typer.Argument(help="Files, folders or patterns; else standard input."),
     ] = None,
     ids: Annotated[str, flag("--id", COLUMNS, "NAME", "What joins the two halves.")] = "id",
     true: Annotated[
@@ -166,12 +166,18 @@ def ingest(
     skip_rows: flags.SkipRows = 0,
     encoding: flags.Encoding = "utf-8",
     text_labels: flags.TextLabels = False,
+    escape: flags.Escape = '"',
+    row_names: flags.RowNames = False,
+    sheet: flags.Sheet = None,
+    time_unit: flags.TimeUnit = "s",
 ) -> None:
     """Log predictions or labels. Bad rows are reported and left out, and the status is then 2."""
     with needs_extra("monitor"):
         from streameval.cli.monitor_ingest import Feed  # Arrow is slow to load
 
-    options = flags.text_options(delimiter, decimal, skip_rows, encoding, text_labels)
+    options = flags.text_options(
+        delimiter, decimal, skip_rows, encoding, text_labels, escape, row_names, sheet
+    )
     with _saying_alerts(), Monitor(store) as monitor:
         needs = monitor._settings.needs
         named = {"y_pred": pred, "y_score": score, "group": by}
@@ -187,10 +193,10 @@ def ingest(
         for argument, given in named.items():
             if names := flags.column_names(given):
                 columns[argument] = [names] if isinstance(names, str) else names
-        feed = Feed(monitor, columns)
+        feed = Feed(monitor, columns, options, time_unit)
         try:
             for name in paths.expand(files or [paths.STANDARD_INPUT]):
-                feed.read(name, options)
+                feed.read(name)
         finally:
             refused = f", refused {feed.refused:,}" if feed.refused else ""
             print(f"logged {counted(feed.taken, half.removesuffix('s'))}{refused}")

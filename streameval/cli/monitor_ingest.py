@@ -1,10 +1,15 @@
-"""Feeding a monitor from files, or from JSON Lines as they arrive on a pipe."""
+"""Feeding a monitor from files, or from JSON Lines as they arrive on a pipe.
 
-import datetime as dt
+Either becomes pieces of raw cells, which one reader turns into values.
+"""
+
+import contextlib
+import dataclasses
+import itertools
 import json
+import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,14 +19,19 @@ import pyarrow as pa
 from streameval.arrays import Ints
 from streameval.cli.failures import say, with_flags
 from streameval.errors import InputError
+from streameval.inputs.arguments import CHUNK_ROWS
 from streameval.inputs.needs import ARGUMENTS, Role
 from streameval.messages import Message, message_of
 from streameval.monitor.join.checks import refused_rows
 from streameval.monitor.monitor import Monitor
 from streameval.sources import paths
-from streameval.sources.columns import Field, side_by_side
-from streameval.sources.files import read_files
+from streameval.sources.columns import Field, NoSuchColumn, side_by_side, takes_lists
+from streameval.sources.epochs import check_unit, in_seconds, with_unit_advice
+from streameval.sources.files import Reader
 from streameval.sources.options import TextOptions
+from streameval.sources.readers import Wanted
+from streameval.sources.tables import Cells, Piece, Table, check_sheet, in_order, workspace
+from streameval.sources.text_files import MAX_TITLE_LINES, json_cells
 
 BATCH_ROWS = 10_000  # other writers wait for one batch at most
 MAX_LINE_BYTES = 2**20
@@ -32,128 +42,181 @@ _READ_BYTES = 2**18
 class Feed:
     """Logs rows under the given column names. A bad row is reported, and the rest go on."""
 
-    def __init__(self, monitor: Monitor, columns: Mapping[str, list[str]]) -> None:
-        self._monitor, self._columns = monitor, columns
+    def __init__(
+        self,
+        monitor: Monitor,
+        columns: Mapping[str, list[str]],
+        options: TextOptions,
+        time_unit: str,
+    ) -> None:
+        self._monitor, self._options = monitor, options
+        self._time_unit = check_unit(time_unit, "time" in columns)
         self._log: Callable[..., None] = (
             monitor.log_labels if "y_true" in columns else monitor.log_predictions
         )
-        self._roles = {
-            name: ARGUMENTS[name].role_for(monitor._settings.needs, len(names))
-            for name, names in columns.items()
-            if name != "ids"
-        }
+        self._fields: dict[str, list[Field]] = {}
+        for name, titles in columns.items():
+            needs, known = monitor._settings.needs, ARGUMENTS.get(name)
+            role = known.role_for(needs, len(titles)) if known else Role.KEY
+            self._fields[name] = [Field(title, role) for title in titles]
+        self._arguments = {f: name for name, fields in self._fields.items() for f in fields}
+        self._names = list(dict.fromkeys(field.name for field in self._arguments))
         self.taken = self.refused = 0
 
-    def read(self, name: str, options: TextOptions) -> None:
+    def read(self, name: str) -> None:
         """Log the rows of a file, or those of a pipe until it closes."""
-        if name != paths.STANDARD_INPUT and Path(name).is_file():
-            self._read_file(name, options)
-            return
-        with ExitStack() as stack:
+        with contextlib.ExitStack() as stack:
             is_input = name == paths.STANDARD_INPUT
+            if not is_input and Path(name).is_file():
+                self._read_file(name, Path(name).resolve())
+                return
             pipe = sys.stdin.buffer if is_input else stack.enter_context(Path(name).open("rb"))
-            self._read_lines("standard input" if is_input else name, pipe)
+            name = "standard input" if is_input else name
+            start, is_json = _start_of(pipe)
+            if is_json:
+                self._read_lines(name, itertools.chain([start], _arrivals(pipe)))
+                return
+            # Other formats cannot be read before they end.
+            copy = stack.enter_context(workspace()).scratch / "pipe"
+            with copy.open("wb") as file:
+                file.write(start)
+                shutil.copyfileobj(pipe, file)
+            self._read_file(name, copy)
 
-    def _refuse(self, place: str, problem: object) -> None:
-        self.refused += 1
-        rowless = Message(part for part in message_of(problem).parts if part.kind != "row")
-        say(f"{place}: {with_flags(rowless)}")
+    def _reader(self) -> Reader:
+        """Keys and labels that all look like numbers still mean the store's strings."""
+        with self._monitor._reading() as store:
+            form = store.form
+        as_text = self._options.text_labels or form.get("labels") == "strings"
+        options = dataclasses.replace(self._options, text_labels=as_text)
+        reader = Reader(self._arguments, options, takes_lists(self._monitor._settings.metric))
+        for argument, fields in self._fields.items():
+            for place, field in enumerate(fields):
+                if form.get(argument if len(fields) == 1 else f"{argument}:{place}") == "strings":
+                    reader.words[field] = ""
+        return reader
 
-    def _log_all(
-        self, size: int, column: Callable[[str, str, Ints], Any]
-    ) -> Iterator[tuple[int, InputError]]:
-        """Log rows whose values `column` gives, and yield those that are refused."""
+    def _log_piece(self, piece: Piece, reader: Reader) -> Iterator[tuple[int, str]]:
+        """Log a piece's rows, and yield the place and the problem of each that is refused."""
 
         def log(rows: Ints) -> None:
+            # A word in rows that are refused must not make words of the rest.
+            columns = reader.copy().settled_columns(piece.take(rows))
             given = {}
-            for argument, names in self._columns.items():
-                parts = {name: column(argument, name, rows) for name in names}
-                if len(names) == 1:
-                    given[argument] = parts[names[0]]
-                elif self._roles.get(argument) is Role.KEY:
-                    given[argument] = parts
-                elif isinstance(parts[names[0]], list):
-                    given[argument] = list(zip(*parts.values(), strict=True))
-                else:
-                    given[argument] = side_by_side(list(parts.values()))
+            for argument, fields in self._fields.items():
+                named = [(field.name, columns[field]) for field in fields]
+                is_tuple = len(fields) > 1 and fields[0].role is Role.KEY
+                given[argument] = dict(named) if is_tuple else side_by_side(named)
+            if "time" in given:
+                given["time"] = in_seconds(given["time"], self._time_unit)
             self._log(**given)
             self.taken += len(rows)
 
-        for start in range(0, size, BATCH_ROWS):
-            yield from refused_rows(np.arange(start, min(size, start + BATCH_ROWS)), log)
+        for start in range(0, piece.size, BATCH_ROWS):
+            rows = np.arange(start, min(piece.size, start + BATCH_ROWS))
+            for row, error in refused_rows(rows, log):
+                placeless = Message(p for p in message_of(error).parts if p.section != "aside")
+                yield piece.place(None, row)[1] + 1, with_unit_advice(placeless)
 
-    def _read_file(self, name: str, options: TextOptions) -> None:
-        with self._monitor._reading() as store:
-            form = store.form
-        # A file whose keys all look like numbers still means the store's strings.
-        if form.get("labels") == "strings":
-            options = TextOptions(**{**vars(options), "text_labels": True})
-        fields, texts = {}, set()
-        for argument, names in self._columns.items():
-            for place, column in enumerate(names):
-                fields[argument, column] = Field(column, self._roles.get(argument, Role.KEY))
-                aspect = argument if len(names) == 1 else f"{argument}:{place}"
-                if form.get(aspect) == "strings":
-                    texts.add((argument, column))
-        first, allowed = 1, self.refused + MAX_REFUSALS
-        for chunk in read_files([name], {field: key[0] for key, field in fields.items()}, options):
-            table = {key: chunk[field] for key, field in fields.items()}
-            table |= {key: table[key].cast(pa.string()) for key in texts}
-            size = len(next(iter(table.values())))
-            for row, error in self._log_all(size, _taker(table)):
-                self._refuse(f"{name}, row {first + row:,}", error)
-                if self.refused >= allowed:
-                    raise InputError(f"{name}: stopped after {MAX_REFUSALS} refused rows")
-            first += size
+    def _refuse(self, place: str, problem: object) -> None:
+        self.refused += 1
+        say(f"{place}: {with_flags(problem)}")
 
-    def _read_lines(self, source: str, pipe: Any) -> None:
+    def _read_file(self, name: str, path: Path) -> None:
+        reader, allowed = self._reader(), self.refused + MAX_REFUSALS
+        with workspace() as space, contextlib.ExitStack() as stack:
+            table = Table([paths.File(name, path)], self._options, space)
+            check_sheet(self._options, [table])
+            first, second = (
+                stack.enter_context(
+                    contextlib.closing(in_order(table.parts(self._names, CHUNK_ROWS)))
+                )
+                for _ in range(2)
+            )
+            reader.find_words(self._arguments, first)  # rows that are logged cannot be read again
+            first.close()
+            for piece in second:
+                for row, problem in self._log_piece(piece, reader):
+                    self._refuse(f"{name}, row {row:,}", problem)
+                    if self.refused >= allowed:
+                        raise InputError(f"{name}: stopped after {MAX_REFUSALS} refused rows")
+
+    def _read_lines(self, name: str, arrivals: Iterable[bytes]) -> None:
         count = 0
-        for lines in _arrived_lines(pipe):
+        # Writers leave out nulls, so a key that has come once, or a group's, may be absent.
+        optional = {f.name for f, to in self._arguments.items() if to == "group"}
+        for lines in _whole_lines(arrivals):
             parsed = {}
             for line in lines:
                 count += 1
                 try:
                     if line.strip():
-                        parsed[count] = self._parse(line)
+                        parsed[count] = _parse(line, self._options.encoding)
                 except (ValueError, RecursionError) as problem:
-                    self._refuse(f"{source}, line {count:,}", problem)
-            numbers = list(parsed)
-            for row, error in self._log_all(len(numbers), _picker(list(parsed.values()))):
-                self._refuse(f"{source}, line {numbers[row]:,}", error)
+                    self._refuse(f"{name}, line {count:,}", problem)
+            if not parsed:
+                continue
+            try:
+                piece = _piece(name, parsed, self._names, optional)
+            except (InputError, RecursionError) as problem:
+                for number in parsed:
+                    self._refuse(f"{name}, line {number:,}", problem)
+                continue
+            optional.update(self._names)
+            for number, refusal in self._log_piece(piece, self._reader()):
+                self._refuse(f"{name}, line {number:,}", refusal)
 
-    def _parse(self, line: bytes) -> dict[tuple[str, str], Any]:
-        if len(line) > MAX_LINE_BYTES:
-            raise InputError(f"the line is longer than {MAX_LINE_BYTES:,} bytes")
+
+def _parse(line: bytes, encoding: str) -> dict[str, Any]:
+    if len(line) > MAX_LINE_BYTES:
+        raise InputError(f"the line is longer than {MAX_LINE_BYTES:,} bytes")
+    try:
+        record = json.loads(line.decode(encoding).removeprefix("\ufeff"))
+    except ValueError as error:
+        raise InputError(f"this is not JSON ({error})") from None
+    if not isinstance(record, dict):
+        raise InputError("each line must be a JSON object")
+    return record
+
+
+def _piece(
+    source: str, lines: Mapping[int, dict[str, Any]], names: list[Hashable], optional: set[Hashable]
+) -> Piece:
+    numbers, records, columns = list(lines), list(lines.values()), {}
+    for name in names:
         try:
-            record = json.loads(line)
-        except ValueError as error:
-            raise InputError(f"a pipe takes JSON Lines, and this is not JSON ({error})") from None
-        if not isinstance(record, dict):
-            raise InputError("each line must be a JSON object")
-        values = {}
-        for argument, names in self._columns.items():
-            for name in names:
-                if name not in record and self._roles.get(argument) is not Role.KEY:
-                    raise InputError(f"there is no key {name!r}")
-                value = record.get(name)
-                if self._roles.get(argument) is Role.TIME and isinstance(value, str):
-                    value = dt.datetime.fromisoformat(value)
-                values[argument, name] = value
-        return values
+            values = json_cells(records, Wanted([name]))[name]
+        except NoSuchColumn:
+            if name not in optional:
+                raise
+            values = pa.nulls(len(records), pa.string())
+        columns[name] = Cells(values, "json")
+    return Piece(columns, len(records), lambda _name, row: (source, numbers[row] - 1))
 
 
-def _taker(table: Mapping[tuple[str, str], Any]) -> Callable[[str, str, Ints], Any]:
-    return lambda argument, name, rows: table[argument, name][rows[0] : rows[-1] + 1]
+def _arrivals(pipe: IO[bytes]) -> Iterator[bytes]:
+    """Yield whatever has arrived, so that no row waits for a batch to fill."""
+    return iter(lambda: pipe.read1(_READ_BYTES), b"")  # type: ignore[attr-defined]
 
 
-def _picker(records: list[dict[tuple[str, str], Any]]) -> Callable[[str, str, Ints], Any]:
-    return lambda argument, name, rows: [records[row][argument, name] for row in rows.tolist()]
+def _start_of(pipe: IO[bytes]) -> tuple[bytes, bool]:
+    """Read until it is clear whether a pipe holds JSON Lines, which a stray line may precede."""
+    start = b""
+    for data in _arrivals(pipe):
+        start += data
+        lines = start.split(b"\n", MAX_TITLE_LINES)
+        if b"\0" in start[:4096]:
+            break
+        if any(paths.format_of(line) == "json" for line in lines):
+            return start, True
+        if len(lines) > MAX_TITLE_LINES or len(start) > MAX_LINE_BYTES:
+            break
+    return start, False
 
 
-def _arrived_lines(pipe: IO[bytes]) -> Iterator[list[bytes]]:
-    """Yield whatever whole lines have arrived, so no row waits for a batch to fill."""
+def _whole_lines(arrivals: Iterable[bytes]) -> Iterator[list[bytes]]:
     rest = b""
-    while data := pipe.read1(_READ_BYTES):  # type: ignore[attr-defined]
+    for data in arrivals:
         *lines, rest = (rest + data).split(b"\n")
         rest = rest[: MAX_LINE_BYTES + 1]
         yield lines

@@ -1,19 +1,23 @@
 """Cells of text as numbers, labels, group keys and times. The role decides, never a sample."""
 
+import ast
 import contextlib
+import datetime as dt
 import json
 import re
-import warnings
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streameval.errors import InputError
 from streameval.inputs.column import MAX_EXACT_FLOAT
+from streameval.inputs.containers import open_source
 from streameval.inputs.needs import Role
-from streameval.messages import keyword, remedy
+from streameval.inputs.time_text import parse_time
+from streameval.inputs.times import EPOCH
+from streameval.messages import keyword, message_of, remedy
 
 Arrow: TypeAlias = Any
 
@@ -24,6 +28,16 @@ _COMMA = keyword("decimal=", "','")
 _BOOLEANS = {"true": 1, "false": 0}
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,18}))(\.0*)?")
+_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*""")
+
+
+class Style(NamedTuple):
+    """How the cells of a column are written, and what is known of them."""
+
+    decimal: str = "."
+    is_json: bool = False
+    as_text: bool = False  # whether its labels or keys are words
+    takes_lists: bool = False  # whether a row may hold several labels
 
 
 class BadCell(Exception):
@@ -56,7 +70,7 @@ def _floats(cells: Arrow) -> Arrow | None:
 
 
 def numbers(cells: Arrow, decimal: str) -> Arrow:
-    """Read numbers, or lists of them such as "[0.1, 0.9]"."""
+    """Read numbers, or lists of them such as "[0.1, 0.9]" and "[0.1 0.9]"."""
     if decimal == "." and (quick := _floats(cells)) is not None:
         return quick
     text = _cleaned(cells)
@@ -83,50 +97,106 @@ def numbers(cells: Arrow, decimal: str) -> Arrow:
 
 
 def _lists(cells: Arrow) -> Arrow:
-    items = pc.split_pattern(pc.utf8_trim(cells, "[] "), ",")
+    inner = pc.utf8_trim(cells, "[] \r\n")
+    if not pc.all(has_comma := pc.match_substring(inner, ",")).as_py():  # as NumPy prints them
+        inner = pc.if_else(has_comma, inner, pc.replace_substring_regex(inner, r"\s+", ","))
+    items = pc.split_pattern(pc.if_else(pc.equal(inner, ""), None, inner), ",")
     try:
         values = numbers(items.values, ".")
     except BadCell as error:
         row = pc.list_parent_indices(items)[error.row].as_py()
         raise BadCell(row, cells[row].as_py(), "that is not a list of numbers") from None
-    return type(items).from_arrays(items.offsets, values, mask=items.is_null())
+    return type(items).from_arrays(items.offsets, values, mask=cells.is_null())
+
+
+def _starts_with(cells: Arrow, bracket: str) -> bool:
+    """Tell whether the first cell that has anything opens with a bracket."""
+    first = cells[0].as_py() if len(cells) else None
+    if first is None or first.strip().lower() in MISSING_NUMBERS:
+        first = next(iter(_cleaned(cells).drop_null()[:1].to_pylist()), "")
+    return first.lstrip().startswith(bracket)
+
+
+def _literal(cell: str) -> Any:
+    """Read JSON, or what Python prints, which is how pandas writes a dict to CSV."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return ast.literal_eval(cell.strip())
+    return None
+
+
+def holds_mappings(cells: Arrow) -> bool:
+    """Tell whether cells are objects such as {"cat": 0.8, "dog": 0.2}."""
+    if not _starts_with(cells, "{"):
+        return False
+    first = _literal(_cleaned(cells).drop_null()[0].as_py())
+    return isinstance(first, dict) and not any(isinstance(each, str) for each in first.values())
+
+
+def mappings(cells: Arrow) -> Any:
+    """Read {label: score} rows."""
+    rows = []
+    for row, cell in enumerate(_cleaned(cells).to_pylist()):
+        rows.append(None if cell is None else _literal(cell))
+        if cell is not None and not isinstance(rows[-1], dict):
+            raise BadCell(row, cell, "that is not an object of scores")
+    if any(row and row.keys() >= {"type", "values"} for row in rows[:1]):
+        with contextlib.suppress(pa.ArrowException):
+            return pa.array(rows)  # MLlib's vectors, which `update` knows as structs
+    return rows
+
+
+def _label_lists(cells: Arrow, style: Style) -> Arrow:
+    """Read lists of numbers, or of words such as ["a", "b"], ['a' 'b'] and [a, b]."""
+
+    def words(cell: str) -> list[str | None] | None:
+        if (cell := cell.strip()) in MISSING_LABELS:
+            return None
+        items = [item.strip() for item in _ITEM.findall(cell[1:-1])]
+        found = [
+            _literal(item) if item[0] in "\"'" else _as_text(item, Role.LABEL) for item in items
+        ]
+        if cell[:1] + cell[-1:] != "[]" or any(item[0] in "[{" for item in items):
+            raise _first(cells, pc.equal(pc.utf8_trim_whitespace(cells), cell), problem)
+        return found
+
+    problem = "that is not a list of labels"
+    if style.as_text:
+        coded = cells.dictionary_encode()
+        distinct = pa.array(map(words, coded.dictionary.to_pylist()), pa.list_(pa.string()))
+        return distinct.take(coded.indices)
+    if pc.any(has_words := pc.match_substring_regex(cells, "[\"']")).as_py():
+        bad = _first(cells, has_words, problem)
+    else:
+        try:
+            return numbers(cells, ".")
+        except BadCell as error:
+            bad = error
+    raise NotNumbers(bad.row, bad.value, problem)
 
 
 def times(cells: Arrow, decimal: str) -> Arrow:
-    """Read epoch seconds, or ISO 8601 times. Those with no offset are in UTC."""
+    """Read epoch times as numbers, or else times written out."""
     with contextlib.suppress(BadCell):
-        seconds = numbers(cells, decimal)
-        if pa.types.is_floating(seconds.type) and 30_000 < (pc.min(seconds).as_py() or 0) < 3e7:
-            warnings.warn(
-                "times that are numbers count seconds, so these fall in 1970; "
-                "write spreadsheet day numbers and dates such as 20250131 as 2025-01-31",
-                stacklevel=2,
-            )
-        return seconds
+        return numbers(cells, decimal)
+    return written_times(cells)
+
+
+def written_times(cells: Arrow) -> Arrow:
+    """Read ISO 8601 times. Those with no offset are in UTC."""
     text = _cleaned(cells)
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
             return text.cast(pa.timestamp("us", zone))
-    # DuckDB is slower, but takes mixed offsets, zone names and nanoseconds.
-    with connect() as database:
-        database.execute("SET TimeZone = 'UTC'")
-        moments = database.from_arrow(pa.table({"cell": text})).project(
-            r"CASE WHEN regexp_matches(cell, '^\d{4}\D') THEN try_cast(cell AS TIMESTAMPTZ) END"
-        )
-        found = moments.to_arrow_table().column(0).combine_chunks()
-    if found.null_count > text.null_count:
-        problem = "times are epoch seconds or ISO 8601, such as 2025-01-31 09:30:00"
-        raise _first(cells, pc.and_(found.is_null(), text.is_valid()), problem)
-    return found
-
-
-def connect(threads: int = 1) -> duckdb.DuckDBPyConnection:
-    """Open a DuckDB of our own, which downloads nothing and leaves no folder behind."""
-    database = duckdb.connect(
-        config={"threads": threads, "autoinstall_known_extensions": False, "temp_directory": ""}
-    )
-    database.execute("SET enable_progress_bar = false")
-    return database
+    # Python is slower, but takes mixed offsets, zone names and nanoseconds.
+    coded, moments = text.dictionary_encode(), []
+    for cell in coded.dictionary.to_pylist():
+        try:
+            moments.append((parse_time(cell) - EPOCH) // dt.timedelta(microseconds=1))
+        except InputError as error:
+            raise _first(cells, pc.equal(text, cell), message_of(error)) from None
+    return pa.array(moments, pa.timestamp("us", "UTC")).take(coded.indices)
 
 
 def _as_number(cell: str, role: Role, decimal: str) -> int | float | None:
@@ -153,22 +223,24 @@ def _as_text(cell: str, role: Role) -> str | None:
     return None if cell in MISSING_LABELS else whole[1] if whole else cell
 
 
-def categories(cells: Arrow, role: Role, decimal: str, *, as_text: bool, is_json: bool) -> Arrow:
+def categories(cells: Arrow, role: Role, style: Style) -> Arrow:
     """Read labels or keys, looking at each distinct cell once.
 
     Raises
     ------
     NotNumbers
-        If `as_text` is false and a cell is text.
+        If they are not known to be words, and a cell is text.
     """
-    coded = cells.dictionary_encode()
-    distinct: list[str] = coded.dictionary.to_pylist()
-    if role is Role.LABEL and any(cell.lstrip().startswith("[") for cell in distinct):
-        if is_json:
+    decimal, is_json, as_text, takes_lists = style
+    if role is Role.LABEL and (is_json or takes_lists) and _starts_with(cells, "["):
+        return _label_lists(cells, style)
+    coded = open_source("cells", cells).read(0, len(cells))  # quicker than Arrow's own coding
+    distinct, codes = list(coded.names or ()), pa.array(coded.values, mask=coded.absent)
+    if not distinct:
+        return pa.nulls(len(cells), pa.string() if as_text else pa.int64())
+    if role is Role.LABEL and not as_text and any(cell.lstrip()[:1] == "[" for cell in distinct):
+        with contextlib.suppress(BadCell):  # [PAD] is a word
             return numbers(cells, ".")
-        if not as_text:
-            with contextlib.suppress(BadCell):  # [PAD] is a word
-                return numbers(cells, ".")
 
     def read(cell: str) -> Any:
         if is_json and cell.startswith('"'):
@@ -186,12 +258,12 @@ def categories(cells: Arrow, role: Role, decimal: str, *, as_text: bool, is_json
     if as_text:
         # Two spellings may now be one label, and a dictionary holds each once.
         merged = pa.array(values, pa.string()).dictionary_encode()
-        return pa.DictionaryArray.from_arrays(merged.indices.take(coded.indices), merged.dictionary)
+        return pa.DictionaryArray.from_arrays(merged.indices.take(codes), merged.dictionary)
     try:
         typed = pa.array(values, pa.float64() if float in map(type, values) else pa.int64())
     except pa.ArrowInvalid:
         raise NotNumbers(0, distinct[0], "") from None  # a float would round a long integer
-    return typed.take(coded.indices)
+    return typed.take(codes)
 
 
 def _each(read: Callable[[str], Any], distinct: list[str], cells: Arrow) -> list[Any]:
@@ -202,3 +274,18 @@ def _each(read: Callable[[str], Any], distinct: list[str], cells: Arrow) -> list
         except ValueError:
             raise NotNumbers(pc.index(cells, cell).as_py(), cell, "") from None
     return values
+
+
+def words(cells: Arrow, is_json: bool) -> Arrow:
+    """Read cells as the text that they show. Only an empty one is missing."""
+    if is_json and pc.any(pc.match_substring(cells, "\\")).as_py():
+        texts = cells.to_pylist()
+        return pa.array([json.loads(t) if t and t[0] == '"' else t for t in texts], pa.string())
+    text = pc.utf8_trim(cells, '"') if is_json else pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def is_text(kind: Any) -> bool:
+    """Tell whether an Arrow type holds strings, as they are or as codes."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,19 +1,24 @@
 """Which columns feed which arguments of `update`, and errors in the words of those columns."""
 
-import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from streameval.accumulator import Accumulator
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs.arguments import CHUNK_ROWS, GROUPED_CHUNK_ROWS, select_arguments
-from streameval.inputs.containers import library_of
+from streameval.inputs.containers import Named, open_source
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, Role, is_key
-from streameval.messages import Message, Part, at_row, keyword, message_of
+from streameval.inputs.twins import plain_name as plain_name
+from streameval.messages import Message, Part, at_row, keyword, message_of, remedy
+from streameval.sources.epochs import check_unit, in_seconds, with_unit_advice
 
 _MAX_LISTED = 40
+_SAMPLE_ROWS = 1000
+
+# A column, and the keys that lead from it to a value nested in it.
+KeyPath: TypeAlias = tuple[Any, ...]
 
 
 class Field(NamedTuple):
@@ -26,9 +31,12 @@ class Field(NamedTuple):
 class ColumnChoice:
     """The columns that an accumulator reads, by argument."""
 
-    def __init__(self, metric: Accumulator[Any], named: Mapping[str, Any]) -> None:
-        needs = metric._layout.needs
-        given = {argument: _names(argument, value) for argument, value in named.items()}
+    def __init__(
+        self, metric: Accumulator[Any], named: Mapping[str, Any], time_unit: str = "s"
+    ) -> None:
+        needs, meanings = metric._layout.needs, metric._layout.meanings
+        self._time_unit = check_unit(time_unit, named.get("time") is not None)
+        given = {argument: names_in(argument, value) for argument, value in named.items()}
         self._fields: dict[str, list[Field]] = {}
         for argument, names in select_arguments(given, needs).items():
             if names is None:
@@ -42,6 +50,14 @@ class ColumnChoice:
         self.fields = {f: argument for argument, fields in self._fields.items() for f in fields}
         self.names = list(dict.fromkeys(field.name for field in self.fields))
         self.batch_rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
+        self.takes_lists = takes_lists(metric)
+        is_explained = any(meaning.classes or meaning.from_logits for meaning in meanings)
+        may_be_models = Need.TRUE_LABELS in needs and not is_explained and not self.takes_lists
+        self._doubtful = [
+            argument
+            for argument, fields in self._fields.items()
+            if may_be_models and ARGUMENTS[argument].has_classes and len(fields) > 1
+        ]
 
     def arguments(self, column: Callable[[Field], Any]) -> dict[str, Any]:
         """Return the keywords for `update`."""
@@ -49,9 +65,31 @@ class ColumnChoice:
         for argument, fields in self._fields.items():
             if argument in self._tuple_keys:
                 found[argument] = {field.name: column(field) for field in fields}
+            elif fields[0].role is Role.TIME:
+                found[argument] = in_seconds(column(fields[0]), self._time_unit)
             else:
-                found[argument] = side_by_side([column(field) for field in fields])
+                found[argument] = side_by_side([(field.name, column(field)) for field in fields])
         return found
+
+    def name_of(self, argument: str | None) -> Hashable:
+        """Return an argument's first column, or any column for none."""
+        return self._fields[argument][0].name if argument in self._fields else self.names[0]
+
+    def point_out_models(self, arguments: Mapping[str, Any]) -> None:
+        """Warn, on the first rows taken, if columns read as classes look like several models."""
+        doubtful, self._doubtful = self._doubtful, []
+        for argument in doubtful:
+            source = open_source(argument, arguments[argument])
+            if _look_like_models(source.read(0, min(source.shape[0], _SAMPLE_ROWS)).values):
+                names = [field.name for field in self._fields[argument]]
+                advice = "to compare models, evaluate each by itself; if these are classes, "
+                warn(
+                    f"the columns {listing(names)} of "
+                    + keyword(f"{argument}=")
+                    + f" were read as one model's scores for the classes 0 to {len(names) - 1}, "
+                    "though they do not add up to 1"
+                    + remedy(advice + "name them in " + keyword("classes="))
+                )
 
     def in_columns(self, error: InputError, start: int | None, base: int) -> Message:
         """Restate the refusal of rows from `start` on, with columns, and rows shown from `base`."""
@@ -67,7 +105,23 @@ class ColumnChoice:
             text = f"column {names[int(place or 0)]!r}" if is_one else f"one of {listing(names)}"
             return part._replace(text=text)
 
-        return message_of(error).reworded(word)
+        return with_unit_advice(message_of(error).reworded(word))
+
+
+def takes_lists(metric: Accumulator[Any]) -> bool:
+    """Tell whether a row may hold several labels."""
+    return metric._options.flatten or Need.INDICATORS in metric._layout.needs
+
+
+def _look_like_models(scores: Any) -> bool:
+    """Probabilities of classes add up to 1. Their logits leave [0, 1], and pull apart."""
+    scores = np.asarray(scores, np.float64)
+    scores = scores[np.isfinite(scores).all(axis=1)]
+    if np.allclose(scores.sum(axis=1), 1, atol=0.01 * scores.shape[1]):
+        return False
+    centred = scores - scores.mean(axis=0)
+    move_together = scores.shape[1] == 2 and centred[:, 0] @ centred[:, 1] > 0
+    return bool(move_together or ((scores >= 0) & ((scores <= 1) | (scores % 1 == 0))).all())
 
 
 def source_row(row: int, base: int) -> Part:
@@ -75,7 +129,8 @@ def source_row(row: int, base: int) -> Part:
     return at_row(row).parts[0]._replace(text=f" at row {row + base:,}")
 
 
-def _names(argument: str, value: Any) -> list[Hashable] | None:
+def names_in(argument: str, value: Any) -> list[Hashable] | None:
+    """Read an argument that names one column or several."""
     if value is None:
         return None
     names = list(value) if isinstance(value, list | tuple) else [value]
@@ -85,21 +140,10 @@ def _names(argument: str, value: Any) -> list[Hashable] | None:
     return names
 
 
-def side_by_side(columns: list[Any]) -> Any:
-    """Join columns in their own library's table, which keeps their nulls."""
-    if len(columns) == 1:
-        return columns[0]
-    library = library_of(type(columns[0]))  # type: ignore[arg-type]
-    if library not in ("pandas", "polars", "pyarrow"):
-        return np.ma.column_stack(columns)
-    module = __import__(library)
-    table = module.table if library == "pyarrow" else module.DataFrame
-    return table({str(place): column for place, column in enumerate(columns)})
-
-
-def plain_name(name: Hashable) -> str:
-    """Return a column's name without the differences that people do not mean."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+def side_by_side(named: list[tuple[Hashable, Any]]) -> Any:
+    """Return one column as it is, and several under their names, which `update` checks."""
+    titles, columns = [str(name) for name, _ in named], [column for _, column in named]
+    return columns[0] if len(columns) == 1 else Named(titles, columns)
 
 
 def positions(names: Iterable[Hashable], available: Iterable[Hashable]) -> dict[Hashable, int]:
@@ -121,6 +165,30 @@ def positions(names: Iterable[Hashable], available: Iterable[Hashable]) -> dict[
             raise InputError(message_of(f"more than one column could be {name!r}: {twins}"))
         found[name] = places[0]
     return found
+
+
+def leads_to(column: Hashable, name: Hashable) -> bool:
+    """Tell whether a name such as "output.score" could lie inside a column."""
+    return plain_name(name).startswith(plain_name(column) + ".")
+
+
+def key_paths(
+    names: Iterable[Hashable], keys_in: Callable[[KeyPath], Iterable[Any]]
+) -> list[KeyPath]:
+    """List the columns, and those keys nested in them that the names may mean."""
+    paths: list[KeyPath] = [(key,) for key in keys_in(())]
+    dotted = [name for name in names if "." in str(name)]
+    taken = {plain_name(key) for (key,) in paths} if dotted else set()
+    if dotted := [name for name in dotted if plain_name(name) not in taken]:
+        for path in paths:  # which grows
+            if any(leads_to(path_name(path), name) for name in dotted):
+                paths += [(*path, key) for key in keys_in(path)]
+    return paths
+
+
+def path_name(path: KeyPath) -> Any:
+    """Write a path as users do."""
+    return path[0] if len(path) == 1 else ".".join(map(str, path))
 
 
 class NoSuchColumn(InputError):

@@ -6,13 +6,13 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from streameval.accumulator import A
-from streameval.compose.wrapper import template_of
+from streameval.compose.wrapper import Composite, template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.messages import keyword
 from streameval.sources import engines, frames
-from streameval.sources.columns import ColumnChoice
-from streameval.sources.options import TextOptions
+from streameval.sources.columns import ColumnChoice, names_in
+from streameval.sources.options import Query, TextOptions
 from streameval.sources.paths import is_path
 from streameval.sources.pool import fold
 from streameval.sources.progress import metered
@@ -33,6 +33,10 @@ def evaluate(
     sample_weight: str | int | None = None,
     group: Names = None,
     time: str | int | None = None,
+    time_unit: str = "s",
+    join: Any = None,
+    on: Names = None,
+    where: str | None = None,
     workers: int | None = None,
     progress: bool | Callable[[int], object] = False,
     delimiter: str | None = None,
@@ -40,6 +44,9 @@ def evaluate(
     skip_rows: int = 0,
     encoding: str = "utf-8",
     text_labels: bool = False,
+    escape: str = '"',
+    row_names: bool = False,
+    sheet: str | None = None,
 ) -> A:
     """Return a new accumulator with every row of a source of any size.
 
@@ -49,17 +56,26 @@ def evaluate(
     Parameters
     ----------
     source
-        A path, folder, pattern or list of Parquet, CSV, TSV and JSON Lines files; a pandas,
-        Polars, Dask or Spark frame; an Arrow table, dataset or stream; a DuckDB relation; a
-        dict of columns; or an iterable of frames, Arrow batches or dicts.
+        A path, folder, pattern or list of Parquet, CSV, TSV, JSON Lines and Excel files; a
+        pandas, Polars, Dask or Spark frame; an Arrow table, dataset or stream; a DuckDB relation;
+        a dict of columns; or an iterable of frames, Arrow batches or dicts.
     metric : Accumulator
         Any metric, suite or wrapper. Only its configuration is taken.
     y_true, y_pred, y_score, X : name or list of names
         The columns for these arguments of `update`. Several numbers a row come from
-        several columns, or from one column of lists.
+        several columns, or from one column of lists. "output.score" names a nested key.
     sample_weight, time : name
     group : name or list of names
         A list gives tuple keys.
+    time_unit : {"s", "ms", "us", "ns"}
+        What times count since 1970, where they are numbers.
+    join : path, folder, pattern or list of files, optional
+        A second table, such as the labels. Rows without a partner are left out, with a warning.
+    on : name or list of names
+        The id that pairs the rows of the two tables. A repeated id is refused.
+    where : str, optional
+        For files, a condition in DuckDB's SQL that rows must meet, such as "country = 'FR'".
+        It runs as code, so never build it from text that you do not trust.
     workers : int, optional
         Threads for files and frames; one for each core unless given.
     progress : bool or callable
@@ -74,6 +90,13 @@ def evaluate(
         Of text files.
     text_labels : bool
         Read the labels of text files as strings even if they look like numbers.
+    escape : str
+        What stands before a quote inside a quoted cell: another quote, or as Spark writes it,
+        a backslash.
+    row_names : bool
+        Each row of a CSV file starts with a cell that the header lacks, as R writes them.
+    sheet : str, optional
+        Of a workbook. Unless given, the one that has the named columns.
 
     Raises
     ------
@@ -89,16 +112,34 @@ def evaluate(
     metric = template_of(metric, "evaluate")
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "X": X}
     named |= {"sample_weight": sample_weight, "group": group, "time": time}
-    selection = ColumnChoice(metric, named)
-    options = TextOptions(delimiter, decimal, skip_rows, encoding, text_labels)
+    selection = ColumnChoice(metric, named, time_unit)
+    options = TextOptions(
+        delimiter, decimal, skip_rows, encoding, text_labels, escape, row_names, sheet
+    )
+    query = Query(_joined_paths(join), names_in("on", on), where)
     threads = (
         _cores() if workers is None else parameters.integer("workers", workers, 1, MAX_WORKERS)
     )
+    total = _folded(source, metric, selection, options, query, threads, progress)
+    keys = tuple(map(str, names_in("group", group) or ()))
+    if isinstance(total, Composite) and keys and len({*keys}) == len(keys):
+        return total._named(keys)._holding(total._store.contents())
+    return total
+
+
+def _folded(
+    source: Any,
+    metric: A,
+    selection: ColumnChoice,
+    options: TextOptions,
+    query: Query,
+    threads: int,
+    progress: bool | Callable[[int], object],
+) -> A:
     if metric._layout.is_ordered:
         threads = 1
-
     if frames.comes_from(source, "dask", "pyspark"):
-        _refuse_text_options(options)
+        _refuse_file_options(options, query)
         if frames.comes_from(source, "dask") and hasattr(type(source), "merge"):
             return engines.evaluate_dask(source, metric, selection)
         if hasattr(type(source), "mapInArrow"):
@@ -113,11 +154,11 @@ def evaluate(
                 from streameval.sources.files import evaluate_files
 
                 return evaluate_files(
-                    _paths(items), metric, selection, options, threads, meter.start
+                    _paths(items), metric, selection, options, query, threads, meter.start
                 )
             # The caller's generator may refill one buffer, or belong to this thread.
             part, threads = frames.stream_chunks(items, selection), 1
-        _refuse_text_options(options)
+        _refuse_file_options(options, query)
         return fold(iter([part]), metric, selection, threads, meter.start())
 
 
@@ -145,7 +186,17 @@ def _paths(items: Iterable[Any]) -> list[Any]:
     return found
 
 
-def _refuse_text_options(options: TextOptions) -> None:
-    for name, value in vars(options).items():
-        if value != getattr(TextOptions, name):
-            raise InputError(keyword(f"{name}=") + " is for text files, and this source is none")
+def _joined_paths(join: Any) -> list[Any] | None:
+    if join is None or is_path(join):
+        return None if join is None else [join]
+    found = list(join) if isinstance(join, list | tuple | set | Iterator) else []
+    if not found or not all(map(is_path, found)):
+        raise InputError(keyword("join=") + " takes a path, a folder, a pattern or a list of them")
+    return found
+
+
+def _refuse_file_options(options: TextOptions, query: Query) -> None:
+    for given, use in ((options, "text files"), (query, "files")):
+        for name, value in vars(given).items():
+            if value != getattr(type(given), name):
+                raise InputError(keyword(f"{name}=") + f" is for {use}, and this source is none")

@@ -10,7 +10,16 @@ from streameval.errors import InputError, located
 from streameval.extras import needs_extra
 from streameval.inputs.frames import columns_of
 from streameval.messages import message_of
-from streameval.sources.columns import ColumnChoice, Field, positions
+from streameval.sources.columns import (
+    ColumnChoice,
+    Field,
+    KeyPath,
+    key_paths,
+    leads_to,
+    path_name,
+    plain_name,
+    positions,
+)
 from streameval.sources.pool import Chunk, Part, rows_in
 
 
@@ -35,14 +44,42 @@ def _selected(batch: Any, selection: ColumnChoice) -> dict[Hashable, Any]:
             f"a batch is a data frame, an Arrow batch or a dict of columns, "
             f"not a {type(batch).__name__}"
         )
-    places = positions(selection.names, [name for name, _ in named])
-    return {name: named[place][1] for name, place in places.items()}
+    columns: list[Any] = [column for _, column in named]
+    found = {(name,): column for name, column in named}
+
+    def keys_in(path: KeyPath) -> list[Any]:
+        inner = _nested(found[path]) if path else {}
+        found.update({(*path, key): column for key, column in inner.items()})
+        columns.extend(inner.values())
+        return list(inner) if path else [name for name, _ in named]
+
+    places = positions(selection.names, map(path_name, key_paths(selection.names, keys_in)))
+    return {name: columns[place] for name, place in places.items()}
+
+
+def _nested(column: Any) -> dict[Any, Any]:
+    """Return the columns inside a column of structs or dicts."""
+    if comes_from(column, "pyarrow"):
+        names = getattr(column.type, "names", ())
+        return dict(zip(names, column.flatten(), strict=True)) if names else {}
+    if comes_from(column, "polars"):
+        fields = getattr(column.dtype, "fields", ())
+        return {field.name: column.struct[place] for place, field in enumerate(fields)}
+    items = [column] if isinstance(column, Mapping) else column if np.iterable(column) else ()
+    rows = [row if isinstance(row, Mapping) else {} for row in items]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: [row.get(key) for row in rows] for key in keys}
 
 
 def needed(selection: ColumnChoice, available: Iterable[Any]) -> list[Any]:
-    """Return the source's own names for the selected columns."""
+    """Return the source's own names for the selected columns, or those that they lie inside."""
     names = list(available)
-    return [names[place] for place in dict.fromkeys(positions(selection.names, names).values())]
+    taken = set(map(plain_name, names))
+    outer = (
+        name if plain_name(name) in taken else next((n for n in names if leads_to(n, name)), name)
+        for name in selection.names
+    )
+    return [names[place] for place in dict.fromkeys(positions(outer, names).values())]
 
 
 def _picker(columns: dict[Hashable, Any], rows: slice | None = None) -> Callable[[Field], Any]:
@@ -93,8 +130,8 @@ def open_frame(source: Any, selection: ColumnChoice) -> Part | None:
     chunks = functools.partial(stream_chunks, selection=selection)
     if comes_from(source, "polars") and hasattr(type(source), "collect"):
         column = __import__("polars").nth  # by position, as a name could be taken for a pattern
-        places = positions(selection.names, source.collect_schema().names()).values()
-        query = source.select(column(sorted({*places})))
+        own = source.collect_schema().names()
+        query = source.select(column(sorted(map(own.index, needed(selection, own)))))
         if not hasattr(type(query), "collect_batches"):  # older releases cannot stream to Python
             return table_chunks(query.collect(), selection)
         return chunks(query.collect_batches(chunk_size=rows))

@@ -1,5 +1,7 @@
 """From what the user named to the files to read, and the format of each."""
 
+import codecs
+import fnmatch
 import glob
 import gzip
 import io
@@ -15,6 +17,7 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 from streameval.errors import InputError
+from streameval.sources import table_logs
 from streameval.sources.columns import listing
 
 STANDARD_INPUT = "-"
@@ -27,8 +30,53 @@ FORMATS = {
     ".jsonl": "json",
     ".ndjson": "json",
     ".json": "json",
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
+    ".xlsb": "workbook",
+    ".xls": "workbook",
+    ".ods": "workbook",
 }
-_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+FORMATS_READ = "the formats that are read are Parquet, CSV, TSV, JSON Lines and Excel"
+# Other formats, which could pass for text with a strange header or encoding.
+_NOT_READ = [
+    ".arff",
+    ".arrow",
+    ".avro",
+    ".bz2",
+    ".dta",
+    ".feather",
+    ".h5",
+    ".hdf5",
+    ".html",
+    ".joblib",
+    ".libsvm",
+    ".lz4",
+    ".mat",
+    ".npy",
+    ".npz",
+    ".orc",
+    ".pdf",
+    ".pickle",
+    ".pkl",
+    ".pt",
+    ".pth",
+    ".rda",
+    ".rdata",
+    ".rds",
+    ".safetensors",
+    ".sas7bdat",
+    ".sav",
+    ".sqlite",
+    ".svm",
+    ".tar",
+    ".tfrecord",
+    ".xml",
+    ".xz",
+    ".yaml",
+    ".yml",
+    ".zip",
+    ".zst",
+]
 
 
 def is_path(value: Any) -> bool:
@@ -54,21 +102,27 @@ class File:
         return gzip.open(self.path) if self.is_gzipped else self.path.open("rb")  # type: ignore[return-value]
 
     def verify(self) -> None:
-        """Test a gzip file against its checksum, which DuckDB does not."""
-        if self.is_gzipped:
-            with self.open() as file:
-                while file.read(2**20):
-                    pass
-        elif self.name.lower().endswith(".gz") and not self.path.stat().st_size:
+        """Test all that DuckDB passes over: a gzip checksum, and the text of unread columns."""
+        if self.name.lower().endswith(".gz") and not self.path.stat().st_size:
             raise EOFError("it has no bytes")
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        with self.open() as file:
+            while block := file.read(2**16):
+                decoder.decode(block)
+        decoder.decode(b"", final=True)
 
     def format(self) -> str:
         """Name the format by the suffix, or without a known one, by the first bytes."""
-        if known := _format_by_suffix(self.name):
-            return known
         with self.open() as file:
-            start = file.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
-        return "parquet" if start.startswith(b"PAR1") else "json" if start[:1] == b"{" else "csv"
+            start = file.read(4096)
+        known = FORMATS.get(suffix := _suffix(self.name))
+        if known == "workbook" and not start.startswith((b"PK", b"\xd0\xcf")):
+            known = None  # some programs call their text files .xls
+        if found := known or format_of(start):
+            return found
+        if suffix in _NOT_READ:
+            raise InputError(f"the format {suffix} is not read; {FORMATS_READ}")
+        return "csv"
 
     def partitions(self) -> dict[str, str | None]:
         """Return the columns that folders named key=value stand for."""
@@ -89,6 +143,7 @@ class File:
 
 
 def _copy(name: str, source: IO[bytes], scratch: Path, encoding: str | None = None) -> File:
+    """Copy a stream to a file in `scratch`."""
     with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
         if encoding is None:
             shutil.copyfileobj(source, copy)
@@ -98,26 +153,25 @@ def _copy(name: str, source: IO[bytes], scratch: Path, encoding: str | None = No
     return File(name, Path(copy.name))
 
 
-def _format_by_suffix(name: str) -> str | None:
-    return FORMATS.get(Path(name.lower().removesuffix(".gz")).suffix)
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def format_of(start: bytes) -> str | None:
+    """Name the format that these first bytes show, if any."""
+    if start.startswith(b"PK\x03\x04"):
+        return "workbook" if b"[Content_Types]" in start or b"xl/" in start else None
+    start = start.removeprefix(codecs.BOM_UTF8).lstrip()
+    return "parquet" if start.startswith(b"PAR1") else "json" if start[:1] == b"{" else None
 
 
 def _is_bookkeeping(name: str) -> bool:
-    """Spark and Hive mark their own files so, such as _SUCCESS and .part-0.crc."""
-    return name.startswith(("_", ".")) and "=" not in name
+    """Spark, Hive and Excel mark their own files so, such as _SUCCESS and .part-0.crc."""
+    return name.startswith(("_", ".", "~$")) and "=" not in name
 
 
 def _raise(error: OSError) -> None:
     raise error
-
-
-def _refuse_table(folder: Path) -> None:
-    for log, kind in _TABLE_LOGS.items():
-        if os.path.isdir(folder / log):  # noqa: PTH112 (Path raises where it may not look)
-            raise InputError(
-                f"{folder} is a {kind} table, whose files include deleted rows; "
-                "open it with its own library and evaluate the frame"
-            )
 
 
 def _in_folder(folder: str) -> list[str]:
@@ -125,11 +179,13 @@ def _in_folder(folder: str) -> list[str]:
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         folders[:] = sorted(name for name in folders if not _is_bookkeeping(name))
         found += [str(Path(parent, name)) for name in sorted(names) if not _is_bookkeeping(name)]
-    known = [name for name in found if _format_by_suffix(name)]
-    if not known:
-        raise InputError(f"{folder} holds no Parquet, CSV, TSV or JSON Lines file")
-    if others := [os.path.relpath(name, folder) for name in found if not _format_by_suffix(name)]:
-        message = f"not read in {folder}, for want of a known suffix: {listing(others)}"
+    formats = {name: FORMATS.get(_suffix(name)) for name in found}
+    # A workbook beside shards is more likely a report on them than one of them.
+    known = [name for name in found if formats[name] not in (None, "workbook")]
+    if not (known := known or [name for name in found if formats[name]]):
+        raise InputError(f"{folder} holds no Parquet, CSV, TSV, JSON Lines or Excel file")
+    if others := [os.path.relpath(name, folder) for name in sorted({*found} - {*known})]:
+        message = f"not read in {folder}, for want of a shard's suffix: {listing(others)}"
         warnings.warn(message, stacklevel=2)
     return known
 
@@ -159,9 +215,26 @@ def _expand(name: str) -> list[str]:
         for match in matches
         for file in (_in_folder(match) if Path(match).is_dir() else [match])
     )
-    for folder in {folder for file in files for folder in Path(file).resolve().parents}:
-        _refuse_table(folder)
-    return list(files)
+    if not (committed := table_logs.current(list(files))):
+        raise InputError(f"{name}: _spark_metadata lists none of these files")
+    return committed
+
+
+def pattern_without(name: str, names: list[str]) -> str | None:
+    """Find a pattern that matches the other files and not this one, such as metadata.json."""
+    others = [Path(other) for other in names if other != name]
+    if len({other.is_absolute() for other in others}) != 1:
+        return None
+    root = os.path.commonpath([other.parent for other in others])
+    below = "**" * any(other.parent != Path(root) for other in others)
+    start = os.path.commonprefix([other.name for other in others])  # noqa: RUF071
+    end = os.path.commonprefix([other.name[::-1] for other in others])[::-1]  # noqa: RUF071
+    end = "".join(end.partition(".")[1:])
+    start = start.partition(".")[0].rstrip("0123456789")
+    for pattern in ("*" + glob.escape(end), f"{glob.escape(start)}*{glob.escape(end)}"):
+        if not fnmatch.fnmatch(Path(name).name, pattern):
+            return str(Path(glob.escape(root), below, pattern))
+    return None
 
 
 def refuse_repeats(names: Iterable[str | os.PathLike[str]]) -> None:

@@ -1,7 +1,7 @@
 """Folding chunks of rows on a pool of threads, with an accumulator for each thread."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,14 +10,17 @@ from streameval.errors import InputError, located
 from streameval.inputs.form import Form, check_agreement
 from streameval.sources.columns import ColumnChoice, Field
 
+# From a column's name and a row of a batch to the file, and the row in it from 0.
+Place: TypeAlias = Callable[[Hashable, int], tuple[str, int]]
+
 
 class Chunk(NamedTuple):
     """Rows that have been read. Their columns are converted by whichever thread takes them."""
 
     column: Callable[[Field], Any]
-    first_row: int | None  # in its file or source, from 0; None to leave row numbers out
-    origin: str = ""  # the file, in messages
+    first_row: int | None  # in its source, from 0; None to leave row numbers out
     share: float = 0.0  # of the whole source, where that is known
+    place: Place | None = None  # instead of `first_row`, for rows from files
 
 
 # Chunks that can only be read one after another, such as those of one CSV file.
@@ -85,8 +88,12 @@ def fold(
                     check_agreement(form, own._store.contents().form)
                     form.update(own._store.contents().form)
         except InputError as error:
-            problem = selection.in_columns(error, chunk.first_row, base=1 if chunk.origin else 0)
-            raise located(chunk.origin, problem) from None
+            if chunk.place is None:
+                raise InputError(selection.in_columns(error, chunk.first_row, base=0)) from None
+            row = error.row or 0
+            file, row_there = chunk.place(selection.name_of(error.argument), row)
+            raise located(file, selection.in_columns(error, row_there - row, base=1)) from None
+        selection.point_out_models(arguments)
         if advance:
             with lock:
                 advance(rows_in(next(iter(arguments.values()))), chunk.share)

@@ -362,3 +362,31 @@ def test_the_sample_is_what_its_script_makes(tmp_path):
     script.main(tmp_path / "sample.csv")
     kept, made = map(pd.read_csv, [ROOT / "examples/breast_cancer.csv", tmp_path / "sample.csv"])
     pd.testing.assert_frame_equal(kept, made, atol=1e-3)
+
+
+def test_labels_in_another_table_and_a_filter(run):
+    LOG.drop(columns="y").rename_axis("id").to_parquet("scores.parquet", index=True)
+    LOG.y[1:].rename_axis("id").to_csv("labels.csv")
+    line = f"evaluate scores.parquet {ERRORS} --join labels.csv --on id --format json"
+    done = run(f"""{line} --where "country <> 'NA' OR id = 0" --save s""")
+    rows = LOG[1:][LOG.country[1:] != "NA"]
+    assert_close(done.json["metrics"]["mae"], metrics.mean_absolute_error(rows.y, rows.p))
+    assert f"left out 1 of {len(rows) + 1} rows in scores.parquet" in done.err
+    assert "where: country <> 'NA'" in run("show s").err
+    assert "would destroy" in run(f"{line} --save labels.csv", 2).err
+    assert "--where fails" in run(f"{line} --where 'y >'", 2).err
+
+
+@pytest.mark.parametrize(
+    ("content", "flag"),
+    [
+        ("y,p,t\n3,1,1709254800000\n", "--time-unit 'ms'"),
+        ("y,p,t\nfirst,3,1,1709254800\n", "--row-names"),
+        ('y,p,t,g\n3,1,1709254800,"a \\"b\\""\n', "--escape '\\'"),
+    ],
+)
+def test_the_flag_that_a_message_names_settles_it(content, flag, run, tmp_path):
+    (tmp_path / "a.csv").write_text(content)
+    line = f"evaluate a.csv {ERRORS} --time t --window 1h"
+    assert run(line, 2).err.endswith(f" {flag}\n")
+    assert re.search(r"2024-03-01 01:00:00 +1 +2\n", run(f"{line} {flag}").out)

@@ -6,16 +6,13 @@ import json
 import os
 import threading
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.inputs.needs import Role
-from streameval.sources import columns
-from streameval.sources.columns import Field
-from streameval.sources.files import read_files
-from streameval.sources.options import TextOptions
+from streameval.sources import columns, damage
 
 CLEAN = "y,p,s,g\n1,1,0.75,é\n0,1,0.5,b\n0,0,0.25,é\n1,0,0.125,b\n"
 METRIC = se.GroupBy(se.Suite([se.F1(), se.ROCAUC()]))
@@ -27,17 +24,6 @@ LABELS = {"y_true": "y", "y_pred": "p"}
 MANY = 150_000  # more than a batch, and than any reader's sample
 # Uncompressed inside, so that one changed byte is a changed cell.
 FLIPPED = gzip.compress(b"y,p\n" + b"1,1\n" * 9000 + b"7,7\n", 0).replace(b"7,7", b"7,8")
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="log.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
 
 
 def parquet(**columns):
@@ -252,7 +238,9 @@ def test_times(cells, form, save):
 
 def test_ambiguous_times_are_not_guessed(save):
     options = {"metric": se.Windowed(se.MAE(), "1d"), "y_true": "y", "y_pred": "y", "time": "t"}
-    with pytest.raises(se.InputError, match=r"'01/02/24' at row 1: times are .* ISO 8601"):
+    with pytest.raises(
+        se.InputError, match=r"'01/02/24' at row 1: expected .* epoch seconds, or ISO 8601"
+    ):
         se.evaluate(save("y,t\n1,01/02/24\n"), **options)
     with pytest.warns(UserWarning, match="fall in 1970"):
         se.evaluate(save("y,t\n1,45352\n"), **options)
@@ -342,9 +330,43 @@ def test_a_pipe_is_read_once(tmp_path):
     assert se.evaluate(pipe, METRIC, **COLUMNS) == EXPECTED
 
 
-def test_reading_in_order_settles_the_kinds_first(save):
-    label, value = Field("y", Role.LABEL), Field("p", Role.NUMBER)
-    shards = [save("y,p\n1,2\n", "a.csv"), save("y,p\nother,NA\n", "b.csv")]
-    batches = read_files(shards, {label: "y_true", value: "y_score"}, TextOptions())
-    found = [(batch[label].to_pylist(), batch[value].to_pylist()) for batch in batches]
-    assert found == [(["1"], [2.0]), (["other"], [None])]
+@pytest.mark.parametrize(
+    ("flaw", "message"),
+    [
+        (b"1,1\n", "line 202, '1,1', has fewer cells than the header's 3"),
+        (b"1,1,a,b\n", "line 202, '1,1,a,b', has more cells than the header's 3"),
+        (b'1,1,"a\n', "line 202, '1,1,\"a', has a quote that does not close its cell$"),
+        (b'1,1,"a \\"b\\" c"\n', "line 202, .* does not close its cell; .* escape="),
+        (b'1,1,"a"b"\n1,1,"c"\n', "line 202, .* does not close its cell$"),
+        (b"1,1,a\n" * 2000 + b"1,\xe9,a\n", "line 2,202 is not UTF-8; pass its encoding"),
+        (b"1,1,a\n" * 2000 + b"1,1,\xe9\n", r"not utf-8 at .*\\xe9'; pass its encoding"),
+        (b"1,1," + b"a" * 2_100_000 + b"\n", "line 202, .* is longer than 2,000,000 bytes"),
+    ],
+    ids=["fewer", "more", "open", "escaped", "stray", "encoding", "unread column", "long"],
+)
+def test_duckdbs_words_for_each_fault_are_still_understood(flaw, message, save):
+    with pytest.raises(se.InputError, match=message):
+        se.evaluate(save(b"y,p,t\n" + b"1,1,a\n" * 200 + flaw), se.MAE(), **LABELS)
+
+
+@pytest.mark.parametrize("flaw", ["1,1\r\n", " \n"])
+def test_duckdbs_words_for_an_untidy_file_are_still_understood(flaw, save):
+    path = str(save(f"1,1\n{flaw}1,1\n"))
+    columns = {"y": "VARCHAR", "p": "VARCHAR"}
+    with pytest.raises(duckdb.Error) as caught:
+        duckdb.read_csv(path, auto_detect=False, header=False, columns=columns).fetchall()
+    assert damage.may_be_untidy(str(caught.value))
+    assert ("malformed" in damage.summary(str(caught.value))) == ("\r" in flaw)
+
+
+def test_duckdbs_words_for_bad_json_lose_their_prefix_and_path(save):
+    with pytest.raises(se.InputError, match=r"another format \(Malformed JSON,"):
+        se.evaluate(save('{"y": 1, "p": 1}\n{"y": 1, "p', "a.jsonl"), se.MAE(), **LABELS)
+
+
+def test_late_blank_rows_lose_and_repeat_no_row(save, monkeypatch):
+    monkeypatch.setattr(columns, "CHUNK_ROWS", 3000)
+    rows = "".join(f"{number},0,a\n" for number in range(10_000))
+    path = save(f"y,p,t\n{rows},,\n,,a\n{rows}")
+    total = se.evaluate(path, se.MAE(missing="skip"), **LABELS)
+    assert (total.count, total.skipped, total.result()) == (20_000, 1, 4999.5)

@@ -1,0 +1,168 @@
+"""`join=` and `where=` give the rows that pandas would."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import streameval as se
+from streameval.sources import columns, join
+from tests.support import assert_close
+
+RNG = np.random.default_rng(0)
+SCORES = pd.DataFrame(
+    {
+        "id": np.arange(200),
+        "s": RNG.random(200),
+        "country": RNG.choice(["FR", "NA", "DE"], 200),
+        "age": RNG.integers(5, 100, 200),
+        "at": pd.date_range("2025-01-01", periods=200, freq="h", tz="Asia/Tokyo"),
+    }
+)
+TRUTH = pd.DataFrame({"id": RNG.permutation(200), "y": RNG.integers(0, 2, 200)})
+BOTH = SCORES.merge(TRUTH)
+NAMED = {"y_true": "y", "y_score": "s"}
+ERRORS = {"metric": se.MAE(), "y_true": "y", "y_pred": "p"}
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(columns, "CHUNK_ROWS", 64)
+    monkeypatch.setattr(join, "CHUNK_ROWS", 64)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def written(frame, name):
+        path = tmp_path / name
+        if path.suffix == ".jsonl":
+            frame.to_json(path, orient="records", lines=True, date_format="iso")
+        else:
+            getattr(frame, f"to_{path.suffix[1:]}")(path, index=False)
+        return path
+
+    return written
+
+
+def assert_has_rows(total, rows):
+    assert 0 < total.count == len(rows)
+    assert_close(total.result(), metrics.roc_auc_score(rows.y, rows.s))
+
+
+def test_shards_of_any_format_and_type_of_id(write):
+    source = [write(SCORES[:90], "a.parquet"), write(SCORES[90:], "it's [1].csv")]
+    labels = [
+        write(TRUTH[:50].astype({"id": str}), "b.jsonl"),
+        write(TRUTH[50:99].astype({"id": float, "y": bool}), "c.parquet"),
+        write(TRUTH[99:].astype(float), "d.csv"),
+    ]
+    metric = se.GroupBy(se.ROCAUC())
+    total = se.evaluate(source, metric, **NAMED, group="country", join=labels, on="id")
+    assert total == metric.update(BOTH.y, BOTH.s, group=BOTH.country)
+    assert_has_rows(total.total(), BOTH)
+
+
+def test_rows_without_a_partner_are_reported(save):
+    source = save("id,p\n1,1\n007,1\n,1\n2,5\n")
+    with pytest.warns(se.MetricWarning) as caught:
+        total = se.evaluate(source, **ERRORS, join=save("ID,y\n2,1\n7,1\n1,1\n", "y.csv"), on="id")
+    assert (total.count, total.result()) == (2, 2)
+    ours, theirs = (str(each.message) for each in caught if each.category is se.MetricWarning)
+    assert ours.startswith(f"left out 2 of 4 rows in {source} that have no partner")
+    assert ours.endswith("such as id '007'")
+    assert theirs.startswith("left out 1 of 3 rows")
+
+
+def test_a_table_with_no_rows(save):
+    with pytest.warns(se.MetricWarning, match="left out 1 of 1 row in"):
+        total = se.evaluate(save("id,p\n1,1\n"), **ERRORS, join=save("id,y\n", "y.csv"), on="id")
+    assert total.count == 0
+
+
+@pytest.mark.parametrize("repeats", ["log.csv", "y.csv"])
+def test_a_repeated_id_is_refused_by_name(repeats, save):
+    source, labels = (
+        save(f"id,{column}\na,1\nb,1\n" + "a,2\n" * (name == repeats), name)
+        for column, name in [("p", "log.csv"), ("y", "y.csv")]
+    )
+    message = f"id 'a' is repeated, at row 1 of .*{repeats} and row 3 of .*{repeats}"
+    with pytest.raises(se.InputError, match=message):
+        se.evaluate(source, **ERRORS, join=labels, on="id")
+
+
+def test_rows_that_the_condition_leaves_out_neither_repeat_nor_lack_a_partner(save):
+    source = save("id,model,p\n1,old,9\n1,new,3\n2,old,9\n3,old,oops\n")
+    labels = save("id,y\n1,1\n2,1\n", "y.csv")
+    assert se.evaluate(source, **ERRORS, join=labels, on="id", where="model = 'new'").result() == 2
+
+
+def test_ids_of_several_columns_and_names_that_both_tables_have(save):
+    source = save('"a""; --",day,t\n1,12,5\n11,2,9\n')
+    given = {"join": save('day,"a""; --",t\n2,11,8\n12,1,2\n', "y.csv"), "on": ['a"; --', "day"]}
+    with pytest.raises(se.InputError, match=r"both tables .* 'source\.t' or 'joined\.t'"):
+        se.evaluate(source, se.MAE(), y_true="t", y_pred="t", **given)
+    named = {"y_true": "joined.t", "y_pred": "source.t", "where": "source.t > joined.t + 1"}
+    assert se.evaluate(source, se.MAE(), **named, **given).result() == 3
+
+
+@pytest.mark.parametrize("cell", ["oops", ""])
+def test_a_bad_cell_is_named_where_it_stands(cell, save):
+    source, labels = save("id,p\n1,1\n2,1\n3,1\n"), save(f"id,y\n3,1\n1,{cell}\n2,1\n", "y.csv")
+    with pytest.raises(se.InputError, match=r"y\.csv: column 'y' is .* at row 2\b"):
+        se.evaluate(source, **ERRORS, join=labels, on="id")
+    with pytest.raises(se.InputError, match=r"y\.csv: column 'y' is .* at row 2\b"):
+        se.evaluate(labels, se.MAE(), y_true="y", y_pred="y", where="id < 3")
+
+
+def test_rolling_takes_joined_rows_in_the_sources_order(write):
+    given = {"join": write(TRUTH, "y.csv"), "on": "id"}
+    total = se.evaluate(write(SCORES, "s.parquet"), se.Rolling(se.ROCAUC(), 30), **NAMED, **given)
+    assert_close(total.result(), metrics.roc_auc_score(BOTH.y[-30:], BOTH.s[-30:]))
+
+
+CONDITIONS = {
+    "country = 'NA' -- Namibia": BOTH.country == "NA",
+    "Age > 9 AND age < id": (BOTH.age > 9) & (BOTH.age < BOTH.id),
+    '"at" >= \'2025-01-03\' AND "at" < current_date': BOTH["at"] >= "2025-01-03T00:00Z",
+    "y = 1 OR country IN (SELECT c FROM (VALUES ('FR')) t(c))": (BOTH.y == 1)
+    | (BOTH.country == "FR"),
+}
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "joined"])
+def test_conditions(form, write):
+    source = write(SCORES, "s.csv") if form == "joined" else write(BOTH, f"log.{form}")
+    given = {"join": write(TRUTH, "y.parquet"), "on": "id"} if form == "joined" else {}
+    for where, rows in CONDITIONS.items():
+        assert_has_rows(se.evaluate(source, se.ROCAUC(), **NAMED, **given, where=where), BOTH[rows])
+
+
+def test_a_condition_sees_folders_nested_keys_and_late_words(save, tmp_path):
+    for day in (9, 10):
+        save(f'{{"y": {day}, "p": 0, "user": {{"tier": "a"}}}}', f"logs/day={day}/a.jsonl")
+    where = "day > 9 AND user.tier = 'a'"
+    assert se.evaluate(tmp_path / "logs", **ERRORS, where=where).result() == 10
+    path = save("y,p,zip\n" + "1,0,75001\n" * 100 + "3,0,N1\n")
+    assert se.evaluate(path, **ERRORS, where="zip = 'N1'").result() == 3
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"where": "y >"}, "where= fails: .*syntax error"),
+        ({"where": "true; SELECT 1"}, "where= fails"),
+        ({"where": "y > avg(y)"}, "where= fails: .*aggregate"),
+        ({"where": 'y = "FR"'}, "no column 'FR'"),
+        ({"where": " "}, "where= takes SQL"),
+        ({"on": "id"}, "join= and on= go together"),
+        ({"on": "id", "join": TRUTH}, "join= takes a path"),
+    ],
+)
+def test_mistakes(given, message, save):
+    with pytest.raises(se.InputError, match=message):
+        se.evaluate(save("y,p\n1,1\n"), **ERRORS, **given)
+
+
+def test_a_frame_is_not_filtered_in_silence():
+    with pytest.raises(se.InputError, match="where= is for files"):
+        se.evaluate(BOTH, se.ROCAUC(), **NAMED, where="age > 9")
