@@ -14,6 +14,11 @@ from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
 from streameval.cli.states import merge, show
 
+# Typer has its own copy of Click in some releases, and depends on Click in others.
+_BAD_USAGE: type[Exception] = next(
+    cls for cls in typer.BadParameter.__mro__ if cls.__name__ == "ClickException"
+)
+
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (evaluate, merge, show, metrics):
     app.command()(command)
@@ -43,7 +48,7 @@ def run(arguments: Sequence[str] | None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         status = typer.main.get_command(app).main(arguments, "streameval", standalone_mode=False)
-    except typer.TyperException as error:
+    except _BAD_USAGE as error:
         say(" ".join(getattr(error, "format_message", error.__str__)().split()))
         return BAD_INPUT
     return status if isinstance(status, int) else 0
