@@ -183,3 +183,11 @@ def test_a_monitor_voices_the_same_doubts(path, metric, truth, words):
             monitor.log_labels(key, label)
     with se.Monitor(path) as monitor, pytest.warns(se.MetricWarning, match=words):
         monitor.result()
+
+
+@pytest.mark.parametrize("score", [1.5, -0.1, math.nan, math.inf])
+def test_a_bad_score_in_a_usual_mapping_is_refused(path, score):
+    with se.Monitor(path, se.LogLoss()) as monitor:
+        monitor.log_predictions("a", {0: 0.5, 1: 0.5})
+        with pytest.raises(se.InputError, match="y_pred is"):
+            monitor.log_predictions("b", {0: 0.5, 1: score})

@@ -118,6 +118,8 @@ def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
         (c.values.ndim > 1 and c.keys is None) or c.absent is not None for c in columns.values()
     ):
         return False
+    if all(_is_safe_mapping(settings, name, column) for name, column in columns.items()):
+        return True
     row = {name: _as_given(column) for name, column in next(with_own_keys(columns)).items()}
     label = row.get("y_pred")
     if (
@@ -136,6 +138,16 @@ def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
     except InputError:
         return False
     return True
+
+
+def _is_safe_mapping(settings: Settings, name: str, column: Column) -> bool:
+    """Tell whether a row has all the example's keys, with scores that every spec accepts."""
+    layout = settings.metric._layout
+    is_whole = column.keys and (column.places is None or column.places.min() >= 0)
+    if not (is_whole and layout.checks_arguments_apart):
+        return False
+    low, high = layout.safe_range(name)
+    return all(low <= score <= high for score in column.values[0].tolist())
 
 
 def _as_given(column: Column) -> Any:
