@@ -5,13 +5,15 @@ joins those within a fixed memory, so a joined cell is read, and refused, like a
 """
 
 import bisect
+import collections
 import contextlib
 import functools
 import glob
 import itertools
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import duckdb
 import numpy as np
@@ -32,6 +34,7 @@ from streameval.sources.where import Condition
 
 MEMORY = "800MB"  # DuckDB's share; past it, DuckDB spills to disk
 MAX_THREADS = 4  # each needs some of that memory
+BUCKET_ROWS = 2**22  # of both tables; DuckDB runs out of memory counting 50 million ids at once
 _BETWEEN = "\x1f"  # the parts of an id of several columns
 
 # Ids are counted before they are joined, since repeats would make the join quadratic.
@@ -51,6 +54,8 @@ SELECT {} FROM counts
     )
 )
 
+_Bucket: TypeAlias = dict[Path, list[str]]  # for each copy, the files with these ids
+
 
 class _Side:
     """One of the two tables, and its copy."""
@@ -60,7 +65,7 @@ class _Side:
         self.names: dict[Hashable, Hashable] = {}  # from the user's name to the table's own
         # Shards may differ in format and types, so there is a copy for each layout.
         self.copies: dict[tuple[Any, ...], Path] = {}
-        self.width = 1  # the most values in a row
+        self.rows, self.width = 0, 1  # the width is the most values in a row
         self._starts: list[int] = []
         self._origins: list[tuple[str, int]] = []
 
@@ -76,7 +81,7 @@ class _Side:
 
     def copy(self, on: list[Hashable], condition: Condition | None, space: Workspace) -> None:
         """Write each row's id, position and cells, and whether it meets the condition."""
-        writers, start = {}, 0
+        writers = {}
         with contextlib.ExitStack() as stack:
             pieces = in_order(self.parts([*on, *self.names]))
             for piece in stack.enter_context(contextlib.closing(pieces)):
@@ -88,7 +93,7 @@ class _Side:
                     "id": pc.binary_join_element_wise(*ids, _BETWEEN) if ids[1:] else ids[0],
                     "side": np.full(piece.size, self.number, np.int8),
                     "kept": kept,
-                    f"row{self.number}": np.arange(start, start + piece.size),
+                    f"row{self.number}": np.arange(self.rows, self.rows + piece.size),
                 }
                 chosen = [piece.columns[name] for name in self.names]
                 layout = tuple((column.form, column.values.type) for column in chosen)
@@ -103,9 +108,9 @@ class _Side:
                     writers[layout] = stack.enter_context(writer)
                 writers[layout].write_batch(batch)
                 self.width = max(self.width, batch.nbytes // (8 * piece.size))
-                self._starts.append(start)
+                self._starts.append(self.rows)
                 self._origins.append(piece.place(on[0], 0))
-                start += piece.size
+                self.rows += piece.size
 
     def origin(self, position: int) -> tuple[str, int]:
         """Return the file and the row that a row of the copy came from."""
@@ -146,7 +151,26 @@ class Join:
         self._database.execute(f"SET threads = {min(int(threads), MAX_THREADS)}")
         self._database.execute(f"SET memory_limit = '{MEMORY}'")
         self._database.execute("SET preserve_insertion_order = false")
+        self._buckets = self._split()
         self._pairs = self._check_ids()
+
+    def _split(self) -> list[_Bucket]:
+        """Deal the rows of large tables out by their id, so that partners share a bucket."""
+        copies = [path for side in self._sides for path in side.copies.values()]
+        count = math.ceil(sum(side.rows for side in self._sides) / BUCKET_ROWS)
+        self._whole = {path: [_pattern(path)] for path in copies}
+        if count < 2:
+            return [self._whole] * count
+        buckets: collections.defaultdict[Path, _Bucket] = collections.defaultdict(dict)
+        for path in copies:
+            rows = self._database.read_parquet(_pattern(path), hive_partitioning=False)
+            with _refusing():
+                rows.project(f"*, hash(id) % {count} AS bucket").write_parquet(
+                    str(folder := path.with_suffix("")), partition_by=["bucket"]
+                )
+            for bucket in folder.iterdir():
+                buckets[bucket.relative_to(folder)][path] = list(map(_pattern, bucket.iterdir()))
+        return list(buckets.values())
 
     def _assign(self, name: Hashable) -> None:
         """Find the one table that has a column."""
@@ -176,11 +200,17 @@ class Join:
 
     def _check_ids(self) -> int:
         """Refuse a repeated id, report the rows without a partner, and estimate the pairs."""
-        paths = [_pattern(path) for side in self._sides for path in side.copies.values()]
-        if not paths:
-            return 0
-        with _refusing():
-            found = self._database.execute(_CENSUS, [paths]).fetchone()
+        found: list[Any] = [None, None, 0, 0] * 2
+        for bucket in self._buckets:
+            files = [file for files in bucket.values() for file in files]
+            with _refusing():
+                more = self._database.execute(_CENSUS, [files]).fetchone()
+            for place, value in enumerate(more):
+                if value is not None:  # the least of the ids, and the sum of the counts
+                    is_id = isinstance(value, str)
+                    found[place] = (
+                        min(found[place] or value, value) if is_id else found[place] + value
+                    )
         census = list(zip(self._sides, (found[:4], found[4:]), strict=True))
         for side, (repeated, *_) in census:
             if repeated is not None:
@@ -193,7 +223,7 @@ class Join:
                     f"left out {alone:,} of {counted(total, 'row')} in {side.table.name} that "
                     f"{'has' if alone == 1 else 'have'} no partner in {other}, such as {why}"
                 )
-        return int(min((total or 0) - (alone or 0) for _, (_, _, alone, total) in census))
+        return int(min(total - alone for _, (_, _, alone, total) in census))
 
     def _id(self, text: str) -> str:
         parts = zip(self._on, text.split(_BETWEEN), strict=False)
@@ -227,13 +257,17 @@ class Join:
 
     def _pieces(self, layouts: list[tuple[Any, ...]], size: int, is_ordered: bool) -> Pieces:
         with _refusing(), self._database.cursor() as database:
-            for pair in layouts:
+            buckets = [self._whole] if is_ordered else self._buckets
+            for bucket, pair in itertools.product(buckets, layouts):
+                copies = [s.copies[layout] for s, layout in zip(self._sides, pair, strict=True)]
+                if not bucket.keys() >= {*copies}:
+                    continue
                 source, joined = (
-                    database.read_parquet(_pattern(side.copies[layout]), hive_partitioning=False)
+                    database.read_parquet(bucket[copy], hive_partitioning=False)
                     .filter("kept")
                     .project("* EXCLUDE (side, kept)")
-                    .set_alias(f"side{side.number}")
-                    for side, layout in zip(self._sides, pair, strict=True)
+                    .set_alias(copy.stem)
+                    for copy in copies
                 )
                 rows = source.join(joined, "id").project("* EXCLUDE (id)")
                 for batch in relation_batches(rows.order("row0") if is_ordered else rows, size):

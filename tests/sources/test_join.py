@@ -49,7 +49,19 @@ def assert_has_rows(total, rows):
     assert_close(total.result(), metrics.roc_auc_score(rows.y, rows.s))
 
 
-def test_shards_of_any_format_and_type_of_id(write):
+@pytest.fixture(params=["whole", "in buckets"])
+def buckets(request, monkeypatch):
+    if request.param == "in buckets":
+        split = join.Join._split
+
+        def in_three(self):
+            monkeypatch.setattr(join, "BUCKET_ROWS", sum(side.rows for side in self._sides) / 3)
+            return split(self)
+
+        monkeypatch.setattr(join.Join, "_split", in_three)
+
+
+def test_shards_of_any_format_and_type_of_id(write, buckets):
     source = [write(SCORES[:90], "a.parquet"), write(SCORES[90:], "it's [1].csv")]
     labels = [
         write(TRUTH[:50].astype({"id": str}), "b.jsonl"),
@@ -62,7 +74,7 @@ def test_shards_of_any_format_and_type_of_id(write):
     assert_has_rows(total.total(), BOTH)
 
 
-def test_rows_without_a_partner_are_reported(save):
+def test_rows_without_a_partner_are_reported(save, buckets):
     source = save("id,p\n1,1\n007,1\n,1\n2,5\n")
     with pytest.warns(se.MetricWarning) as caught:
         total = se.evaluate(source, **ERRORS, join=save("ID,y\n2,1\n7,1\n1,1\n", "y.csv"), on="id")
@@ -80,7 +92,7 @@ def test_a_table_with_no_rows(save):
 
 
 @pytest.mark.parametrize("repeats", ["log.csv", "y.csv"])
-def test_a_repeated_id_is_refused_by_name(repeats, save):
+def test_a_repeated_id_is_refused_by_name(repeats, save, buckets):
     source, labels = (
         save(f"id,{column}\na,1\nb,1\n" + "a,2\n" * (name == repeats), name)
         for column, name in [("p", "log.csv"), ("y", "y.csv")]
@@ -106,7 +118,7 @@ def test_ids_of_several_columns_and_names_that_both_tables_have(save):
 
 
 @pytest.mark.parametrize("cell", ["oops", ""])
-def test_a_bad_cell_is_named_where_it_stands(cell, save):
+def test_a_bad_cell_is_named_where_it_stands(cell, save, buckets):
     source, labels = save("id,p\n1,1\n2,1\n3,1\n"), save(f"id,y\n3,1\n1,{cell}\n2,1\n", "y.csv")
     with pytest.raises(se.InputError, match=r"y\.csv: column 'y' is .* at row 2\b"):
         se.evaluate(source, **ERRORS, join=labels, on="id")
@@ -114,7 +126,7 @@ def test_a_bad_cell_is_named_where_it_stands(cell, save):
         se.evaluate(labels, se.MAE(), y_true="y", y_pred="y", where="id < 3")
 
 
-def test_rolling_takes_joined_rows_in_the_sources_order(write):
+def test_rolling_takes_joined_rows_in_the_sources_order(write, buckets):
     given = {"join": write(TRUTH, "y.csv"), "on": "id"}
     total = se.evaluate(write(SCORES, "s.parquet"), se.Rolling(se.ROCAUC(), 30), **NAMED, **given)
     assert_close(total.result(), metrics.roc_auc_score(BOTH.y[-30:], BOTH.s[-30:]))
