@@ -170,7 +170,7 @@ def over_a_join(rows):
         peak, total = in_a_new_process(peak_megabytes, scores, join=labels, on="id")
         detail = duration(time.perf_counter() - start)
     assert total == expected
-    report(f"A join of {len(truth):,} rows a side: peak memory", peak, "<=", 2000, " MB", detail)
+    report(f"A join of {len(truth):,} rows a side: peak memory", peak / 1e3, "<=", 2, " GB", detail)
 
 
 PARTS = {"parquet": over_parquet, "csv": over_csv, "join": over_a_join}
