@@ -36,6 +36,7 @@ class InputError(StreamEvalError):
 
     def __init__(self, *args: object) -> None:
         super().__init__(*args)
+        self.cause = str(self) or None
         if len(args) == 1 and isinstance(message := args[0], Message):
             self.args, self._message_parts = (str(message),), tuple(map(tuple, message.parts))
             cause = message.section("cause")

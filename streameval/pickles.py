@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Mapping
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from streameval.accumulator import restored
@@ -39,4 +40,5 @@ def settle_paths(public: Mapping[str, Any]) -> None:
 
     for name in _RELEASED_MODULES.split():
         path = f"streameval.{name}"
-        vars(sys.modules.setdefault(path, ModuleType(path)))["__getattr__"] = find
+        stub = module_from_spec(ModuleSpec(path, None))
+        vars(sys.modules.setdefault(path, stub))["__getattr__"] = find

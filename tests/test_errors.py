@@ -48,7 +48,7 @@ def test_refusals_of_data_fill_the_facts(metric, given, argument, row):
 
 def test_plain_text_has_no_facts():
     error = se.InputError("y_true is 2 at row 2; pass pos_label=")
-    assert facts(error) == (None, None, None, None)
+    assert facts(error) == (None, None, str(error), None)
     assert with_flags(error) == str(error)
 
 
@@ -89,3 +89,9 @@ def test_a_warning_reaches_the_command_in_its_words():
     words = with_flags(caught[0].message)
     assert words.startswith("some rows of --score")
     assert words.endswith("with --pos-label")
+
+
+def test_a_refused_parameter_is_named():
+    with pytest.raises(se.InputError) as caught:
+        se.F1(average="marco")
+    assert (caught.value.argument, caught.value.cause) == ("average", str(caught.value))

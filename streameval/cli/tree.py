@@ -26,9 +26,9 @@ def as_tree(reading: Reading, intervals: bool) -> dict[str, Any]:
     """Return the count and the metrics of all rows, then the same for each of their parts."""
     parts: dict[str, Any] = {}
     while reading.is_split:
-        parts[str(reading.division)] = [
-            _place(reading, key) | as_tree(part, intervals) for key, part in reading.slices()
-        ]
+        if (division := str(reading.division)) not in parts:
+            slices = reading.slices()
+            parts[division] = [_place(reading, k) | as_tree(part, intervals) for k, part in slices]
         reading = reading.children[""]
     members = reading.children
     if reading.division != "members":

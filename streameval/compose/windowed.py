@@ -12,7 +12,7 @@ from streameval.compose.wrapper import Wrapper, Wraps, refuse_window, template_o
 from streameval.errors import InputError
 from streameval.inputs import parameters, times
 from streameval.messages import keyword, remedy
-from streameval.results.reading import Span
+from streameval.results.reading import Reading, Span
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.tally import ROWS
 
@@ -135,8 +135,14 @@ class Windowed(Wrapper[A, Any]):
         InputError
             If some of that window's rows may have expired.
         """
+        found = self._read(lambda states: self._inner._compute(self._window_at(states, at)))
         self._voice_doubts()
-        return self._read(lambda states: self._inner._compute(self._window_at(states, at)))
+        return found
+
+    def interval(self, level: float = 0.95, at: Any = None) -> Any:
+        """Return each metric's confidence interval in the window of `result(at)`, or None."""
+        level, inner = parameters.level(level), self._inner
+        return self._read(lambda s: Reading(inner, [self._window_at(s, at)]).interval(level))
 
     def snapshot(self, at: Any = None) -> A:
         """Return the wrapped accumulator, filled with the rows of the window of `result(at)`."""

@@ -34,12 +34,14 @@ def flat_names(prefix: str, paths: Sequence[Sequence[Any]]) -> list[str]:
     """Join each path's levels into a name that experiment trackers take, and no two alike."""
     prefix = "/".join(_UNSAFE.sub("_", level) for level in f"{prefix}x".split("/"))[:-1]
     names = [prefix + "/".join(_UNSAFE.sub("_", str(level)) for level in path) for path in paths]
-    uses = Counter(names)
+    uses, met = Counter(names), Counter[str]()
 
     def apart(name: str, path: Sequence[Any]) -> str:
         if uses[name] == 1 and len(name.encode()) <= _MAX_FLAT_NAME:
             return name
         start = name.encode()[:_MAX_FLAT_NAME].decode(errors="ignore")
-        return f"{start}-{hashlib.sha256(ascii(path).encode()).hexdigest()[:8]}"
+        # A member "a/b" and the member "b" of a member "a" have the same path.
+        met[original := ascii(path)] += 1
+        return f"{start}-{hashlib.sha256(original.encode() * met[original]).hexdigest()[:8]}"
 
     return list(map(apart, names, paths))

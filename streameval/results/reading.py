@@ -3,13 +3,15 @@
 import datetime as dt
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from streameval.configuration import class_name
-from streameval.errors import NoInterval, StreamEvalError, warn
+from streameval.errors import NoInterval, StreamEvalError
 from streameval.inputs.groups import Key
 from streameval.results.names import number_name, path_of
+from streameval.results.notes import refusal_as_warning
 from streameval.results.text import label_text, number_text
 from streameval.states.bundle import Bundle, Layout
 
@@ -216,13 +218,9 @@ class Reading:
         return self._by_part(self.source._defined_numbers)
 
     def _by_part(self, numbers_of: Callable[[Bundle], Any]) -> Values:
-        try:
+        numbers = math.nan
+        with refusal_as_warning(self.source) if self.is_forgiving else nullcontext():
             numbers = numbers_of(self.states)
-        except StreamEvalError as error:
-            if not self.is_forgiving:
-                raise
-            warn(f"{type(self.source).__name__}: {error}")
-            numbers = math.nan
         if numbers is None:
             return self.values
         return {part: float(value) for part, value in _parts(numbers).items()}

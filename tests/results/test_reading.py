@@ -85,3 +85,19 @@ def test_a_stand_in_is_not_defined():
     with pytest.warns(se.MetricWarning):
         found = [(n.value, n.is_defined) for metric in reading.metrics() for n in metric.numbers()]
     assert found == [(0, False), (0, False), (1, True)]
+
+
+def test_members_with_one_path_keep_both_numbers():
+    suite = se.Suite({"a/b": se.MSE(), "a": se.Suite(b=se.MAE())}).update(3.0, 1.0)
+    assert list(suite.to_flat_dict().values()) == [4, 2]
+
+
+def test_groups_of_last_rows_are_pooled():
+    metric = se.GroupBy(se.Rolling(se.MAE(), 1)).update([9, 1, 3], [0, 0, 0], group=[0, 0, 1])
+    assert [whole.values for whole in Reading.of(metric).metrics()] == [{None: 2}]
+
+
+def test_the_interval_of_an_earlier_window():
+    metric = se.Windowed(se.Accuracy(), "1m").update([1, 1, 1], [1, 0, 1], time=[10, 20, 70])
+    assert metric.interval(0.9, at=10) == metric.snapshot(at=10).interval(0.9)
+    assert metric.interval(0.9) == metric.snapshot().interval(0.9) != metric.interval(0.9, at=10)
