@@ -7,6 +7,7 @@ PARTS = [
     "batch",
     "large_batches",
     "single_rows",
+    "small_batches",
     "training",
     "wrappers",
     "process",

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import statistics
 import time
 
 RELATIONS = {">=": operator.ge, "<=": operator.le}
@@ -53,3 +54,13 @@ def within(work, ours, baseline, theirs, target, floor=None):
     """Report how many times as long as the baseline we take."""
     detail = _times(ours, theirs, floor)
     report(f"{work}: time over {baseline}", ours / theirs, "<=", target, detail=detail)
+
+
+def spread(work, ratios, typical, worst, relation="<="):
+    """Report the geometric mean and the worst of some named ratios."""
+    name = (max if relation == "<=" else min)(ratios, key=ratios.get)
+    missed = sum(not RELATIONS[relation](ratio, worst) for ratio in ratios.values()) if worst else 0
+    mean = statistics.geometric_mean(ratios.values())
+    report(f"{work}, geometric mean", mean, relation, typical, detail=f"{len(ratios)} cases")
+    detail = name + f"; {missed} cases miss" * bool(missed)
+    report(f"{work}, worst", ratios[name], relation, worst, detail=detail)
