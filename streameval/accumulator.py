@@ -6,20 +6,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
 from streameval.configuration import Configured, describe, difference, rebuild
-from streameval.errors import FormatError, InputError, MergeError, StreamEvalError, warn
+from streameval.errors import FormatError, InputError, MergeError
 from streameval.feeding.contents import Contents
 from streameval.feeding.device.dynamo import untraced
-from streameval.feeding.lanes import CAPACITY, PAIR, RowLane
+from streameval.feeding.follower import LOST
+from streameval.feeding.holder import Holder
 from streameval.feeding.store import Store
 from streameval.inputs import parameters
-from streameval.inputs.arguments import Keywords, add_keywords
-from streameval.inputs.form import Form, part_of
-from streameval.inputs.needs import RowOptions
+from streameval.inputs.arguments import Keywords
 from streameval.results.reading import Division, Reading
 from streameval.results.rows import as_flat_dict, as_rows
 from streameval.results.tables import notebook_html
-from streameval.states.base import Spec
-from streameval.states.bundle import Bundle, Layout
+from streameval.states.bundle import Bundle
 from streameval.storage import container, fields, files
 from streameval.storage.about import NOTHING, About, each_key_once
 
@@ -28,11 +26,10 @@ A = TypeVar("A", bound="Accumulator[Any]")
 T = TypeVar("T")
 
 _MERGING_KEYS = threading.RLock()  # or two threads could each find a key new
-_CLOSED_LANE = RowLane(PAIR)
 
 
 @untraced
-class Accumulator(Configured, Generic[R_co]):
+class Accumulator(Holder, Configured, Generic[R_co]):
     """Something that takes rows, merges with its like, and gives a result.
 
     However the rows are split over calls, threads, processes or machines, the result
@@ -40,23 +37,10 @@ class Accumulator(Configured, Generic[R_co]):
     """
 
     _division: ClassVar[Division] = None
-    _layout: Layout
-    _options: RowOptions
-    _store: Store
-    _lane: RowLane
-    # A read-only part of another accumulator shares its store, and finds its states there.
-    _locate: Callable[[Bundle], Bundle] | None
-    _trusted_form: Form | None = None  # forms are replaced, never changed
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         untraced(cls)
-
-    def _declare(self, specs: Iterable[Spec[Any]], options: RowOptions) -> None:
-        """Finish construction. Metrics are frozen, hence the way attributes are set."""
-        object.__setattr__(self, "_layout", Layout.of(specs))
-        object.__setattr__(self, "_options", options)
-        self._attach(Store(self._layout, options))
 
     @abstractmethod
     def _compute(self, states: Bundle) -> R_co:
@@ -67,25 +51,8 @@ class Accumulator(Configured, Generic[R_co]):
         """Return how many rows the states hold."""
 
     def _reader(self, states: Bundle) -> Callable[[], R_co]:
-        """Return a function for the result of these states, or of stand-ins as they change."""
+        """Return a function for the result of stand-ins, however far they step meanwhile."""
         return lambda: self._compute(states)
-
-    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
-        """Yield warnings about all the rows, and None if more rows of this form may bring one."""
-        return ()
-
-    def _voice_doubts(self) -> bool:
-        """Warn, once however many groups there are. Tell whether there is no doubt to watch."""
-        with self._store.lock:
-            form = self._store.contents().form
-            if form is self._trusted_form:
-                return True
-            doubts = dict.fromkeys(self._doubts(form, lambda: self._read(lambda states: [states])))
-            if not doubts:
-                object.__setattr__(self, "_trusted_form", form)
-        for doubt in filter(None, doubts):
-            warn(doubt)
-        return not doubts
 
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
         """Return `read(metric, its states)` of each metric inside, shaped like the result."""
@@ -125,40 +92,8 @@ class Accumulator(Configured, Generic[R_co]):
         InputError
             If any row is bad, or nothing reads an argument. No row is then taken.
         """
-        # RowLane.offer, inlined for the same reason.
-        lane = self._lane
-        first, second = lane.first, lane.second
-        if (
-            type(y_true) is first.usual_type
-            and type(y_pred) is second.usual_type
-            and not keywords
-            and (
-                first.low <= y_true <= first.high if first.known is None else y_true in first.known
-            )
-            and (
-                second.low <= y_pred <= second.high
-                if second.known is None
-                else y_pred in second.known
-            )
-        ):
-            waiting = lane.waiting
-            waiting += (y_true, y_pred)
-            if len(waiting) >= CAPACITY:
-                self._store.contents()
-            return self
-        batches = self._store.lanes.pair_batches
-        if (
-            type(y_true) is type(y_pred) is batches.usual_type
-            and not (keywords or self._locate)
-            and batches.offer_usual(y_true, y_pred)
-        ):
-            return self
-        given = {} if y_true is None else {"y_true": y_true}
-        if y_pred is not None:
-            given["y_pred"] = y_pred
-        if keywords:
-            add_keywords(given, keywords, self._layout.needs)
-        self._own_store().update(given)
+        if not self._inlet.offer(y_true, y_pred, keywords):
+            self._own_store().update(y_true, y_pred, keywords)
         return self
 
     def merge(self, *others: "Accumulator[Any]") -> Self:
@@ -181,17 +116,24 @@ class Accumulator(Configured, Generic[R_co]):
         with _MERGING_KEYS:
             about, parts = each_key_once(list[Accumulator[Any]]((self, *others)))
             if parts[0] is not self:  # another holds all that this one does
-                store.reset(_combined(parts))
+                store.reset(_combined(parts), about)
             elif parts[1:]:
-                store.merge(_combined(parts[1:]))
-            store.about = about
+                store.merge(_combined(parts[1:]), about)
+            else:
+                store.about = about
         return self
 
     def result(self) -> R_co:
         """Return the result for the rows so far. It changes nothing."""
-        found = self._read(self._compute)
-        self._voice_doubts()
-        return found
+        found: R_co = self._inlet.follow()
+        if found is not LOST:
+            return found
+        with self._store.lock:
+            lane = None if self._locate else self._store.lane_to_follow()
+            found = self._read(self._compute)
+            if self._voice_doubts() and lane:
+                self._store.start_following(lane, self._reader)
+            return found
 
     @property
     def count(self) -> int:
@@ -201,7 +143,7 @@ class Accumulator(Configured, Generic[R_co]):
     @property
     def skipped(self) -> int:
         """The number of rows left out by `ignore_label=` and `missing="skip"`."""
-        return self._store.contents().skipped if self._shares_skipped() else 0
+        return self._skipped()
 
     def to_rows(
         self, level: float | None = None, *, key_columns: bool = False
@@ -231,7 +173,6 @@ class Accumulator(Configured, Generic[R_co]):
     def reset(self) -> Self:
         """Forget every row, and return self."""
         self._own_store().reset()
-        self._store.about = NOTHING
         return self
 
     def fresh(self) -> Self:
@@ -272,8 +213,7 @@ class Accumulator(Configured, Generic[R_co]):
         saved = restored(fields.field(dict(state), "streameval", bytes), {})
         if found := difference(self, saved):
             raise FormatError(f"the state has another configuration: {found}")
-        store.reset(saved._snapshot())
-        store.about = saved._about
+        store.reset(saved._snapshot(), saved._about)
         return self
 
     def __add__(self, other: "Accumulator[Any]") -> Self:
@@ -321,47 +261,6 @@ class Accumulator(Configured, Generic[R_co]):
     def _signature(self) -> str:
         """Return the constructor call that makes an empty one of these."""
 
-    def _attach(self, store: Store, locate: Callable[[Bundle], Bundle] | None = None) -> None:
-        object.__setattr__(self, "_store", store)
-        object.__setattr__(self, "_locate", locate)
-        object.__setattr__(self, "_lane", _CLOSED_LANE if locate else store.lanes.pair)
-
-    def _with(self, store: Store, locate: Callable[[Bundle], Bundle] | None = None) -> Self:
-        twin = object.__new__(type(self))
-        for name, value in vars(self).items():
-            object.__setattr__(twin, name, value)
-        twin._attach(store, locate)
-        return twin
-
-    def _for_checkpoint(self) -> Self:
-        """Return these rows for saving, which a bad update with CUDA tensors must not prevent."""
-        return self._with(self._store.for_checkpoint(), self._locate)
-
-    def _holding(self, contents: Contents) -> Self:
-        """Return one of this configuration that owns these contents."""
-        contents.form = part_of(contents.form, self._layout.needs)
-        return self._with(Store(self._layout, self._options, contents))
-
-    def _showing(self, states: Bundle) -> Self:
-        """Return one of this configuration that reads these states, and must not change."""
-        return self._holding(Contents(states.select(self._layout)))
-
-    def _view(self, part: A, step: Callable[[Bundle], Bundle] | None = None) -> A:
-        """Return `part` as a live, read-only view of these states, or of those `step` finds."""
-        outer = self._locate or _same_states
-        if step is None:
-            return part._with(self._store, outer)
-        return part._with(self._store, lambda states: step(outer(states)))
-
-    @property
-    def _about(self) -> About:
-        """What saved files said of the rows. It is not true of a part of them."""
-        return NOTHING if self._locate else self._store.about
-
-    def _described(self, about: About) -> Self:
-        self._own_store().about = about
-        return self
-
     def _rows_given(self) -> int:
         return self.count + self.skipped
 
@@ -369,32 +268,6 @@ class Accumulator(Configured, Generic[R_co]):
         """Return the names of the group key's columns, if there are groups and they have any."""
         grouped = Reading(self, []).wrappers("groups")
         return next(filter(None, (self._view(each).names for each in grouped)), None)
-
-    def _shares_skipped(self) -> bool:
-        """Rows are left out before they have a group, so a single group counts none."""
-        return self._locate in (None, _same_states)
-
-    def _own_store(self) -> Store:
-        if self._locate:
-            raise StreamEvalError(
-                "this is a read-only part of a suite or wrapper; change the whole, or use copy()"
-            )
-        return self._store
-
-    def _read(self, reader: Callable[[Bundle], T]) -> T:
-        """Call `reader` on this accumulator's up-to-date states, under the lock."""
-        with self._store.lock:
-            states = self._store.contents().states
-            return reader(self._locate(states) if self._locate else states)
-
-    def _detach(self, part: A, states: Bundle) -> A:
-        """Return `part` as the owner of states taken from this accumulator. Hold the lock."""
-        return part._holding(Contents(states, self._store.contents().form, self.skipped))
-
-    def _snapshot(self) -> Contents:
-        with self._store.lock:
-            form = part_of(self._store.contents().form, self._layout.needs)
-            return Contents(self._read(self._layout.copy), form, self.skipped)
 
     def _check_mergeable(self, other: object) -> None:
         if not isinstance(other, Accumulator):
@@ -406,10 +279,6 @@ class Accumulator(Configured, Generic[R_co]):
             )
         if found := difference(self, other):
             raise MergeError(f"the configurations differ: {found}")
-
-
-def _same_states(states: Bundle) -> Bundle:
-    return states
 
 
 def _combined(parts: Sequence[Accumulator[Any]]) -> Contents:

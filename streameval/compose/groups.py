@@ -106,7 +106,7 @@ class Groups(State):
         return zip(self.keys(), bundles, strict=True)
 
     def add(self, rows: Rows) -> None:
-        """Refuse a flood of keys before each has states. Limited rows only ever go to a draft."""
+        """Refuse a flood of keys before each has states. Rows that may not fit go to a draft."""
         placing = Placing(rows[0])
         if len(placing.keys) > self.max_groups:
             self._check_room(len(set(placing.keys)), InputError)
@@ -120,6 +120,12 @@ class Groups(State):
         if self.layout.is_limited:
             for key, bundle in other.in_order():
                 self.get(key).check_merge(bundle, error)
+
+    def room(self) -> int:
+        own = self.max_groups - len(self.shelf.slots)
+        if not self.layout.is_limited:
+            return own
+        return min(own, self.layout.empty().room(), *(part.room() for _, part in self.in_order()))
 
     def _check_room(self, groups: int, error: type[StreamEvalError]) -> None:
         if groups > self.max_groups:

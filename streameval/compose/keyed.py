@@ -39,6 +39,10 @@ class KeyedBundles(State):
             for key, bundle in other.bundles.items():
                 self.bundles.get(key, empty).check_merge(bundle, error)
 
+    def room(self) -> int:
+        inside = [self.layout.empty(), *self.bundles.values()] if self.layout.is_limited else []
+        return min((bundle.room() for bundle in inside), default=super().room())
+
     def merge(self, other: Self) -> None:
         for key, bundle in other.bundles.items():
             self._bundle(key).merge(bundle)

@@ -1,5 +1,6 @@
 """Bundles by pane of event time, of which the newest are kept."""
 
+import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Keys, factorize
 from streameval.inputs.needs import Need
-from streameval.states.base import Rows, take
+from streameval.states.base import Range, Rows, take
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.journal import remember, remember_items
 from streameval.states.tally import ROWS
@@ -125,9 +126,11 @@ class ByPane(WrapperSpec[Panes]):
     def needs(self) -> frozenset[Need]:
         return self.inner.needs | {Need.TIME}
 
-    @property
-    def checks_arguments_apart(self) -> bool:
-        return False  # whether a time is too far ahead depends on the clock
+    def safe_range(self, argument: str) -> Range:
+        if argument != "time":
+            return super().safe_range(argument)
+        # From 2, since True is no time. The rest of the margin is for a clock that is set back.
+        return 2.0, time.time() + times.MAX_AHEAD / times.SECOND / 2
 
     def read(self, batch: Batch) -> Rows:
         return self.grid.panes(times.event_times(batch)), self.inner.read(batch)

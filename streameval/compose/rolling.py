@@ -1,8 +1,8 @@
 """A metric over exactly the last rows."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, refuse_windo
 from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
+from streameval.inputs.column import Column
 from streameval.inputs.form import Form, without_notes
 from streameval.inputs.mappings import with_own_keys
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, RowOptions, argument_of, is_key
@@ -22,6 +23,7 @@ from streameval.messages import remedy
 from streameval.states.base import Rows, State, take
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.journal import atomically, remember
+from streameval.states.stand_ins import RowColumns, StandIn, Step, stand_in
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
@@ -50,6 +52,10 @@ class LastRows(State):
         if self._stale:
             atomically(self._rebuild)
         return self._bundle
+
+    def pieces(self) -> Iterable[Columns]:
+        """Return the rows in the window, oldest first. A later change leaves them as they are."""
+        return self._rows.pieces
 
     def _rebuild(self) -> None:
         layout, states = self._bundle.layout, list(self._bundle.states)
@@ -176,7 +182,53 @@ class OverLastRows(WrapperSpec[LastRows]):
 
 def _arguments(columns: Iterable[str]) -> dict[str, list[str]]:
     """Return the names of each argument's columns."""
-    return {name: list(run) for name, run in groupby(columns, lambda c: c.partition(":")[0])}
+    return {
+        name: list(run) for name, run in itertools.groupby(columns, lambda c: c.partition(":")[0])
+    }
+
+
+class _LiveWindow:
+    """Stands in for `LastRows`. Rows leave in the order of its pieces, and then as they came."""
+
+    def __init__(self, spec: OverLastRows, state: LastRows) -> None:
+        self._states, self._stepper = stand_in(spec.inner, state.states())
+        self._pieces = iter(state.pieces())
+        self._size, self.count = spec.size, state.count
+
+    def states(self) -> Any:
+        return self._states
+
+    def stepper(self, columns: RowColumns) -> list[Step]:
+        steps = self._stepper(columns)
+
+        def oldest_first() -> Iterator[tuple[list[Step], int]]:
+            for piece in self._pieces:
+                own = self._stepper({name: _widened(column) for name, column in piece.items()})
+                yield from zip(itertools.repeat(own), range(len(next(iter(piece.values())))))
+            yield from zip(itertools.repeat(steps), itertools.count())
+
+        leaving = oldest_first()
+
+        def let_one_go(_row: int, _sign: int) -> None:
+            if self.count < self._size:
+                self.count += 1
+                return
+            own, oldest = next(leaving)
+            for step in own:
+                step(oldest, -1)
+
+        return [*steps, let_one_go]
+
+
+def _widened(column: Column) -> Column:
+    wide = np.float64 if column.values.dtype.kind in "fu" else np.int64
+    return column.rearranged(lambda values: np.ascontiguousarray(values, wide))
+
+
+@stand_in.register
+def _live_window(spec: OverLastRows, state: LastRows) -> StandIn:
+    window = _LiveWindow(spec, state)
+    return StandIn(window, window.stepper)
 
 
 class Rolling(Wrapper[A, Any]):
@@ -224,6 +276,9 @@ class Rolling(Wrapper[A, Any]):
 
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
         return self._inner._gather(states[self._spec].states(), read)
+
+    def _reader(self, states: Bundle) -> Callable[[], Any]:
+        return self._inner._reader(states[self._spec].states())
 
     def _count(self, states: Bundle) -> int:
         return states[self._spec].count

@@ -96,6 +96,10 @@ class Suite(Composite[dict[str, Any]]):
     def _gather(self, states: Bundle, read: Callable[[Any, Bundle], Any]) -> Any:
         return {name: member._gather(states, read) for name, member in self._members.items()}
 
+    def _reader(self, states: Bundle) -> Callable[[], dict[str, Any]]:
+        readers = [(name, member._reader(states)) for name, member in self._members.items()]
+        return lambda: {name: read() for name, read in readers}
+
     def _count(self, states: Bundle) -> int:
         return max(member._count(states) for member in self._members.values())
 

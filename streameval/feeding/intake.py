@@ -9,7 +9,7 @@ from streameval.feeding.contents import Contents
 from streameval.inputs.arguments import Arguments, select_arguments
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import check_agreement
-from streameval.inputs.needs import RowOptions
+from streameval.inputs.needs import Need, RowOptions
 from streameval.inputs.screening import screen
 from streameval.states.base import Rows
 from streameval.states.bundle import Layout
@@ -19,13 +19,12 @@ from streameval.states.journal import remember
 class Intake:
     """Adds calls to contents, each one whole or not at all. Its owner holds the lock."""
 
-    __slots__ = ("_is_limited", "contents", "layout", "options")
+    __slots__ = ("contents", "layout", "options")
 
     def __init__(self, layout: Layout, options: RowOptions, contents: Contents | None) -> None:
         self.layout = layout
         self.options = options
         self.contents = contents or Contents(layout.empty())
-        self._is_limited = layout.is_limited
 
     def open(self, given: dict[str, Any]) -> Arguments:
         needs = self.layout.needs
@@ -46,9 +45,15 @@ class Intake:
                 return self._add_batches(arguments, vetted)
         return self._add_batches(arguments, frozenset())
 
+    def _surely_fit(self, rows: int) -> bool:
+        if not self.layout.is_limited:
+            return True
+        # To ask every pane for its room would take longer than a draft.
+        return Need.TIME not in self.layout.needs and self.contents.states.room() >= rows
+
     def _add_batches(self, arguments: Arguments, unscanned: frozenset[str]) -> int:
         # One batch is checked in full before any state changes. Several go to a draft first.
-        if arguments.is_one_batch and not self._is_limited:
+        if arguments.is_one_batch and self._surely_fit(arguments.size):
             return sum(self.add_batch(batch, self.layout.read) for batch in arguments.batches())
         contents, draft = self.contents, Contents(self.layout.empty())
         for unscreened in arguments.batches():
@@ -58,7 +63,7 @@ class Intake:
                 check_agreement(contents.form, arguments.form)
                 draft.form |= arguments.form
                 draft.states.add(rows)
-                if self._is_limited:
+                if self.layout.is_limited:
                     contents.states.check_merge(draft.states, InputError)
             draft.skipped += unscreened.size - batch.size
         if contents.form:

@@ -1,202 +1,170 @@
-"""The short path: single rows and small batches pass a gate, then wait to form a large batch.
+"""The short path: small calls wait in a lane, and later take the full path as one batch.
 
-Gates admit only what the full path is certain to accept, so a flush cannot fail and a bad
-row still raises in the call that brought it. Extending a list is atomic, so joining a
-lane needs no lock; everything else here runs under the store's.
+The full path decides once, for each signature, what its gate may take: only what it is certain
+to accept itself. So emptying a lane cannot fail, and a bad row still raises in its own call.
 """
 
-import struct
-from collections.abc import Iterator, Sequence
+import contextlib
+import sys
+import threading
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
+from streameval.feeding.intake import Intake
+from streameval.feeding.lane import Lane, Offer
+from streameval.feeding.signature import MAX_VALUES, Signature, Unsuited, signature_of
+from streameval.inputs.arguments import Arguments
+from streameval.inputs.needs import Need
+from streameval.inputs.screening import screen
+from streameval.kernels.gate import COUNT
+from streameval.states.journal import atomically, remember
 
-from streameval.arrays import Array
-from streameval.feeding.gates import INT64, SCALARS, ArrayGate, Gate
-from streameval.inputs.containers import library_of
-from streameval.inputs.needs import ARGUMENTS, Need, Role
-from streameval.states.bundle import Layout
-
-PAIR = ("y_true", "y_pred")
-CAPACITY = 16_384  # values in a lane of single rows
-_SMALL_BATCH = 2048
-_WAITING_BYTES = 2**19
-
-
-class RowLane:
-    """Single rows that came with the same arguments, in one flat list."""
-
-    __slots__ = ("first", "gates", "names", "second", "waiting")
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
-        self.gates = [Gate() for _ in names]
-        self.first, self.second = self.gates[0], self.gates[-1]
-        self.waiting: list[Any] = []
-
-    def offer(self, row: list[Any]) -> bool:
-        """Let a row wait, if the gates admit it."""
-        if not all(map(Gate.admits, self.gates, row)):
-            return False
-        self.waiting += row
-        return True
-
-    def is_full(self) -> bool:
-        """Tell whether it is time to flush."""
-        return len(self.waiting) >= CAPACITY
-
-    def columns(self, taken: tuple[Any, ...]) -> Iterator[Any]:
-        """Turn what waited into a column for each argument."""
-        codes = ["d" if gate.known is None else "q" for gate in self.gates]
-        if len(set(codes)) == 1 and (packed := _packed(taken, codes[0])) is not None:
-            yield from packed.reshape(-1, len(codes)).T
-            return
-        for position, code in enumerate(codes):
-            column = taken[position :: len(codes)]
-            packed = _packed(column, code)
-            yield list(column) if packed is None else packed
+_MAX_LANES = 8
+_CALLS_BEFORE_A_LANE = 2  # a metric that is called once or twice never compiles a gate
 
 
-def _packed(values: tuple[Any, ...], code: str) -> Array | None:
-    """Convert numbers twice as fast as NumPy does, or return None if they are of another type."""
-    try:
-        return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), code)
-    except struct.error:
-        return None
-
-
-class BatchLane:
-    """The bytes of small 1-D batches that came with the same arguments, in one flat list."""
-
-    __slots__ = ("_capacity", "_usual_shape", "gates", "names", "usual_type", "waiting")
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
-        self.gates = [ArrayGate() for _ in names]
-        self.waiting: list[Any] = []
-        self.usual_type: Any = None  # of truth and prediction, once any integers will do for both
-        self._usual_shape: tuple[int, ...] = ()
-        self._capacity = 0
-
-    def offer(self, arrays: list[Array]) -> bool:
-        """Let a batch wait, if the gates admit it."""
-        copies = list(map(ArrayGate.admitted, self.gates, arrays))
-        if None in copies:
-            return False
-        self.waiting += copies
-        self._usual_shape = arrays[0].shape
-        self._capacity = _WAITING_BYTES // max(8 * len(arrays[0]), 1024)
-        return True
-
-    def offer_usual(self, y_true: Any, y_pred: Any) -> bool:
-        """Let labels of the usual type wait if they are like the last: a training loop's step."""
-        if type(y_true) is not np.ndarray:
-            try:
-                y_true, y_pred = y_true.numpy(), y_pred.numpy()
-            except (TypeError, RuntimeError):
-                return False
-        if (
-            y_true.dtype is y_pred.dtype is INT64
-            and y_true.shape == y_pred.shape == self._usual_shape
-            and len(self.waiting) < self._capacity
-        ):
-            self.waiting += (y_true.tobytes(), y_pred.tobytes())
-            return True
-        return False
-
-    def is_full(self) -> bool:
-        """Tell whether it is time to flush, taking the newest batch as typical."""
-        return len(self.waiting) >= self._capacity
-
-    def columns(self, taken: tuple[Any, ...]) -> Iterator[Any]:
-        """Turn what waited into a column for each argument."""
-        for position, gate in enumerate(self.gates):
-            yield np.frombuffer(b"".join(taken[position :: len(self.gates)]), gate.dtype)
-
-
-def _as_row(given: dict[str, Any]) -> list[Any] | None:
-    row = list(given.values())
-    if not SCALARS.issuperset(map(type, row)):
-        row = [
-            value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else value
-            for value in row
-        ]
-    return row if SCALARS.issuperset(map(type, row)) else None
-
-
-def _as_small_batch(given: dict[str, Any]) -> list[Array] | None:
-    arrays: list[Array] = []
-    for value in given.values():
-        if type(value) is not np.ndarray:
-            if library_of(type(value)) != "torch":  # type: ignore[arg-type]
-                return None
-            try:
-                value = (value.detach() if value.requires_grad else value).numpy()
-            except (AttributeError, TypeError, RuntimeError):
-                return None  # on a device, or of a type that NumPy lacks
-        if arrays and value.shape != arrays[0].shape:
-            return None
-        arrays.append(value)
-    return arrays if arrays and arrays[0].ndim == 1 and 0 < len(arrays[0]) <= _SMALL_BATCH else None
+def decline(_y_true: Any, _y_pred: Any, _keywords: Any) -> bool:
+    """Take no call."""
+    return False
 
 
 class Lanes:
-    """A lane for each way of calling `update` that the full path has accepted."""
+    """A lane for each recent signature, of which at most one is open. Use it under the lock."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.pair = RowLane(PAIR)
-        self.pair_batches = BatchLane(PAIR)
-        self._layout = layout
-        self._lanes: dict[tuple[Any, tuple[str, ...]], RowLane | BatchLane] = {}
-        self._are_possible = layout.checks_arguments_apart and Need.FEATURES not in layout.needs
+    __slots__ = ("_intake", "_lanes", "_lock", "_small_calls", "open_lane")
 
-    def offer(self, given: dict[str, Any]) -> RowLane | BatchLane | None:
-        """Let the arguments of a call wait, and return their lane, or None if they may not."""
-        names = tuple(given)
-        if (batches := self._lanes.get((BatchLane, names))) and (arrays := _as_small_batch(given)):
-            return batches if batches.offer(arrays) else None
-        if (rows := self._lanes.get((RowLane, names))) and (row := _as_row(given)):
-            return rows if rows.offer(row) else None
+    def __init__(self, intake: Intake, lock: threading.RLock) -> None:
+        self._intake, self._lock = intake, lock
+        self._lanes: dict[Signature, Lane] = {}
+        self._small_calls = 0
+        self.open_lane: Lane | None = None
+
+    def take(self, y_true: Any, y_pred: Any, keywords: Any) -> Offer | None:
+        """Let a call wait, and return what takes its like from now on. None if no lane took it."""
+        for lane in sorted(self._lanes.values(), key=lambda lane: lane is not self.open_lane):
+            self.open(lane)
+            if lane.offer(y_true, y_pred, keywords):
+                return lane.offer
+            if rows := lane.wanted:
+                self.drain()
+                lane.grow(rows)
+                self.open(lane)
+                if lane.offer(y_true, y_pred, keywords):
+                    return lane.offer
         return None
 
-    def learn(self, given: dict[str, Any]) -> None:
-        """Open the gates to a call of which the full path has taken every row."""
-        row = _as_row(given)
-        kind, values = (RowLane, row) if row else (BatchLane, _as_small_batch(given))
-        if not values or not self._are_possible:
+    @property
+    def are_in_turn(self) -> bool:
+        """Whether rows in two buffers would lose their order, or might take the same room."""
+        return self._intake.layout.is_ordered or self._intake.layout.is_limited
+
+    def open(self, lane: Lane) -> None:
+        """Open a lane in place of the one that is."""
+        if lane is not self.open_lane:
+            self.shut()
+            if self.are_in_turn and self.waiting() not in ([], [lane]):
+                self.drain()
+            if not lane.head[COUNT]:
+                self._allow_new_keys(lane)
+            self.open_lane = lane
+        lane.open()
+
+    def _allow_new_keys(self, lane: Lane) -> None:
+        layout, states = self._intake.layout, self._intake.contents.states
+        room = states.room() if layout.is_limited else sys.maxsize
+        # A key that has passed has its group, unless its row was ignored or there are panes.
+        may_be_new = self._intake.options.ignore_label is not None or Need.TIME in layout.needs
+        for slot in lane.slots:
+            if slot.is_key and may_be_new and len(slot.known) > room:
+                slot.forget()
+            slot.allow(room - may_be_new * len(slot.known))
+
+    def _trying(self, lane: Lane) -> Offer:
+        """Have the specs read each call after the gate, where no range tells what they accept."""
+        doubtful = [spec for spec in self._intake.layout.specs if not spec.checks_arguments_apart]
+        lock, through_gate = self._lock, lane.offer
+
+        def offer(y_true: Any, y_pred: Any, keywords: Any) -> bool:
+            with lock:
+                kept = lane.head[COUNT]
+                try:
+                    if not through_gate(y_true, y_pred, keywords):
+                        return False
+                    batch = lane.batch(slice(kept, lane.head[COUNT]))
+                    for spec in doubtful:
+                        spec.read(batch)
+                    kept = lane.head[COUNT]
+                except Exception as error:  # the full path raises it again, with the row's number
+                    if isinstance(error, MemoryError):
+                        raise
+                    return False
+                finally:
+                    lane.head[COUNT] = kept
+                return True
+
+        return offer
+
+    def shut(self) -> None:
+        """Have every call come through `take`."""
+        if self.open_lane:
+            self.open_lane.shut()
+            self.open_lane = None
+
+    def waiting(self) -> list[Lane]:
+        """Return the lanes that hold rows."""
+        return [lane for lane in self._lanes.values() if lane.head[COUNT]]
+
+    def drain(self) -> None:
+        """Add the rows that wait to the contents."""
+        self.shut()
+        for lane in self.waiting():
+            try:
+                atomically(partial(self._empty, lane, at_once=lane.head[COUNT]))
+            except Exception as error:
+                if self._intake.layout.checks_arguments_apart or isinstance(error, MemoryError):
+                    raise
+                # A user's term took each call, but may fail on several rows at once.
+                atomically(partial(self._empty, lane, at_once=1))
+
+    def _empty(self, lane: Lane, at_once: int) -> None:
+        count = lane.head[COUNT]
+        for start in range(0, count, at_once):
+            batch = lane.batch(slice(start, min(start + at_once, count)))
+            self._intake.add_batch(batch, self._intake.layout.read)
+        lane.clear()
+
+    def learn(self, passed: Mapping[str, Any], arguments: Arguments) -> None:
+        """Prepare for calls like one that the full path has just taken."""
+        layout, options = self._intake.layout, self._intake.options
+        if not (arguments.is_one_batch and 0 < arguments.size <= MAX_VALUES and _has_gil()):
             return
-        names = tuple(given)
-        if (kind, names) not in self._lanes:
-            if self._lanes and self._layout.is_ordered:
-                return  # rows in two lanes would lose their order
-            pairs = self.pair if row else self.pair_batches
-            self._lanes[kind, names] = pairs if names == PAIR else kind(names)
-        gates: Sequence[Any] = self._lanes[kind, names].gates
-        for name, gate, value in zip(names, gates, values, strict=True):
-            is_label = ARGUMENTS[name].role_for(self._layout.needs) in (Role.LABEL, Role.KEY)
-            safe_range = None if is_label else self._layout.safe_range(name)
-            if row:
-                gate.learn(value, safe_range)
-            else:
-                gate.learn(value, safe_range, name in PAIR and self._layout.takes_any_label)
-        if not row and names == PAIR and all(gate.takes_any for gate in gates):
-            self.pair_batches.usual_type = type(given["y_true"])
+        self._small_calls += 1
+        if self._small_calls <= _CALLS_BEFORE_A_LANE:
+            return
+        [batch] = arguments.batches()
+        if any(column.values.size > MAX_VALUES for column in batch.columns.values()):
+            return
+        with contextlib.suppress(Unsuited):
+            signature = signature_of(passed, batch, layout.needs, layout.takes_whole_weights)
+            batch = screen(batch, options, layout.needs)
+            if not batch.size:
+                return
+            if not (lane := self._lanes.get(signature)):
+                lane = Lane(signature, batch.form, layout)
+                if not layout.checks_arguments_apart:
+                    lane.offer = self._trying(lane)
+            for slot in lane.slots:
+                slot.learn(batch, options)
+            self._lanes = dict(list((self._lanes | {signature: lane}).items())[-_MAX_LANES:])
 
-    def has_pairs_only(self) -> bool:
-        """Tell whether single (truth, prediction) rows are all that can wait."""
-        return len(self._lanes) == 1 and (RowLane, PAIR) in self._lanes
+    def forget(self) -> None:
+        """Drop every lane, with any rows in it."""
+        self.shut()
+        remember(self)
+        self._lanes = {}
 
-    def drain(self) -> Iterator[dict[str, Any]]:
-        """Remove what waits, and yield it as the arguments of a call for each lane."""
-        for lane in self._lanes.values():
-            if taken := tuple(lane.waiting):
-                del lane.waiting[: len(taken)]
-                yield dict(zip(lane.names, lane.columns(taken), strict=True))
 
-    def close(self) -> None:
-        """Forget what waits, and what the gates have learned."""
-        self.pair_batches.usual_type = None
-        for lane in self._lanes.values():
-            for gate in lane.gates:
-                gate.close()
-            lane.waiting.clear()
+def _has_gil() -> bool:
+    """Without one, a gate would need a lock."""
+    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())

@@ -66,7 +66,10 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
         """Take one row, unless the model had no prediction yet: None or an empty dict."""
         if y_pred is None or (isinstance(y_pred, dict) and not y_pred):
             return
-        self.accumulator.update(y_true, y_pred, sample_weight=None if w == 1 else w)
+        if w == 1:
+            self.accumulator.update(y_true, y_pred)
+        else:
+            self.accumulator.update(y_true, y_pred, sample_weight=w)
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Refuse: an accumulator does not take rows back."""

@@ -1,6 +1,7 @@
 """Rounding exact values once, and adding floats with care."""
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -44,6 +45,11 @@ def as_integers(*arrays: Floats) -> list[list[int]]:
     ratios = [[value.as_integer_ratio() for value in values] for values in lists]
     scale = max(denominator for array in ratios for _, denominator in array)
     return [[top * (scale // bottom) for top, bottom in array] for array in ratios]
+
+
+def added(values: Iterable[float]) -> float:
+    """Return the very sum that an array of these values gives."""
+    return float(np.add.reduce(np.fromiter(values, np.float64)))
 
 
 def running_total(weights: Floats) -> Floats:

@@ -90,20 +90,25 @@ class SumMetric(ShapedMetric[Choice]):
         """Divide integers where that is all there is to it, which fractions do ten times slower."""
         tally, weight = states[ROWS], states[WEIGHT]
         sums = [weight, *map(states.__getitem__, self._declared_sums)]
-        if not (self._is_plain_ratio and len(sums[1].values) == 1):
+        if (
+            not (self._is_plain_ratio and len(sums[1].values) == 1)
+            or tally.count < self._fewest_rows
+        ):
             return lambda: self._in_fractions(states)
         lowest = min(each.exponent for each in sums)
-        scaled = [(each, each.exponent - lowest) for each in sums]
+        (weights, weight_shift), (first, first_shift), *others = (
+            (each.values, each.exponent - lowest) for each in sums
+        )
         ratio, divide = self._ratio, rounded_root if self._is_root else operator.truediv
-        is_too_few = tally.count < self._fewest_rows
 
         def read() -> Any:
-            totals = []
-            for each, shift in scaled:  # a comprehension would cost a call
-                totals.append(each.values[0] << shift)
-            top, bottom = ratio(*totals)
+            if others:
+                rest = [values[0] << shift for values, shift in others]
+                top, bottom = ratio(weights[0] << weight_shift, first[0] << first_shift, *rest)
+            else:
+                top, bottom = ratio(weights[0] << weight_shift, first[0] << first_shift)
             try:
-                if bottom > 0 and not is_too_few:
+                if bottom > 0:
                     return divide(top, bottom)
             except OverflowError:
                 pass

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from streameval.errors import InputError
@@ -76,6 +76,9 @@ class WithInterval(ShapedMetric[Choice]):
 
     def _compute(self, states: Bundle) -> Any:
         return self.metric._compute(states)
+
+    def _reader(self, states: Bundle) -> Callable[[], Any]:
+        return self.metric._reader(states)
 
     def _numbers(self, states: Bundle) -> Mapping[Any, float] | float:
         return self.metric._numbers(states)

@@ -5,6 +5,7 @@ A `State` holds the statistic and takes what was read, which cannot fail once th
 is screened. That split is what makes a refused update change nothing.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -66,6 +67,10 @@ class State(ABC):
     def check_merge(self, other: Self, error: type[StreamEvalError]) -> None:  # noqa: B027
         """Raise `error` if the merged state would pass a limit."""
 
+    def room(self) -> int:
+        """Return how many new keys rows can certainly bring before `check_merge` would refuse."""
+        return sys.maxsize
+
     def remove(self, rows: Rows) -> bool:
         """Take back rows without residue. After False, the state must be rebuilt."""
         return False
@@ -113,7 +118,7 @@ class Spec(ABC, Generic[S]):
     def checks_arguments_apart(self) -> bool:
         """Whether a value that `read` accepted once is accepted beside any other arguments.
 
-        Only then can single rows wait in a buffer.
+        Otherwise it has to read each call before the rows may wait in a lane.
         """
         return all(part.checks_arguments_apart for part in self.parts)
 
@@ -129,6 +134,11 @@ class Spec(ABC, Generic[S]):
     def takes_any_label(self) -> bool:
         """Whether `read`, having accepted one integer label, accepts every other."""
         return bool(self.parts) and all(part.takes_any_label for part in self.parts)
+
+    @property
+    def takes_whole_weights(self) -> bool:
+        """Whether `read` refuses a fractional weight."""
+        return any(part.takes_whole_weights for part in self.parts)
 
     def safe_range(self, argument: str) -> Range:
         """Return numbers that `read` always accepts for an argument that is no label."""

@@ -44,6 +44,9 @@ class Bundle(State):
         for state, addition in zip(self.states, other.states, strict=True):
             state.check_merge(addition, error)
 
+    def room(self) -> int:
+        return int(min(state.room() for state in self.states))
+
     def merge(self, other: Self) -> None:
         for state, addition in zip(self.states, other.states, strict=True):
             state.merge(addition)
@@ -84,6 +87,14 @@ class Layout(Spec[Bundle]):
     @cached_property
     def meanings(self) -> list[ScoreMeaning]:
         return super().meanings
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        return super().is_ordered
+
+    @cached_property
+    def is_limited(self) -> bool:
+        return super().is_limited
 
     @cached_property
     def vetted_arguments(self) -> frozenset[str] | None:

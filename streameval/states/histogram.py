@@ -152,13 +152,16 @@ class Histogram(State):
     def columns(self) -> list[Bins]:
         """Return each column's bins, or nothing if there are no rows."""
         if self._waiting:
-            rows = _weighty(_joined(self._waiting))
+            pieces = self._waiting
+            rows = _weighty(_joined(pieces))
             # One at a time, since a single change would keep all the old bins until its end.
-            while self._waiting:
-                atomically(lambda: self._bin_next(rows))
+            while self._waiting is pieces:
+                atomically(lambda: self._bin_next(pieces, rows))
         return self._columns
 
-    def _bin_next(self, rows: Rows) -> None:
+    def _bin_next(self, pieces: list[Rows], rows: Rows) -> None:
+        if self._waiting is not pieces:  # a signal handler has just read them
+            return
         remember(self)
         self._bin(self._binned, rows)
         self._binned = (self._binned + 1) % len(self._columns)

@@ -12,6 +12,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels, indicators, settle_indicators
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import Classes, ScoreMeaning, indicator_scores
+from streameval.kernels.outcomes import outcome_counts
 from streameval.messages import keyword, remedy
 from streameval.states.base import Rows, S, Spec
 from streameval.states.pairs import NO_WEIGHTS, PairCounts
@@ -29,17 +30,6 @@ def _predicted(batch: Batch, threshold: float | None) -> Mask:
         advice = remedy("to turn them into labels, pass " + keyword("threshold="))
         raise refusal("y_score", "holds scores" + advice)
     return indicators(batch, "y_pred")
-
-
-def _count(marks: Mask, axis: int) -> Ints:
-    # A batch has far fewer than 2³² values, and narrow sums are faster.
-    return np.asarray(marks.sum(axis=axis, dtype=np.uint32), np.int64)
-
-
-def _outcome_counts(truth: Mask, predicted: Mask, axis: int) -> tuple[Ints, Ints, Ints, Ints]:
-    tp = _count(truth & predicted, axis)
-    fp, fn = _count(predicted, axis) - tp, _count(truth, axis) - tp
-    return tp, fp, fn, truth.shape[axis] - tp - fp - fn
 
 
 @dataclass(frozen=True)
@@ -80,7 +70,7 @@ class ColumnCounts(PairCounts):
             columns = np.broadcast_to(np.arange(truth.shape[1]), truth.shape)
             super().add((Labels(columns), Labels(2 * ~predicted + ~truth), weight), sign)
             return
-        counts = np.array(_outcome_counts(truth, predicted, axis=0))
+        counts = np.array(outcome_counts(truth, predicted, axis=0))
         outcome, column = np.nonzero(counts)
         cells = np.column_stack([column, outcome, counts[outcome, column]])
         self._insert(cells, NO_WEIGHTS, (None, None), sign)
@@ -133,7 +123,7 @@ class RowOutcomes(_Indicators[PairCounts]):
         if self.columns is not None:
             check_columns(self.columns, truth.shape[1])
             truth, predicted = truth[:, self.columns], predicted[:, self.columns]
-        tp, fp, fn, tn = _outcome_counts(truth, predicted, axis=1)
+        tp, fp, fn, tn = outcome_counts(truth, predicted, axis=1)
         return Labels(tp * _BASE + fp), Labels(fn * _BASE + tn), weights(batch)
 
     def empty(self) -> PairCounts:

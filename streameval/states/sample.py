@@ -141,6 +141,8 @@ class RowSample(State):
             atomically(self._take_waiting)
 
     def _take_waiting(self) -> None:
+        if not self._waiting:  # a signal handler has read the sample meanwhile
+            return
         remember(self)
         records, counts = (
             np.concatenate(parts) if len(parts) > 1 else parts[0]

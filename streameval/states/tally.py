@@ -15,6 +15,8 @@ from streameval.states.journal import remember
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
+_MANY_REPEATS = 1e6  # some specs limit how often a weight may repeat its row
+
 
 class Tally(State):
     """Rows, and how many of them had a weight that is no whole number."""
@@ -68,10 +70,14 @@ class RowCount(Spec[Tally]):
     def takes_any_label(self) -> bool:
         return True
 
+    @property
+    def takes_whole_weights(self) -> bool:
+        return self.whole_weights
+
     def safe_range(self, argument: str) -> Range:
         if argument != "sample_weight":
             return ANY_NUMBER
-        return (1.0, 1.0) if self.whole_weights else (0.0, ANY_NUMBER[1])
+        return 0.0, _MANY_REPEATS if self.whole_weights else ANY_NUMBER[1]
 
     def read(self, batch: Batch) -> Rows:
         """Return the number of rows, and the fractional ones: None, all by number, or marks."""

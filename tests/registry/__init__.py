@@ -28,3 +28,17 @@ def all_cases():
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
     return [case for module in modules for case in getattr(module, "CASES", ())]
+
+
+def one_of_each_layout():
+    """For tests of how rows reach the states, in which the formula plays no part."""
+
+    def kind(case):
+        layout = case.accumulator._layout
+        specs = frozenset(
+            (type(spec), *map(type, getattr(getattr(spec, "inner", None), "specs", ())))
+            for spec in layout.specs
+        )
+        return specs, layout.safe_range("y_true"), layout.safe_range("y_pred"), case.rows
+
+    return list({kind(case): case for case in all_cases()}.values())

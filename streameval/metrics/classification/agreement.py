@@ -2,14 +2,16 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from streameval.arrays import Floats
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
+from streameval.metrics.arithmetic import added
 from streameval.metrics.classification.confusion import (
     ConfusionMetric,
     ConfusionTable,
@@ -18,6 +20,8 @@ from streameval.metrics.classification.confusion import (
     table_limits,
 )
 from streameval.metrics.intervals.counts import as_pair
+from streameval.states.bundle import Bundle
+from streameval.states.stand_ins import LivePairs
 
 
 class _TableScore(ConfusionMetric):
@@ -70,6 +74,15 @@ class BalancedAccuracy(_TableScore):
         if self.adjusted:
             return np.where(classes > 1, (recalls - 1) / (classes - 1), np.nan)
         return np.asarray(recalls / classes)
+
+    def _reader(self, states: Bundle) -> Callable[[], float]:
+        pairs = cast(LivePairs, states[self._pairs])
+
+        def read() -> float:
+            recalls = [tp / (tp + fn or 1) for tp, _, fn in pairs.outcomes()]
+            return added(recalls) / len(pairs.true_sizes)
+
+        return super()._reader(states) if self.adjusted else read
 
 
 class GeometricMean(_TableScore):
@@ -150,6 +163,25 @@ class CohenKappa(_TableScore):
         observed = (table.weights * cost / total).sum(axis=-1)
         true, predicted = (table.tp + table.fn) / total, (table.tp + table.fp) / total
         return np.asarray(1 - observed / self._by_chance(true, predicted))
+
+    def _reader(self, states: Bundle) -> Callable[[], float]:
+        pairs = cast(LivePairs, states[self._pairs])
+
+        def read() -> float:
+            total, outcomes = pairs.total, pairs.outcomes()
+            observed = added([n / total if t != p else 0 for (t, p), n in pairs.in_order().items()])
+            shares = [(tp + fp) / total for tp, fp, _ in outcomes]
+            before = [0.0, *accumulate(shares)]
+            after = [0.0, *accumulate(shares[:0:-1])]
+            by_chance = added(
+                [
+                    (tp + fn) / total * (low + after.pop())
+                    for (tp, _, fn), low in zip(outcomes, before, strict=False)
+                ]
+            )
+            return 1 - observed / by_chance if by_chance else self._compute(states)
+
+        return super()._reader(states) if self.weights or self.labels else read
 
     def formula(self, table: ConfusionTable) -> float:
         kappa = super().formula(table)

@@ -1,10 +1,11 @@
 """The base of precision, recall and their kin: a ratio for each label, and its averages."""
 
 import math
+import operator
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar, cast, get_args
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.messages import fact, keyword, remedy
+from streameval.metrics.arithmetic import added
 from streameval.metrics.classification.confusion import (
     ConfusionTable,
     by_label,
@@ -31,6 +33,9 @@ from streameval.metrics.classification.outcomes import (
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled, wilson
 from streameval.metrics.shapes import Average, Averages, ShapedMetric
 from streameval.states.bundle import Bundle
+from streameval.states.stand_ins import LivePairs
+
+_new: Any = tuple.__new__  # a named tuple's own constructor takes three times as long
 
 
 class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
@@ -138,6 +143,36 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
 
     def _compute(self, states: Bundle) -> float | dict[Label, float]:
         return self._result(states, self.zero_division)
+
+    def _reader(self, states: Bundle) -> Callable[[], Any]:
+        if self.average is None or (self.labels and self.average != "binary"):
+            return super()._reader(states)
+        pairs, ratio = cast(LivePairs, states[self._pairs]), cast(Any, self._ratio)
+        label: Any = self._positive(self._table(states)) if self.average == "binary" else None
+
+        def of_one() -> Any:
+            tp = pairs.counts.get((label, label), 0)
+            fp, fn = pairs.predicted_sizes.get(label, 0) - tp, pairs.true_sizes.get(label, 0) - tp
+            top, bottom = ratio(_new(Outcomes, (tp, fp, fn, pairs.total - tp - fp - fn)))
+            return top / bottom if bottom else self._compute(states)
+
+        def of_all() -> Any:
+            total, tops, bottoms, supports = pairs.total, [], [], []
+            for tp, fp, fn in pairs.outcomes():
+                top, bottom = ratio(_new(Outcomes, (tp, fp, fn, total - tp - fp - fn)))
+                tops.append(top)
+                bottoms.append(bottom)
+                supports.append(tp + fn)
+            if self.average == "micro":
+                tops, bottoms = [added(tops)], [added(bottoms)]
+            if not all(bottoms):
+                return self._compute(states)
+            scores = map(operator.truediv, tops, bottoms)
+            if self.average == "weighted":
+                return added(map(operator.mul, scores, supports)) / total
+            return added(scores) / len(tops)
+
+        return of_all if label is None else of_one
 
     def _defined_numbers(self, states: Bundle) -> Any:
         is_one_ratio = self.average in ("binary", "micro", None)

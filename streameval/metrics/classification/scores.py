@@ -2,9 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from fractions import Fraction
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from streameval.arrays import Floats
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
-from streameval.metrics.arithmetic import as_integers, rounded, square_root
+from streameval.metrics.arithmetic import as_integers, rounded_root
 from streameval.metrics.base import ADDED_LATER
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.classification.confusion import (
     ConfusionMetric,
     ConfusionTable,
-    all_but_each,
     by_label,
-    table_limits,
 )
 from streameval.metrics.classification.outcomes import (
     Counts,
@@ -33,6 +30,7 @@ from streameval.metrics.classification.outcomes import (
 from streameval.metrics.intervals.counts import as_pair, wilson
 from streameval.metrics.shapes import Average, Flag, ShapedMetric
 from streameval.states.bundle import Bundle
+from streameval.states.stand_ins import LivePairs
 
 
 class Precision(AveragedScore[Average]):
@@ -221,6 +219,10 @@ class Accuracy(MultilabelMetric[Any], ShapedMetric[Flag]):
         labels, right, wrong = self._each_label(states)
         return dict(zip(labels, map(_share, right.tolist(), wrong.tolist()), strict=True))
 
+    def _reader(self, states: Bundle) -> Callable[[], Any]:
+        pairs = cast(LivePairs, states[self._pairs])
+        return super()._reader(states) if self.per_class else lambda: pairs.right / pairs.total
+
     def _interval(self, states: Bundle, level: float) -> Any:
         if not self.per_class:
             return as_pair(wilson(*_right_and_wrong(self, states), level))
@@ -304,33 +306,34 @@ class MCC(ConfusionMetric):
         )
         return math.nan if is_undefined else None
 
+    def _reader(self, states: Bundle) -> Callable[[], float]:
+        pairs = cast(LivePairs, states[self._pairs])
+
+        def read() -> float:
+            value = _correlation(pairs.outcomes())
+            return value if value == value else self._compute(states)
+
+        return read
+
     @staticmethod
     def _correlation(table: ConfusionTable) -> float:
-        tp, fp, fn = as_integers(table.tp, table.fp, table.fn)
-        true = [right + missed for right, missed in zip(tp, fn, strict=True)]
-        predicted = [right + wrong for right, wrong in zip(tp, fp, strict=True)]
-        # Each side is set against its own total, since fractional sums round differently.
-        true_total, predicted_total = sum(true), sum(predicted)
-        covariance = sum(
-            right * (true_total - support) - support * wrong
-            for right, wrong, support in zip(tp, fp, true, strict=True)
-        )
-        true_spread = sum(count * (true_total - count) for count in true)
-        predicted_spread = sum(count * (predicted_total - count) for count in predicted)
-        if not true_spread or not predicted_spread:
-            return math.nan
-        return min(
-            1.0,
-            max(-1.0, rounded(covariance / square_root(Fraction(true_spread * predicted_spread)))),
-        )
-
-    def _limits(self, table: ConfusionTable, level: float) -> Any:
-        return as_pair(table_limits(table, _rounded_mcc, level))
+        return _correlation(list(zip(*as_integers(table.tp, table.fp, table.fn), strict=True)))
 
 
-def _rounded_mcc(tables: ConfusionTable) -> Floats:
-    """Score many tables at once in floats, which is precise enough for an interval."""
-    true, predicted = tables.tp + tables.fn, tables.tp + tables.fp
-    covariance = (tables.tp * tables.tn - tables.fp * tables.fn).sum(axis=-1)
-    spreads = [np.sqrt((side * all_but_each(side)).sum(axis=-1)) for side in (true, predicted)]
-    return np.asarray(np.nan_to_num(covariance / (spreads[0] * spreads[1])).clip(-1, 1))
+def _correlation(labels: Sequence[tuple[int, ...]]) -> float:
+    """Return MCC, given each label's TP, FP and FN."""
+    # Each side is set against its own total, since fractional sums round differently.
+    true_total = predicted_total = covariance = true_spread = predicted_spread = 0
+    for tp, fp, fn in labels:
+        true_total += tp + fn
+        predicted_total += tp + fp
+    for tp, fp, fn in labels:
+        true, predicted = tp + fn, tp + fp
+        covariance += tp * (true_total - true) - true * fp
+        true_spread += true * (true_total - true)
+        predicted_spread += predicted * (predicted_total - predicted)
+    if not true_spread or not predicted_spread:
+        return math.nan
+    spread = true_spread * predicted_spread
+    size = rounded_root(min(covariance * covariance, spread), spread)
+    return size if covariance >= 0 else -size

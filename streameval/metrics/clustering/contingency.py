@@ -56,6 +56,8 @@ class ContingencyMetric(Metric[float]):
 
 
 def _pairs_within(sizes: Floats) -> int:
+    if (total := sizes.sum()) < 2**26:  # floats hold the squares exactly
+        return int((sizes * sizes).sum() - total) // 2
     distinct, repeats = np.unique(sizes, return_counts=True)
     sized = zip(distinct.tolist(), repeats.tolist(), strict=True)
     return sum(math.comb(int(size), 2) * times for size, times in sized)
