@@ -1,7 +1,7 @@
 """Batches on the CPU beside the faster of torcheval and torchmetrics, by every way of passing them.
 
 Each contestant takes an epoch from empty and returns its result. The peers get float32 tensors
-ready made, but convert lists and series themselves, as their users would have to.
+ready made, but convert lists and series and detach gradients, as their users would have to.
 """
 
 import warnings
@@ -15,8 +15,12 @@ from benchmarks.peers import WITH_TORCH
 from tests.registry import rows
 from tests.registry.styles import BATCH_STYLES, calls
 
-CALLS_BY_SIZE = {1: 1000, 32: 1000, 256: 500, 4096: 100}
-CONVERSIONS = {"lists": "metric.tensor({})", "series": "metric.tensor(np.asarray({}))"}
+CALLS_BY_SIZE = {1: 600, 32: 600, 256: 400, 4096: 150}
+CONVERSIONS = {
+    "lists": "metric.tensor({})",
+    "series": "metric.tensor(np.asarray({}))",
+    "tensors with gradients": "{}.detach()",
+}
 WEIGHTED = {"Mean() on losses": "weight", "MSE() on regression": "sample_weight"}
 
 
@@ -38,7 +42,9 @@ def beside_peers(name, case, makers, size):
         )
         for argument, column in columns_of(case.rows, 4096 * CALLS_BY_SIZE[4096]).items()
     }
-    styles = {style: calls(columns, style, size) for style in BATCH_STYLES}
+    styles = {
+        style: calls(columns, style, size) for style in BATCH_STYLES if "reversed" not in style
+    }
     if size == 1 and all(column.ndim == 1 for column in columns.values()):
         styles["0-d tensors"] = calls(columns, "0-d tensors")
     peers = {"tensors": [peer_loop(make, styles["tensors"]) for make in makers]}

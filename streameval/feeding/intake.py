@@ -1,7 +1,7 @@
 """The full path of a call: every check, and then the states."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any
 
 from streameval.errors import InputError
@@ -73,9 +73,11 @@ class Intake:
             self.contents = Contents(draft.states, draft.form, contents.skipped + draft.skipped)
         return arguments.size - draft.skipped
 
-    def add_batch(self, unscreened: Batch, read: Callable[[Batch], Rows]) -> int:
+    def add_batch(
+        self, unscreened: Batch, read: Callable[[Batch], Rows], finite: Set[str] = frozenset()
+    ) -> int:
         """Add the rows that count, as `read` gives them, and return their number."""
-        batch = screen(unscreened, self.options, self.layout.needs)
+        batch = screen(unscreened, self.options, self.layout.needs, finite)
         self.contents.add(
             read(batch) if batch.size else None, batch.form, unscreened.size - batch.size
         )

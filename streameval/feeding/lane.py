@@ -187,10 +187,10 @@ class Lane:
             for slot in self.slots
         }
 
-    def clear(self) -> None:
-        """Forget the rows that wait."""
+    def remembered_count(self) -> int:
+        """Return how many rows wait, which a change that fails will restore."""
         remember_items(self._words, gate.COUNT)
-        self.head[gate.COUNT] = 0
+        return self.head[gate.COUNT]
 
 
 def _converting(signature: Signature, offer: Offer) -> Offer:

@@ -18,7 +18,7 @@ from streameval.inputs.arguments import Arguments
 from streameval.inputs.needs import Need
 from streameval.inputs.screening import screen
 from streameval.kernels.gate import COUNT
-from streameval.states.journal import atomically, remember
+from streameval.states.journal import atomically, is_changing, remember
 
 _MAX_LANES = 8
 _CALLS_BEFORE_A_LANE = 2  # a metric that is called once or twice never compiles a gate
@@ -85,31 +85,33 @@ class Lanes:
         doubtful = [spec for spec in self._intake.layout.specs if not spec.checks_arguments_apart]
         lock, through_gate = self._lock, lane.offer
 
+        def attempt(*call: Any) -> None:
+            start = lane.remembered_count()
+            if not through_gate(*call):
+                raise Unsuited
+            batch = lane.batch(slice(start, lane.head[COUNT]))
+            for spec in doubtful:
+                spec.read(batch)
+
         def offer(y_true: Any, y_pred: Any, keywords: Any) -> bool:
+            if is_changing():
+                return False
             with lock:
-                kept = lane.head[COUNT]
                 try:
-                    if not through_gate(y_true, y_pred, keywords):
-                        return False
-                    batch = lane.batch(slice(kept, lane.head[COUNT]))
-                    for spec in doubtful:
-                        spec.read(batch)
-                    kept = lane.head[COUNT]
-                except Exception as error:  # the full path raises it again, with the row's number
-                    if isinstance(error, MemoryError):
-                        raise
+                    atomically(partial(attempt, y_true, y_pred, keywords))
+                except MemoryError:
+                    raise
+                except Exception:  # the full path raises it again, with the row's number
                     return False
-                finally:
-                    lane.head[COUNT] = kept
                 return True
 
         return offer
 
     def shut(self) -> None:
         """Have every call come through `take`."""
-        if self.open_lane:
-            self.open_lane.shut()
-            self.open_lane = None
+        self.open_lane = None
+        for lane in self._lanes.values():
+            lane.shut()
 
     def waiting(self) -> list[Lane]:
         """Return the lanes that hold rows."""
@@ -120,7 +122,7 @@ class Lanes:
         self.shut()
         for lane in self.waiting():
             try:
-                atomically(partial(self._empty, lane, at_once=lane.head[COUNT]))
+                atomically(partial(self._empty, lane, at_once=sys.maxsize))
             except Exception as error:
                 if self._intake.layout.checks_arguments_apart or isinstance(error, MemoryError):
                     raise
@@ -128,11 +130,11 @@ class Lanes:
                 atomically(partial(self._empty, lane, at_once=1))
 
     def _empty(self, lane: Lane, at_once: int) -> None:
-        count = lane.head[COUNT]
+        count = lane.remembered_count()
         for start in range(0, count, at_once):
             batch = lane.batch(slice(start, min(start + at_once, count)))
-            self._intake.add_batch(batch, self._intake.layout.read)
-        lane.clear()
+            self._intake.add_batch(batch, self._intake.layout.read, finite=batch.columns.keys())
+        lane.head[COUNT] = 0
 
     def learn(self, passed: Mapping[str, Any], arguments: Arguments) -> None:
         """Prepare for calls like one that the full path has just taken."""

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import math
 from collections.abc import Callable, Mapping, Set
 from typing import Any, NamedTuple, TypeAlias
 
@@ -143,16 +144,14 @@ def _converter(value: Any, role: Role) -> Callable[[Any], Any] | None:
     if library_of(cls) == "torch" and cls.__name__ in ("Tensor", "Parameter"):
         if not value.ndim:
             return _lone_tensor
-        is_plain = not value.requires_grad and value.element_size() >= 4 and value.is_contiguous()
-        return cls.numpy if is_plain else _tensor
-    if (
-        cls is np.ndarray
-        and value.dtype in gate.ARRAY_TYPES
-        and value.flags.c_contiguous
-        and value.ndim
-    ):
+        if value.element_size() == 2 or str(value.dtype) == "torch.int8":
+            return _narrow_tensor
+        return _detached if value.requires_grad else cls.numpy
+    if cls is np.ndarray and value.dtype in gate.ARRAY_TYPES and value.ndim:
         return None
-    if cls in (np.ndarray, np.datetime64) or (library_of(cls) and cls.__name__ == "Series"):
+    if library_of(cls) and cls.__name__ == "Series":
+        return _series if role is not Role.TIME else _times
+    if cls in (np.ndarray, np.datetime64):
         return _array if role is not Role.TIME else _times
     if isinstance(value, dt.datetime) and role is Role.TIME:
         return _seconds
@@ -163,27 +162,36 @@ def _lone_tensor(tensor: Any) -> Any:
     return tensor.item() if tensor.is_cpu and not tensor.ndim else tensor
 
 
-def _tensor(tensor: Any) -> Any:
+def _detached(tensor: Any) -> Any:
+    return tensor.detach().numpy()
+
+
+def _narrow_tensor(tensor: Any) -> Any:
     is_small = tensor.is_cpu and tensor.ndim and tensor.numel() <= MAX_VALUES
     return _array(tensor_values(tensor)) if is_small else tensor
 
 
-def _array(values: Any) -> Any:
-    if not np.prod(values.shape) <= MAX_VALUES:
+def _series(series: Any) -> Any:
+    return _array(series.to_numpy()) if len(series) <= MAX_VALUES else ()
+
+
+def _array(array: Any) -> Any:
+    if array.size > MAX_VALUES:
         return ()
-    array = np.asarray(values)
     if array.dtype.kind in "OUT" or (not array.ndim and array.dtype.kind in "biuf"):
         return array.tolist()
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
         return ()
-    return np.ascontiguousarray(array, array.dtype if array.dtype in gate.ARRAY_TYPES else float)
+    return array if array.dtype in gate.ARRAY_TYPES else array.astype(float)
 
 
 def _times(values: Any) -> Any:
     """Give datetimes as seconds, in which a float holds every microsecond until the year 2106."""
-    if np.prod(values.shape) <= MAX_VALUES and (array := np.asarray(values)).dtype.kind == "M":
-        values = np.asarray(array.astype("M8[us]").view(np.int64) / SECOND)
-    return _array(values)
+    if math.prod(values.shape) > MAX_VALUES:
+        return ()
+    if (array := np.asarray(values)).dtype.kind == "M":
+        array = np.asarray(array.astype("M8[us]").view(np.int64) / SECOND)
+    return _array(array)
 
 
 def _seconds(moment: dt.datetime) -> float:

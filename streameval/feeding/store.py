@@ -19,6 +19,7 @@ from streameval.inputs.needs import RowOptions
 from streameval.kernels.gate import COUNT
 from streameval.states import journal
 from streameval.states.bundle import Bundle, Layout
+from streameval.storage import container
 from streameval.storage.about import NOTHING, About
 
 _READS_BEFORE_FOLLOWING = 2
@@ -81,7 +82,8 @@ class Store:
         """Return the contents with every waiting row in them. Hold the lock while using them."""
         with self.lock:
             if journal.is_changing():  # a signal handler, such as one that saves a checkpoint
-                return journal.as_before(self._copy_with_lanes)
+                saved = journal.as_before(lambda: container.encode(self._copy_with_lanes().dump()))
+                return Contents.load(container.decode(saved), self._intake.layout)
             self._settle()
             self._stage.raise_faults()
             return self._intake.contents
@@ -109,8 +111,8 @@ class Store:
             raise StreamEvalError(
                 "a signal handler may read or save an accumulator, not change one"
             )
-        if self._follower:
-            self._follower.stop()
+        if follower := self._follower:
+            follower.stop()
             self._follower, self.follow = None, lost
 
     def _settle(self) -> None:
@@ -189,9 +191,9 @@ class Store:
     def start_following(self, lane: Lane, reader: Callable[[Bundle], Callable[[], Any]]) -> None:
         """Have `follow` give the results of a lane's next rows. Hold the lock."""
         try:
-            self._follower = Follower(lane, self.contents().states, reader, self.lock)
+            follower = Follower(lane, self.contents().states, reader, self.lock)
         except ArithmeticError:
             self._patience = _READS_AFTER_A_FAILURE
             return
         self._lanes.open(lane)
-        self.offer, self.follow = lane.offer, self._follower.result
+        self.offer, self._follower, self.follow = lane.offer, follower, follower.result

@@ -56,8 +56,9 @@ FIELD = np.dtype(
 SCRATCH_WORDS = 10  # a Py_buffer
 
 _DECLINED = -1
-_CONTIGUOUS_WITH_FORMAT = 0x3C  # PyBUF_C_CONTIGUOUS | PyBUF_FORMAT
-_DATA, _ITEM_SIZE, _FLAG_AND_AXES, _FORMAT, _SHAPE = 0, 3, 4, 5, 6  # the words of a Py_buffer
+_WITH_STRIDES_AND_FORMAT = 0x1C  # PyBUF_RECORDS_RO
+# The words of a Py_buffer.
+_DATA, _ITEM_SIZE, _FLAG_AND_AXES, _FORMAT, _SHAPE, _STRIDES = 0, 3, 4, 5, 6, 7
 _EQUAL = 2  # Py_EQ
 _DOUBLE, _SINGLE, _BOOLEAN, _BYTE, _INT, _LONG, _LONG_LONG = b"df?Bilq"
 ARRAY_TYPES = frozenset(map(np.dtype, "df?Bilq"))
@@ -160,10 +161,22 @@ def _read_list(head: Any, field: Any, value: int, out: Any) -> Any:
 
 
 @_step
-def _copy(out: Any, values: Any) -> bool:
+def _copy(out: Any, values: Any) -> None:
     for place in range(values.size):
         out[place] = values[place]
-    return True
+
+
+@_step
+def _gather(out: Any, dtype: Any, data: int, rows: int, width: int, steps: Any) -> int:
+    first = carray(pointer(data), rows * width, dtype)
+    if steps[0] == width * first.itemsize and (width == 1 or steps[1] == first.itemsize):
+        _copy(out, first)
+        return rows
+    for row in range(rows):
+        for place in range(width):
+            cell = pointer(data + row * steps[0] + place * steps[1])
+            out[row * width + place] = carray(cell, 1, dtype)[0]
+    return rows
 
 
 @_step
@@ -174,21 +187,20 @@ def _read_view(head: Any, field: Any, out: Any) -> Any:
     shape = carray(pointer(view[_SHAPE]), field.axes, np.int64)
     if (field.axes == 2 and shape[1] != field.width) or not _fits(head, shape[0]):
         return _DECLINED
-    data, size, is_wide = pointer(view[_DATA]), shape[0] * field.width, view[_ITEM_SIZE] == 8
-    letter = carray(pointer(view[_FORMAT]), 1, np.uint8)[0]  # another byte order has a prefix
+    strides = carray(pointer(view[_STRIDES]), field.axes, np.int64)
+    data, rows, steps = view[_DATA], shape[0], (strides[0], strides[field.axes - 1])
+    letter = carray(pointer(view[_FORMAT]), 1, np.uint8)[0]  # a prefix if swapped or unaligned
     if letter == _DOUBLE:
-        _copy(out, carray(data, size, np.float64))
-    elif letter == _SINGLE:
-        _copy(out, carray(data, size, np.float32))
-    elif letter in (_INT, _LONG, _LONG_LONG) and is_wide:
-        _copy(out, carray(data, size, np.int64))
-    elif letter in (_INT, _LONG):
-        _copy(out, carray(data, size, np.int32))
-    elif letter in (_BOOLEAN, _BYTE):
-        _copy(out, carray(data, size, np.uint8))
-    else:
-        return _DECLINED
-    return shape[0]
+        return _gather(out, np.float64, data, rows, field.width, steps)
+    if letter == _SINGLE:
+        return _gather(out, np.float32, data, rows, field.width, steps)
+    if letter in (_INT, _LONG, _LONG_LONG) and view[_ITEM_SIZE] == 8:
+        return _gather(out, np.int64, data, rows, field.width, steps)
+    if letter in (_INT, _LONG):
+        return _gather(out, np.int32, data, rows, field.width, steps)
+    if letter in (_BOOLEAN, _BYTE):
+        return _gather(out, np.uint8, data, rows, field.width, steps)
+    return _DECLINED
 
 
 @_step
@@ -203,7 +215,7 @@ def _read(head: Any, field: Any, value: int, out: Any) -> Any:
         return _read_list(head, field, value, out)
     if _type_of(value) != head.arrays or field.holds == CODES:
         return _DECLINED
-    if api.PyObject_GetBuffer(value, head.scratch, _CONTIGUOUS_WITH_FORMAT):
+    if api.PyObject_GetBuffer(value, head.scratch, _WITH_STRIDES_AND_FORMAT):
         return _DECLINED
     rows = _read_view(head, field, out)
     api.PyBuffer_Release(head.scratch)

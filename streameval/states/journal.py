@@ -105,14 +105,19 @@ def is_changing() -> bool:
 
 
 def as_before(look: Callable[[], T]) -> T:
-    """Look at the states as they were before the change that this thread is in the middle of."""
-    journal = _open.pop(get_ident())
-    _swap(journal.notes)
+    """Look at the states as they were before the change that this thread is in the middle of.
+
+    A look may tidy them, so it is undone too. It must return nothing that it has changed.
+    """
+    thread, own = get_ident(), _Journal([], [])
+    outer, _open[thread] = _open[thread], own
+    _swap(outer.notes)
     try:
         return look()
     finally:
-        _swap(journal.notes)
-        _open[get_ident()] = journal
+        _swap(own.notes)
+        _swap(outer.notes)
+        _open[thread] = outer
 
 
 def _undo_other_threads() -> None:

@@ -158,7 +158,10 @@ class LivePairs:
             {label: place for place, label in enumerate(labels)}
             for labels in (cells.true_labels, cells.predicted_labels)
         ]
-        self._labels = sorted({*cells.true_labels, *cells.predicted_labels})
+        self._labels = sorted(
+            {*cells.true_labels, *cells.predicted_labels},
+            key=lambda label: (isinstance(label, str), label),  # clusters may be of another kind
+        )
         self.true_sizes, self.predicted_sizes = (dict.fromkeys(side, 0) for side in self._places)
         self.counts: dict[tuple[Label, Label], int] = {}
         self.right = self.total = 0

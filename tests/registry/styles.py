@@ -46,6 +46,7 @@ BATCH_STYLES = {
     "arrays": np.array,
     "float32 arrays": _single,
     "strided arrays": lambda values: values.repeat(2, axis=0)[::2],
+    "reversed arrays": lambda values: np.asfortranarray(values[::-1])[::-1],
     "series": _series,
     "tensors": _tensor,
     "(n, 1) tensors": lambda values: _tensor(values.reshape(len(values), -1)),
