@@ -29,13 +29,17 @@ from streameval.sources import cells
 from streameval.sources.columns import NoSuchColumn, quoted
 from streameval.sources.damage import sql_problem
 from streameval.sources.frames import relation_batches
-from streameval.sources.tables import Cells, Piece, Pieces, Table, Workspace, in_order
+from streameval.sources.tables import Cells, Piece, Pieces, Table, Workspace, in_order, times_in_utc
 from streameval.sources.where import Condition
 
 MEMORY = "800MB"  # DuckDB's share; past it, DuckDB spills to disk
 MAX_THREADS = 4  # each needs some of that memory
 BUCKET_ROWS = 2**22  # of both tables; DuckDB runs out of memory counting 50 million ids at once
 _BETWEEN = "\x1f"  # the parts of an id of several columns
+_TIME_SPELLINGS = (  # from those of one time in UTC to the shortest
+    (r"^(\d{4}-\d\d-\d\d)[T ]([\d:]{8})(?:(\.\d*[1-9])0*|\.0+)?(?:Z|\+00(?::?00)?)?$", r"\1 \2\3"),
+    (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1"),
+)
 
 # Ids are counted before they are joined, since repeats would make the join quadratic.
 _CENSUS = """
@@ -132,6 +136,7 @@ class Join:
     ) -> None:
         self._sides = (_Side(0, "source.", tables[0]), _Side(1, "joined.", tables[1]))
         self._on, self._database = on, space.database
+        times_in_utc(self._database)  # for ids that are times
         tested = condition.names if condition else []
         for side in self._sides:
             side.table.first_piece(on, may_come_late=True)
@@ -174,7 +179,7 @@ class Join:
 
     def _assign(self, name: Hashable) -> None:
         """Find the one table that has a column."""
-        if name in self._on:
+        if str(name).lower() in (str(each).lower() for each in self._on):
             self._sides[0].names[name] = name
             return
         for may_come_late in (False, True):
@@ -196,7 +201,7 @@ class Join:
             for side, own in (holders or empty)[:1]:
                 side.names[name] = own
                 return
-        raise NoSuchColumn(problems[0] + " (and " + problems[-1] + ")")
+        raise NoSuchColumn(problems[0] + "; and " + problems[-1])
 
     def _check_ids(self) -> int:
         """Refuse a repeated id, report the rows without a partner, and estimate the pairs."""
@@ -318,4 +323,7 @@ def _id_text(column: Cells, database: Any) -> Any:
     values = cells.words(values.cast(pa.string()), form == "json")
     if pc.any(pc.match_substring(values, ".")).as_py():
         values = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
+    if pc.any(pc.match_substring(values, ":")).as_py():
+        for pattern, plain in _TIME_SPELLINGS:
+            values = pc.replace_substring_regex(values, pattern, plain)
     return values

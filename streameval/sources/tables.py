@@ -63,6 +63,11 @@ class Workspace(NamedTuple):
     database: Any
 
 
+def times_in_utc(database: Any) -> None:
+    """Make SQL read and write times alike on every machine."""
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+
+
 @contextlib.contextmanager
 def workspace(threads: int = 1) -> Iterator[Workspace]:
     """Open a workspace, and leave nothing behind."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.errors import InputError
-from streameval.messages import aside, keyword, remedy
+from streameval.messages import keyword, remedy
 from streameval.sources import damage
 from streameval.sources.columns import KeyPath, NoSuchColumn, key_paths, listing, plain_name
 from streameval.sources.frames import relation_batches
@@ -93,7 +93,7 @@ def _header(head: list[str], wanted: Wanted, options: TextOptions) -> _Header:
     advice = (
         "if that is not the header, pass " + keyword("delimiter=") + " or " + keyword("skip_rows=")
     )
-    raise NoSuchColumn(reason + remedy(advice, " (") + aside(")"))
+    raise NoSuchColumn(reason + remedy(advice, " (") + remedy("", ")"))
 
 
 def _rows(lines: list[str], mark: str, options: TextOptions) -> Iterator[list[str]]:

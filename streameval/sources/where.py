@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
@@ -12,36 +13,46 @@ import pyarrow.compute as pc
 
 from streameval.arrays import Ints
 from streameval.errors import InputError
+from streameval.inputs.needs import Role
 from streameval.messages import keyword
 from streameval.sources import cells
 from streameval.sources.damage import sql_problem
 from streameval.sources.frames import relation_batches
-from streameval.sources.tables import Cells, Piece, Pieces
+from streameval.sources.tables import Cells, Piece, Pieces, times_in_utc
 
 _ROW = "streameval row"
 _CLOCK = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_EQUALITY = re.compile(r"COMPARE_(NOT_?)?(EQUAL|IN|DISTINCT_FROM)|contains")
+_ON_TEXT = re.compile(r"!?~~[~*]?|regexp_.*|(starts|ends)_with|split_part")
+_PASSING_ON = {"", "OPERATOR_COALESCE", "list_value"}  # their operands, as they are
+_TEXT_TYPE = re.compile(r"\b(VARCHAR|TEXT|STRING)\b", re.IGNORECASE)
+_WHOLE = re.compile(r"0|-?[1-9]\d*")
 
 
 class Condition:
     """A condition, and the columns that it reads.
 
-    In SQL a column of text is numbers if all its cells are, or else times, or else words.
+    In SQL a column of text is numbers if all its cells are, or else times, or else words. Where
+    the condition treats it as text, it is the cells as they are written: '1.10' is not '1.1'.
     """
 
     def __init__(self, text: str, decimal: str, database: Any) -> None:
         self._decimal, self._database = decimal, database
         self._kinds: dict[Hashable, Callable[[Cells], Any]] = {}
-        database.execute("SET GLOBAL TimeZone = 'UTC'")
+        times_in_utc(database)
         with self._refusing():
             duckdb.SQLExpression(text)  # which must be one expression
             tree = json.loads(self._call("json_serialize_sql", f"SELECT ({text}\n)"))
             if tree["error"]:
                 raise duckdb.ParserException(tree["error_message"])
             names: dict[str, str] = {}
-            for reference in _references(tree):
+            self._uses: dict[str, tuple[Hashable, str]] = {}  # by the name that SQL is given
+            for reference, use in list(_references(tree)):
                 # One name for output.score, as the readers take it. SQL ignores letter case.
                 name = ".".join(reference["column_names"])
-                reference["column_names"] = [names.setdefault(name.lower(), name)]
+                name = names.setdefault(name.lower(), name)
+                reference["column_names"] = [f"{name} as {use}" if use else name]
+                self._uses[reference["column_names"][0]] = name, use
             self._sql = self._call("json_deserialize_sql", json.dumps(tree)).removeprefix("SELECT")
         self.names: list[Hashable] = list(names.values())
 
@@ -64,7 +75,7 @@ class Condition:
                 for piece in part:
                     texts = {n: c for n, c in piece.columns.items() if c.form != "parquet"}
                     for name, column in texts.items():
-                        left = kinds.setdefault(name, [self._numbers, _times])
+                        left = kinds.setdefault(name, [self._numbers, _times, _lists])
                         while left and (read := _attempt(left[0], column)) is None:
                             # Cells that were numbers are no times.
                             left[:] = [] if name in filled else left[1:]
@@ -83,18 +94,26 @@ class Condition:
         is_word = r"^\s*[+-]?0\d" + '|^"' * (form == "json")  # 007, or a string in JSON
         if pc.any(pc.match_substring_regex(values, is_word)).as_py():
             return None
-        numbers = cells.numbers(values, self._decimal if form == "csv" else ".")
-        with contextlib.suppress(pa.ArrowInvalid):
-            return values.cast(pa.int64())  # as a float, a long id would be rounded
-        return _without_nan(numbers)
+        numbers = _without_nan(cells.numbers(values, self._decimal if form == "csv" else "."))
+        digits = _where_present(numbers, pc.utf8_trim_whitespace(values))
+        for kind in (pa.int64(), pa.uint64()):  # as a float, a long id would be rounded
+            with contextlib.suppress(pa.ArrowInvalid):
+                return digits.cast(kind)
+        return None if pc.any(pc.match_substring_regex(digits, r"^-?\d{20,}$")).as_py() else numbers
+
+    def _read(self, name: Hashable, column: Cells, use: str) -> Any:
+        if column.form == "parquet":
+            return _without_nan(column.values)
+        read = self._kinds.get(name, _words)
+        # Beside a time, text in quotes is how SQL writes another.
+        is_text = use == "text" or (use == "a word" and read == self._numbers)
+        return _where_present(read(column), _words(column)) if is_text else read(column)
 
     def rows_of(self, piece: Piece) -> Ints:
         """Return the positions of the rows that meet the condition."""
         columns = {_ROW: pa.array(np.arange(piece.size))}
-        for name in self.names:
-            column = piece.columns[name]
-            read = _typed if column.form == "parquet" else self._kinds.get(name, _words)
-            columns[str(name)] = read(column)
+        for title, (name, use) in self._uses.items():
+            columns[title] = self._read(name, piece.columns[name], use)
         with self._refusing(), self._database.cursor() as database:
             # As a filter it can hold no aggregate, which would see only this piece.
             met = database.from_arrow(pa.table(columns)).filter(self._sql).project("#1")
@@ -128,8 +147,19 @@ def _words(column: Cells) -> Any:
     return pa.nulls(len(words)) if words.null_count == len(words) else words
 
 
-def _typed(column: Cells) -> Any:
-    return _without_nan(column.values)
+def _lists(column: Cells) -> Any:
+    """Read JSON's lists of words, in whose text 'cat' IN tags would also find "cattle"."""
+    values, form = column
+    if form != "json" or not pc.all(pc.starts_with(values, "["), min_count=0).as_py():
+        return None
+    if values.null_count == len(values):
+        return pa.nulls(len(values), pa.list_(pa.string()))
+    return cells.categories(values, Role.LABEL, cells.Style(is_json=True, as_text=True))
+
+
+def _where_present(read: Any, text: Any) -> Any:
+    """Return the text of the cells that are not missing."""
+    return pc.if_else(read.is_valid(), text, None) if read.null_count else text
 
 
 def _without_nan(values: Any) -> Any:
@@ -140,14 +170,48 @@ def _without_nan(values: Any) -> Any:
     return pc.if_else(pc.is_nan(values), None, values)
 
 
-def _references(node: Any, bound: frozenset[str] = frozenset(_CLOCK)) -> Iterator[dict[str, Any]]:
-    """Yield the nodes of DuckDB's syntax tree that name a column of the table."""
+def _operation(node: dict[str, Any]) -> str:
+    return str(node.get("function_name") or node.get("type")) if "class" in node else ""
+
+
+def _quoted_operands(node: dict[str, Any]) -> Iterator[str]:
+    """Yield the text in quotes that a node works on. DuckDB 1 and 2 name its parts apart."""
+    for value in node.values():
+        for part in value if isinstance(value, list) else [value]:
+            if not isinstance(part, dict):
+                continue
+            if part.get("class") == "CONSTANT":
+                literal = part.get("literal") or part["value"]
+                text = literal["text"] if literal.get("kind") == "STRING" else literal.get("value")
+                yield from [text] if isinstance(text, str) else []
+            elif _operation(part) in _PASSING_ON:
+                yield from _quoted_operands(part)
+
+
+def _use_of_operands(node: dict[str, Any]) -> str:
+    """Tell whether a node takes its operands as "text", or compares them with "a word"."""
+    operation, target = _operation(node), node.get("type_expr") or node.get("cast_type")
+    if _ON_TEXT.fullmatch(operation) or _TEXT_TYPE.search(str(target)):
+        return "text"
+    # As among labels and ids, '1' is also 1.0.
+    is_word = _EQUALITY.fullmatch(operation) and not all(
+        map(_WHOLE.fullmatch, _quoted_operands(node))
+    )
+    return "a word" if is_word else ""
+
+
+def _references(
+    node: Any, bound: frozenset[str] = frozenset(_CLOCK), use: str = ""
+) -> Iterator[tuple[dict[str, Any], str]]:
+    """Yield the nodes of DuckDB's syntax tree that name a column of the table, and their uses."""
     if isinstance(node, list):
         for item in node:
-            yield from _references(item, bound)
+            yield from _references(item, bound, use)
     elif isinstance(node, dict):
         if node.get("class") == "LAMBDA":
-            bound |= {each["column_names"][0].lower() for each in _references(node["lhs"])}
+            bound |= {each["column_names"][0].lower() for each, _ in _references(node["lhs"])}
         if node.get("class") == "COLUMN_REF" and node["column_names"][0].lower() not in bound:
-            yield node
-        yield from _references([value for key, value in node.items() if key != "subquery"], bound)
+            yield node, use
+        parts = [value for key, value in node.items() if key != "subquery"]
+        use = use if _operation(node) in _PASSING_ON else _use_of_operands(node)
+        yield from _references(parts, bound, use)

@@ -159,6 +159,51 @@ def test_a_condition_sees_folders_nested_keys_and_late_words(save, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("where", "total"),
+    [
+        ("version = '1.10'", 1),
+        ("'1.1' = version", 2),
+        ("version != '1.10'", 2 + 4),
+        ("version NOT IN ('1.10', '2.0')", 2),
+        ("coalesce(version, '1.10') = '1.10'", 1 + 8),
+        ("version::VARCHAR = '1.1' OR version > 1.5", 2 + 4),
+        ("version LIKE '1.1_'", 1),
+        ("version IN ['1.10']", 1),
+        ("version = 1.10", 1 + 2),
+        ("version = '2'", 4),
+        ("day = '2026-03-01'", 1 + 2),
+        ("day LIKE '2026-04%'", 4),
+        ("id = 9007199254740993", 1),
+        ("hash % 2 = 1", 1),
+        ("card = 89490200001234567891", 1),
+    ],
+)
+def test_a_condition_confuses_no_cells_that_are_alike_as_floats(where, total, save):
+    path = save(
+        "y,version,day,id,hash,card\n"
+        "1,1.10,2026-03-01,9007199254740993,18446744073709551615,89490200001234567891\n"
+        "2,1.1,2026-03-01 00:00:00,9007199254740992,18446744073709551614,89490200001234567892\n"
+        "4,2.0,2026-04-01,NA,,\n8,NA,,,,\n"
+    )
+    mean = se.evaluate(path, se.Mean(), y_true="y", where=where)
+    assert round(mean.result() * mean.count) == total
+
+
+def test_a_condition_finds_whole_words_in_a_list(save):
+    path = save('{"y": 1, "tags": ["cat"]}\n{"y": 2, "tags": ["cattle"]}\n{"y": 4}', "a.jsonl")
+    assert se.evaluate(path, se.Mean(), y_true="y", where="'cat' IN tags").result() == 1
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_ids_that_are_times_match_across_formats(zone, save, write):
+    days = pd.to_datetime(["2026-03-01", "2026-03-01 09:00:00.5"], format="ISO8601")
+    labels = write(pd.DataFrame({"day": days.tz_localize(zone), "y": [1, 2]}), "y.parquet")
+    source = save("day,p\n2026-03-01,0\n2026-03-01T09:00:00.500Z,0\n")
+    total = se.evaluate(source, **ERRORS, join=labels, on="day", where="DAY > '2026-01-01'")
+    assert (total.count, total.result()) == (2, 1.5)
+
+
+@pytest.mark.parametrize(
     ("given", "message"),
     [
         ({"where": "y >"}, "where= fails: .*syntax error"),
