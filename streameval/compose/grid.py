@@ -9,8 +9,9 @@ import numpy as np
 
 from streameval.arrays import Ints
 from streameval.compose.zones import MICROSECOND, Clock, as_zone, local_time
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs import times
+from streameval.inputs.column import Column
 from streameval.messages import keyword, remedy
 from streameval.results.reading import Span
 
@@ -100,6 +101,20 @@ class Grid:
             return (readings - _reading(self.origin)) // self.pane.size
         months = (readings - _reading(_in_month(self.origin, 0))).view("M8[us]").astype("M8[M]")
         return (months.view(np.int64) - _month_of(self.origin)) // self.pane.size
+
+    def point_out_dates(self, given: Column, moments: Ints) -> None:
+        """Warn of dates with no time, whose midnight in UTC is the day before in the west."""
+        if self.zone is dt.UTC or given.kind == "numbers" or (moments % times.DAY).any():
+            return
+        # One timestamp may well fall on midnight.
+        are_dates = given.values.dtype == "M8[D]" or any(len(t) <= 10 for t in given.names or ())
+        if (are_dates or len(moments) > 1) and (
+            self.panes(moments) < replace(self, zone=dt.UTC).panes(moments)
+        ).any():
+            warn(
+                f"these times are dates, which start at midnight in UTC, so in {self.zone} they "
+                "fall on the day before" + remedy("for dates, leave out " + keyword("timezone="))
+            )
 
     def pane_at(self, moment: int) -> int:
         """Return the number of one moment's pane."""

@@ -133,7 +133,9 @@ class ByPane(WrapperSpec[Panes]):
         return 2.0, time.time() + times.MAX_AHEAD / times.SECOND / 2
 
     def read(self, batch: Batch) -> Rows:
-        return self.grid.panes(times.event_times(batch)), self.inner.read(batch)
+        moments = times.event_times(batch)
+        self.grid.point_out_dates(batch.columns["time"], moments)
+        return self.grid.panes(moments), self.inner.read(batch)
 
     def empty(self) -> Panes:
         return Panes(self.inner, self.retain)

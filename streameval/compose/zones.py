@@ -29,6 +29,9 @@ def _zone_names() -> frozenset[str]:
 def as_zone(value: Any) -> dt.tzinfo:
     """Read a zone's name, a fixed offset, or a tzinfo. `str` gives its name back."""
     name = str(value) if isinstance(value, str | dt.tzinfo) else ""
+    if isinstance(value, dt.timezone) and "/" not in name:
+        # Its name is only a caption: one called CET keeps its offset in summer, unlike that zone.
+        name = str(dt.timezone(value.utcoffset(None)))
     if value is None or name in ("UTC", "Etc/UTC"):
         return dt.UTC
     if offset := re.fullmatch(r"(?:UTC)?([+-](?:[01]\d|2[0-3]):[0-5]\d)", name):

@@ -28,7 +28,7 @@ from streameval.inputs.needs import (
 )
 from streameval.inputs.order import check_order
 from streameval.inputs.scores import ScoreMeaning
-from streameval.inputs.sequences import open_flattened, open_with_tags
+from streameval.inputs.sequences import flattening, open_with_tags
 from streameval.messages import keyword, message_of, remedy, subject
 
 CHUNK_ROWS = 2**17  # a few columns of this length stay in cache between passes
@@ -135,7 +135,7 @@ class Arguments:
                 if Need.INDICATORS in needs:
                     advice = "pass integer tags as sets, since lists of numbers are indicators"
                 raise InputError(message_of(error) + remedy(advice)) from None
-            opened = functools.partial(open_flattened, truth=lists)
+            opened = flattening(lists, selected, options.missing == "skip")
             sources = {lead: opened(lead, selected[lead])}
             if (options.class_axis or 0) > 1:  # two axes have become one
                 self._options = replace(options, class_axis=(options.class_axis or 0) - 1)

@@ -80,6 +80,8 @@ def _open_sparse(name: str, matrix: Any) -> Source:
 def _open_records(name: str, rows: Any) -> Source | None:
     """Open rows that are mappings: {label: score}, or the fields of MLlib's vectors."""
     first = first_present(rows)
+    if _is_entries(first) and all(is_null(row) or row == [] or _is_entries(row) for row in rows):
+        return _open_records(name, [None if is_null(row) else dict(row) for row in rows])
     if not isinstance(first, Mapping):
         return None
     present = [row for row in rows if not is_null(row)]
@@ -92,6 +94,16 @@ def _open_records(name: str, rows: Any) -> Source | None:
     scores = [score for row in present for score in row.values()]
     return _open_entries(
         name, Lists(lengths, null, [key for row in present for key in row]), scores
+    )
+
+
+def _is_entries(row: Any) -> bool:
+    """Tell whether a row is [(label, score), ...], which is how pandas holds a map."""
+    return (
+        type(row) is list
+        and len(row) > 0
+        and all(type(pair) is tuple and len(pair) == 2 and type(pair[0]) is str for pair in row)
+        and not isinstance(row[0][1], str)
     )
 
 
@@ -258,8 +270,10 @@ def _open_frame(name: str, value: Any, library: str) -> Source:
 
 
 def _open_arrow_wrapper(name: str, array: Any) -> Source | None:
-    """Open the types that wrap lists: tensors and maps."""
+    """Open the types that wrap others: tensors, maps, and pandas' periods and intervals."""
     pa, kind = sys.modules["pyarrow"], array.type
+    if getattr(kind, "extension_name", None) in frames.PANDAS_RANGES:
+        return open_source(name, array.to_pandas())
     if isinstance(kind, pa.FixedShapeTensorType):
         whole = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         if len(kind.shape) > 1 and whole.null_count:

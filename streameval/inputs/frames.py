@@ -16,6 +16,7 @@ from streameval.messages import subject
 
 _MANY_ROWS = 4096
 _LIBRARIES = {"torch", "pandas", "polars", "pyarrow"}
+PANDAS_RANGES = ("pandas.period", "pandas.interval")  # as Arrow names these types
 
 # The width of a list column (None for single values), and a reader of row ranges.
 Opened: TypeAlias = tuple[int | None, Callable[[int, int], Column]]

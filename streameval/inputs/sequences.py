@@ -1,32 +1,76 @@
 """Rows that are lists of any length: of tokens to flatten, or of the tags that a row has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from streameval.arrays import Ints
 from streameval.errors import InputError, refusal
 from streameval.inputs.column import Column, Label
 from streameval.inputs.containers import Source, open_source, read_whole
 from streameval.inputs.labels import Labels
 from streameval.inputs.lists import Lists, first_present, lists_of, python_rows
-from streameval.inputs.needs import argument_of
+from streameval.inputs.needs import argument_of, is_key
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import at_row, keyword, remedy, subject
 
 
-def open_flattened(name: str, value: Any, truth: Lists) -> Source:
-    """Open an argument with a row for each item of the truth's lists."""
-    if lists := truth if name == "y_true" else lists_of(value):
+def flattening(truth: Lists, given: Mapping[str, Any], skips: bool) -> Callable[[str, Any], Source]:
+    """Return what opens each argument with a row for each item of the truth's lists.
+
+    Where missing values are skipped, a row that lacks one of its lists is one missing item.
+    """
+    listed, gaps = {"y_true": truth}, np.zeros_like(truth.null)
+    for name, value in given.items():
+        if name not in listed and not is_key(name) and (lists := lists_of(value)):
+            listed[name] = lists
+    for name, lists in listed.items():
         _check_length(name, len(lists.lengths), truth)
-        if lists.null.any():
-            where = at_row(lists.null.argmax())
-            raise refusal(name, "has no list" + where + remedy("leave such rows out first"))
-        if (differs := lists.lengths != truth.lengths).any():
-            row = int(differs.argmax())
-            other = " and " + subject(name) + f" has {lists.lengths[row]}"
-            raise refusal("y_true", f"has {truth.lengths[row]} value(s)" + at_row(row) + other)
-        return open_source(name, lists.items)
+        if lists.null.any() and not skips:
+            advice = remedy("pass " + keyword("missing=", '"skip"') + " to leave such rows out")
+            raise refusal(name, "has no list" + at_row(lists.null.argmax()) + advice)
+        gaps |= lists.null
+    rows = Lists(np.where(gaps, 1, truth.lengths), gaps, None)
+
+    def opened(name: str, value: Any) -> Source:
+        lists = listed.get(name) or lists_of(value)
+        return _open_items(name, lists, rows) if lists else _open_repeated(name, value, rows)
+
+    return opened
+
+
+def _open_items(name: str, lists: Lists, rows: Lists) -> Source:
+    _check_length(name, len(lists.lengths), rows)
+    if (differs := (lists.lengths != rows.lengths) & ~rows.null).any():
+        row = int(differs.argmax())
+        other = " and " + subject(name) + f" has {lists.lengths[row]}"
+        raise refusal("y_true", f"has {rows.lengths[row]} value(s)" + at_row(row) + other)
+    source = open_source(
+        name, lists.items if lists.lengths.any() or not rows.null.any() else [None]
+    )
+    if not rows.null.any():
+        return source
+    owners = rows.owners()
+    shifts = (lists.lengths.cumsum() - lists.lengths) - (rows.lengths.cumsum() - rows.lengths)
+    places = np.minimum(np.arange(len(owners)) + shifts[owners], source.shape[0] - 1)
+
+    def read(start: int, stop: int) -> Column:
+        column = _picked(source, places[start:stop])
+        absent = np.zeros(column.values.shape, bool) if column.absent is None else column.absent
+        absent[rows.null[owners[start:stop]]] = True
+        return replace(column, absent=absent)
+
+    return Source((len(owners), *source.shape[1:]), read, source.is_mapping)
+
+
+def _picked(source: Source, rows: Ints) -> Column:
+    """Read rows whose positions never fall."""
+    return source.read(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
+
+
+def _open_repeated(name: str, value: Any, truth: Lists) -> Source:
     source = open_source(name, value)
     if not argument_of(name).is_per_example:
         raise refusal(name, "must have a list for each of those in " + subject("y_true"))
@@ -34,12 +78,8 @@ def open_flattened(name: str, value: Any, truth: Lists) -> Source:
         return source
     _check_length(name, source.shape[0], truth)
     owners = truth.owners()
-
-    def read(start: int, stop: int) -> Column:
-        rows = owners[start:stop]
-        return source.read(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
-
-    return Source((len(owners), *source.shape[1:]), read)
+    shape = (len(owners), *source.shape[1:])
+    return Source(shape, lambda start, stop: _picked(source, owners[start:stop]))
 
 
 def _check_length(name: str, length: int, truth: Lists) -> None:

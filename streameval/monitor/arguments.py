@@ -157,14 +157,16 @@ def read_predictions(
         parts = split_keys("group", group, is_single, form).items()
         keys = {name: read_column(name, part, len(texts), is_single) for name, part in parts}
         groups = group_keys(Batch(keys, form))
-    moments = _read_times(moment, len(texts), is_single)
+    moments = _read_times(moment, len(texts), is_single, settings)
     return Predictions(texts, columns, moments, settings.grid.panes(moments), groups, form)
 
 
-def _read_times(moment: Any, size: int, is_single: bool) -> Ints:
+def _read_times(moment: Any, size: int, is_single: bool, settings: Settings) -> Ints:
     if moment is None:
         return np.full(size, now())
     column = read_column("time", moment, size, is_single)
     if (missing := missing_values(column)).any():
         raise refusal("time", "is missing" + at_row(missing.argmax()))
-    return times.event_times(Batch({"time": column}, {}))
+    moments = times.event_times(Batch({"time": column}, {}))
+    settings.grid.point_out_dates(column, moments)
+    return moments

@@ -282,8 +282,11 @@ class Join:
         columns = {}
         for side, layout in zip(self._sides, layouts, strict=True):
             prefix = side.copies[layout].stem
-            for n, (name, (form, _)) in enumerate(zip(side.names, layout, strict=True)):
-                columns[name] = Cells(batch.column(f"{prefix}{n}"), form)
+            for n, (name, (form, kind)) in enumerate(zip(side.names, layout, strict=True)):
+                values = batch.column(f"{prefix}{n}")
+                if isinstance(kind, pa.ExtensionType):  # which DuckDB drops
+                    values = kind.wrap_array(values.cast(kind.storage_type))
+                columns[name] = Cells(values, form)
         place = functools.partial(self._place, batch)
         return Piece(columns, len(batch), place, len(batch) / max(self._pairs, len(batch)))
 

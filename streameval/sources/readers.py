@@ -7,7 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_VALUES
+from streameval.inputs.frames import PANDAS_RANGES
+from streameval.messages import remedy
 from streameval.sources.columns import KeyPath, key_paths, path_name, plain_name, positions
 from streameval.sources.paths import File
 
@@ -66,6 +69,7 @@ def parquet_parts(file: File, wanted: Wanted, batch_rows: int) -> Iterator[Itera
 
     paths = wanted.paths(key_paths(wanted.names, keys_in))
     names = list(dict.fromkeys(path[0] for path in paths.values()))
+    _know_pandas_ranges([schema.field(name) for name in names])
     leaves = [
         place
         for place, column in enumerate(metadata.schema)
@@ -102,6 +106,18 @@ def parquet_parts(file: File, wanted: Wanted, batch_rows: int) -> Iterator[Itera
         if groups and (stop - start >= PART_ROWS or stop == total):
             yield read(groups, start)
             groups, start = [], stop
+
+
+def _know_pandas_ranges(fields: Sequence[Any]) -> None:
+    """Until pandas has taught Arrow its types, a column of periods reads as their numbers."""
+    for field in fields:
+        if (field.metadata or {}).get(b"ARROW:extension:name", b"").decode() in PANDAS_RANGES:
+            try:
+                import pandas  # type: ignore[import-untyped,unused-ignore]
+            except ImportError:
+                problem = f"column {field.name!r} holds periods or intervals, which need pandas"
+                raise InputError(problem + remedy("install it")) from None
+            pa.array(pandas.PeriodIndex([], freq="D").array)
 
 
 def _column(batch: Any, path: KeyPath) -> Any:

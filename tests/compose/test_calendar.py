@@ -207,3 +207,21 @@ def test_the_report_names_the_zone_and_the_local_days(tmp_path):
     assert all(
         text in page for text in ("window from (Asia/Tokyo)", ">2025-02-01<", ">2025-03-01<")
     )
+
+
+@pytest.mark.parametrize("days", [dt.date(2024, 3, 1), "2024-03-01", [pd.Timestamp("2024-03")] * 2])
+def test_dates_that_fall_on_the_day_before_are_pointed_out(days, tmp_path):
+    values, west = [1] * np.size(days), {"window": "1mo", "timezone": "America/New_York"}
+    with pytest.warns(se.MetricWarning, match="fall on the day before"):
+        se.Windowed(se.Mean(), **west).update(values, time=days)
+    monitor = se.Monitor(tmp_path / "store.db", se.MAE(), **west)
+    with pytest.warns(se.MetricWarning, match="fall on the day before"):
+        monitor.log_predictions(range(len(values)), values, time=days)
+    east = se.Windowed(se.Mean(), "1mo", timezone=BERLIN).update(values, time=days)
+    assert east.history()[0].start.month == 3
+
+
+def test_a_fixed_offset_is_not_the_zone_that_it_is_named_after():
+    daily = se.Windowed(se.Mean(), "1d", timezone=dt.timezone(HOUR, "CET"))
+    [day] = daily.update(1, time="2024-07-27T22:30Z").history()
+    assert day.start.isoformat() == "2024-07-27T00:00:00+01:00"

@@ -132,6 +132,34 @@ def test_lists_of_unequal_length_flatten(library):
         se.Accuracy().update(*lists)
 
 
+def test_a_map_that_pandas_holds_as_pairs():
+    require("pandas")
+    pairs = CONTAINERS["map"](require("pyarrow")).to_pandas()
+    assert se.LogLoss().update([0, 1], pairs) == se.LogLoss().update([0, 1], RECORDS)
+
+
+@pytest.mark.parametrize("kind", ["months", "intervals"])
+def test_ranges_in_arrow_are_the_same_groups(kind):
+    pd, pa = require("pandas"), require("pyarrow")
+    keys = pd.Series(RANGES["cut"](pd).array.astype("interval"))
+    keys = RANGES[kind](pd) if kind in RANGES else keys
+    found, expected = (
+        se.GroupBy(se.Mean()).update(range(5), group=given) for given in (pa.array(keys), keys)
+    )
+    assert found.result() == expected.result()
+
+
+@LIBRARIES
+def test_a_null_among_lists_is_one_missing_row(library):
+    truth, predicted = [[0, 1], None, [0], [1, 1]], [[0, 0], [1, 1, 1], [0], None]
+    grouped = se.GroupBy(se.Accuracy(flatten=True, missing="skip"))
+    grouped.update(lists_in(library, truth), lists_in(library, predicted), group=list("abcd"))
+    assert (grouped.result(), grouped.skipped) == ({"a": 0.5, "c": 1.0}, 2)
+    loss = se.LogLoss(class_axis=-1, missing="skip")
+    loss.update([[0], None, [1, 0]], [SCORES[:1], None, SCORES[::-1]])
+    assert loss.result() == pytest.approx(metrics.log_loss([0, 1, 0], [*SCORES, SCORES[0]]))
+
+
 def test_lists_that_do_not_pair_up_are_refused():
     with pytest.raises(se.InputError, match=r"has 2 value\(s\) at row 0 and y_pred has 1"):
         se.Accuracy(flatten=True).update([[0, 1], [0]], [[0], [1, 0]])

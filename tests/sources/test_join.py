@@ -1,5 +1,8 @@
 """`join=` and `where=` give the rows that pandas would."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,6 +190,19 @@ def test_a_condition_confuses_no_cells_that_are_alike_as_floats(where, total, sa
     )
     mean = se.evaluate(path, se.Mean(), y_true="y", where=where)
     assert round(mean.result() * mean.count) == total
+
+
+def test_periods_in_parquet_stay_periods_in_a_new_process_and_through_a_join(save, write):
+    months = pd.PeriodIndex(["2024-01", "2024-02"], freq="M")
+    path = write(pd.DataFrame({"id": [1, 2], "p": [1, 2], "month": months}), "s.parquet")
+    given = {"y_true": "y", "y_pred": "p", "join": save("id,y\n1,0\n2,0\n"), "on": "id"}
+    grouped = se.evaluate(path, se.GroupBy(se.MAE()), **given, group="month")
+    assert grouped.result() == {months[0]: 1, months[1]: 2}
+    with pytest.raises(se.InputError, match="expected datetimes"):
+        se.evaluate(path, se.Windowed(se.MAE(), "1mo"), **given, time="month")
+    command = [sys.executable, "-m", "streameval", "evaluate", str(path), "-m", "mean"]
+    printed = subprocess.check_output([*command, "--true", "p", "--by", "month"], text=True)
+    assert "2024-02" in printed
 
 
 def test_a_condition_finds_whole_words_in_a_list(save):
