@@ -23,6 +23,7 @@ from streameval.extras import needs_extra
 from streameval.inputs.needs import PREDICTION, Need
 from streameval.monitor.alerts.drift import Drift
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
+from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.log import logger
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.serve.overview import Figures, Overview
@@ -213,6 +214,7 @@ def status(
     """Show the newest window that has labels, its segments, the join's counts and the alerts."""
     with Monitor(store, read_only=True) as monitor, monitor._reading() as view:
         overview = Overview.of(view)
+        voice_doubts(view, view.current(), overview.segments)
     if style is Style.JSON:
         print_json(strict(overview.as_tree()))
         return

@@ -25,7 +25,7 @@ from streameval.messages import Message, message_of
 from streameval.monitor.join.checks import refused_rows
 from streameval.monitor.monitor import Monitor
 from streameval.sources import paths
-from streameval.sources.columns import Field, NoSuchColumn, side_by_side, takes_lists
+from streameval.sources.columns import Field, NoSuchColumn, SeveralModels, side_by_side, takes_lists
 from streameval.sources.epochs import check_unit, in_seconds, with_unit_advice
 from streameval.sources.files import Reader
 from streameval.sources.options import TextOptions
@@ -61,6 +61,7 @@ class Feed:
             self._fields[name] = [Field(title, role) for title in titles]
         self._arguments = {f: name for name, fields in self._fields.items() for f in fields}
         self._names = list(dict.fromkeys(field.name for field in self._arguments))
+        self._models = SeveralModels(monitor._settings.metric, self._fields)
         self.taken = self.refused = 0
 
     def read(self, name: str) -> None:
@@ -111,6 +112,7 @@ class Feed:
                 given["time"] = in_seconds(given["time"], self._time_unit)
             self._log(**given)
             self.taken += len(rows)
+            self._models.point_out(given)
 
         for start in range(0, piece.size, BATCH_ROWS):
             rows = np.arange(start, min(piece.size, start + BATCH_ROWS))

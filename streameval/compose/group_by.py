@@ -31,7 +31,7 @@ from streameval.inputs.groups import (
 )
 from streameval.inputs.needs import Need
 from streameval.inputs.ranges import load_range, range_kind
-from streameval.inputs.twins import near_twins, twins_text
+from streameval.inputs.twins import doubt_of_groups, near_twins
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle, Layout
 from streameval.states.tally import ROWS
@@ -267,8 +267,7 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
                 twins = shelves[0].near_twins()
             else:
                 twins = near_twins(dict.fromkeys(key for shelf in shelves for key in shelf.slots))
-            more = f", and so do {len(twins) - 1:,} more such pairs" if twins[1:] else ""
-            yield f"{twins_text(twins[0])} count as different groups{more}" if twins else None
+            yield doubt_of_groups(twins)
 
     def _count(self, states: Bundle) -> int:
         shelf = states[self._spec].shelf

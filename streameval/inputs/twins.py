@@ -31,3 +31,9 @@ def twins_text(pair: tuple[str, str]) -> str:
     """Write two near twins so that the difference shows, with escapes if they look the same."""
     first, second = (unicodedata.normalize("NFKC", text) for text in pair)
     return " and ".join(map(ascii if first == second else repr, pair))
+
+
+def doubt_of_groups(twins: list[tuple[str, str]]) -> str | None:
+    """Word the warning for near twins among group keys, if there are any."""
+    more = f", and so do {len(twins) - 1:,} more such pairs" if twins[1:] else ""
+    return f"{twins_text(twins[0])} count as different groups{more}" if twins else None

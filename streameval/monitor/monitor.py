@@ -13,13 +13,14 @@ from typing import Any, Self
 from streameval.accumulator import Accumulator
 from streameval.arrays import Floats
 from streameval.compose.windowed import Window, Windowed
-from streameval.errors import InputError, StoreError, warn
+from streameval.errors import InputError, StoreError
 from streameval.extras import needs_extra
 from streameval.inputs import parameters, times
 from streameval.monitor import arguments
 from streameval.monitor.alerts import checker, drift, events
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
+from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.join import pairing
 from streameval.monitor.log import logger
 from streameval.monitor.settings import Settings
@@ -160,12 +161,10 @@ class Monitor:
         """Return the result of the window whose last pane holds `at`, or the newest with labels."""
         with self._reading() as store:
             last = _last_pane(store, at)
-            form = store.form | pairing.stored_notes(store)
-            doubts = self._settings.metric._doubts(form, lambda: [store.window(last).states])
-            for doubt in filter(None, dict.fromkeys(doubts)):
-                warn(doubt)
             if self._settings.is_grouped:
-                return self._by_group(store.segments(last))
+                voice_doubts(store, last, segments := store.segments(last))
+                return self._by_group(segments)
+            voice_doubts(store, last)
             return self._settings.metric._compute(store.window(last).states)
 
     def coverage(self, at: Any = None) -> float:
@@ -177,12 +176,14 @@ class Monitor:
     def segments(self, at: Any = None) -> dict[Any, CoveredWindow]:
         """Return that window for each group, sorted. Rows with no group are under None."""
         with self._reading() as store:
-            found = store.segments(_last_pane(store, at))
+            found = store.segments(last := _last_pane(store, at))
+            voice_doubts(store, last, found)
         return {key: self._window(rows) for key, rows in found.items()}
 
     def history(self) -> list[CoveredWindow]:
         """List, oldest first, the windows that end with an occupied pane and have lost no row."""
         with self._reading() as store:
+            voice_doubts(store, store.current())
             if not self._settings.is_grouped:
                 return [self._window(rows) for _, rows in store.windows(*ALL_PANES)]
             windows = []

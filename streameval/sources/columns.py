@@ -34,7 +34,7 @@ class ColumnChoice:
     def __init__(
         self, metric: Accumulator[Any], named: Mapping[str, Any], time_unit: str = "s"
     ) -> None:
-        needs, meanings = metric._layout.needs, metric._layout.meanings
+        needs = metric._layout.needs
         self._time_unit = check_unit(time_unit, named.get("time") is not None)
         given = {argument: names_in(argument, value) for argument, value in named.items()}
         self._fields: dict[str, list[Field]] = {}
@@ -51,13 +51,7 @@ class ColumnChoice:
         self.names = list(dict.fromkeys(field.name for field in self.fields))
         self.batch_rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
         self.takes_lists = takes_lists(metric)
-        is_explained = any(meaning.classes or meaning.from_logits for meaning in meanings)
-        may_be_models = Need.TRUE_LABELS in needs and not is_explained and not self.takes_lists
-        self._doubtful = [
-            argument
-            for argument, fields in self._fields.items()
-            if may_be_models and ARGUMENTS[argument].has_classes and len(fields) > 1
-        ]
+        self.point_out_models = SeveralModels(metric, self._fields).point_out
 
     def arguments(self, column: Callable[[Field], Any]) -> dict[str, Any]:
         """Return the keywords for `update`."""
@@ -75,22 +69,6 @@ class ColumnChoice:
         """Return an argument's first column, or any column for none."""
         return self._fields[argument][0].name if argument in self._fields else self.names[0]
 
-    def point_out_models(self, arguments: Mapping[str, Any]) -> None:
-        """Warn, on the first rows taken, if columns read as classes look like several models."""
-        doubtful, self._doubtful = self._doubtful, []
-        for argument in doubtful:
-            source = open_source(argument, arguments[argument])
-            if _look_like_models(source.read(0, min(source.shape[0], _SAMPLE_ROWS)).values):
-                names = [field.name for field in self._fields[argument]]
-                advice = "to compare models, evaluate each by itself; if these are classes, "
-                warn(
-                    f"the columns {listing(names)} of "
-                    + keyword(f"{argument}=")
-                    + f" were read as one model's scores for the classes 0 to {len(names) - 1}, "
-                    "though they do not add up to 1"
-                    + remedy(advice + "name them in " + keyword("classes="))
-                )
-
     def in_columns(self, error: InputError, start: int | None, base: int) -> Message:
         """Restate the refusal of rows from `start` on, with columns, and rows shown from `base`."""
 
@@ -106,6 +84,37 @@ class ColumnChoice:
             return part._replace(text=text)
 
         return with_unit_advice(message_of(error).reworded(word))
+
+
+class SeveralModels:
+    """The arguments with several columns that nothing says are classes."""
+
+    def __init__(self, metric: Accumulator[Any], fields: Mapping[str, list[Field]]) -> None:
+        needs, meanings = metric._layout.needs, metric._layout.meanings
+        is_explained = any(meaning.classes or meaning.from_logits for meaning in meanings)
+        may_be_models = Need.TRUE_LABELS in needs and not is_explained and not takes_lists(metric)
+        self._fields = fields
+        self._doubtful = [
+            name
+            for name, argument in ARGUMENTS.items()
+            if may_be_models and argument.has_classes and len(fields.get(name, ())) > 1
+        ]
+
+    def point_out(self, arguments: Mapping[str, Any]) -> None:
+        """Warn, on the first rows taken, if columns read as classes look like several models."""
+        doubtful, self._doubtful = self._doubtful, []
+        for argument in doubtful:
+            source = open_source(argument, arguments[argument])
+            if _look_like_models(source.read(0, min(source.shape[0], _SAMPLE_ROWS)).values):
+                names = [field.name for field in self._fields[argument]]
+                advice = "to compare models, evaluate each by itself; if these are classes, "
+                warn(
+                    f"the columns {listing(names)} of "
+                    + keyword(f"{argument}=")
+                    + f" were read as one model's scores for the classes 0 to {len(names) - 1}, "
+                    "though they do not add up to 1"
+                    + remedy(advice + "name them in " + keyword("classes="))
+                )
 
 
 def takes_lists(metric: Accumulator[Any]) -> bool:

@@ -8,6 +8,7 @@ import streameval as se
 from streameval.monitor import arguments
 from streameval.monitor.store import panes
 from tests.monitor.rows import START, counts, suite
+from tests.support import require
 
 GOOD = {"ids": ["c", "d"], "y_pred": [0, 1], "y_score": [0.2, 0.9], "time": START, "group": "fr"}
 
@@ -166,3 +167,13 @@ def test_bad_settings_leave_no_file(path, metric, settings, message):
     with pytest.raises(se.InputError, match=message):
         se.Monitor(path, metric, **settings)
     assert not path.exists()
+
+
+def test_frames_whose_classes_come_in_another_order_are_refused(path):
+    tags = require("pandas").DataFrame({"cat": [1], "dog": [0]})
+    monitor = se.Monitor(path, se.HammingLoss(multilabel=True))
+    monitor.log_predictions([1], tags)
+    with pytest.raises(se.InputError, match=r"are named \['dog', 'cat'\]"):
+        monitor.log_labels([1], tags[["dog", "cat"]])
+    monitor.log_labels([1], tags)
+    assert monitor.result() == 0

@@ -127,3 +127,24 @@ def test_mistakes_give_one_line_and_no_file(run, path, arguments, message):
     (line,) = run(arguments[0], path, *arguments[1:], status=2).err.splitlines()
     assert message in line
     assert not path.exists()
+
+
+def test_two_models_and_doubtful_rows_are_pointed_out_as_by_evaluate(path, tmp_path, capsys):
+    log = tmp_path / "log.csv"
+    log.write_text("id,y,a,b,size\n1,0,0,0,medium\n2,1,1,1,MEDIUM\n")
+    ingest = ["monitor", "ingest", str(path)]
+    main(["monitor", "init", str(path), "-m", "accuracy", "--window", "1200mo"])
+    assert main([*ingest, "predictions", str(log), "--pred=a", "--pred=b", "--by=size"]) == 0
+    assert "were read as one model's scores" in capsys.readouterr().err
+    main([*ingest, "labels", str(log), "--true=y"])
+    main(["monitor", "status", str(path)])
+    assert "'MEDIUM' and 'medium' count as different groups" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("read", ["segments", "history"])
+def test_every_reading_warns_of_a_positive_label_that_never_came(read, path):
+    monitor = se.Monitor(path, se.BrierScore(pos_label="Spam"))
+    monitor.log_predictions([1, 2], y_score=[0.9, 0.1])
+    monitor.log_labels([1, 2], ["spam", "ham"])
+    with pytest.warns(se.MetricWarning, match="never came"):
+        getattr(monitor, read)()

@@ -9,9 +9,11 @@ from streameval.arrays import Floats, Ints
 from streameval.errors import InputError
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, joined
+from streameval.inputs.needs import Need
 from streameval.inputs.negatives import is_note
 from streameval.inputs.screening import missing_values
-from streameval.monitor.arguments import Ids, Predictions, read_column
+from streameval.inputs.titles import check_titles
+from streameval.monitor.arguments import Columns, Ids, Predictions, read_column
 from streameval.monitor.join import waiting
 from streameval.monitor.join.checks import (
     check_early_labels,
@@ -32,6 +34,7 @@ from streameval.monitor.store.view import MonitorStore
 def add_predictions(store: MonitorStore, predictions: Predictions) -> Floats | None:
     """Join predictions, and return the rows that they complete."""
     settings, ids, earlier = store.settings, predictions.ids, store.shape
+    _check_titles(store, predictions.columns)
     predictions.columns = at_fixed_width(settings, earlier, predictions.columns)
     shape = earlier or first_shape(settings, predictions.columns)
     shape = store.shape = with_predictions(
@@ -57,6 +60,7 @@ def add_predictions(store: MonitorStore, predictions: Predictions) -> Floats | N
 def add_labels(store: MonitorStore, ids: Ids, truth: Column) -> Floats | None:
     """Join labels, and return the rows that they complete."""
     shape = store.shape
+    _check_titles(store, {"y_true": truth})
     truth = without_one_hot(store.settings, shape, truth)
     if shape is None:
         check_early_labels(store.settings, truth)
@@ -71,6 +75,18 @@ def add_labels(store: MonitorStore, ids: Ids, truth: Column) -> Floats | None:
     if shape is None or not len(new.paired):
         return None
     return _score(store, shape, ids, new, np.hstack([new.partners, halves[new.paired]]))
+
+
+def _check_titles(store: MonitorStore, columns: Columns) -> None:
+    """Truth and predictions never meet as frames, so the first names of classes are kept."""
+    for name, column in columns.items():
+        if column.titles and Need.TRUE_LABELS in store.settings.needs:
+            if (kept := get_document(store.connection, "titles")) is None:
+                put_document(store.connection, "titles", json.dumps(list(column.titles)))
+                continue
+            with decoding("names of the columns"):
+                first = tuple(json.loads(kept))
+            check_titles(name, column.titles, first)
 
 
 def _score(
