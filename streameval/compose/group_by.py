@@ -100,7 +100,7 @@ class ByGroup(WrapperSpec[Groups]):
 
     def read(self, batch: Batch) -> Rows:
         keys = group_keys(batch)
-        if self.names:
+        if self.names and not isinstance(self.names, key_names.Found):
             key_names.check_names(self.names, batch.form)
         return keys, self.inner.read(batch)
 
@@ -293,7 +293,9 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
         return self._spec.names
 
     def _named(self, names: Names) -> Self:
-        return self._from_config({"names": names} | self._config())
+        own = self._spec.names
+        is_declared = own and not isinstance(own, key_names.Found)
+        return self._from_config(self._config() | {"names": own if is_declared else names})
 
 
 def _canonical(key: Any) -> Any:

@@ -16,10 +16,16 @@ Names: TypeAlias = tuple[str, ...]
 SINGLE = "a single key"
 
 
+class Found(tuple[str, ...]):
+    """Names that nobody declared, but `evaluate` filled in. They bind no later use."""
+
+    __slots__ = ()
+
+
 def as_names(given: Any) -> Names | None:
     """Accept a name, distinct names, or None."""
-    if given is None:
-        return None
+    if given is None or isinstance(given, Found):
+        return given or None
     names = (given,) if isinstance(given, str) else parameters.sequence("names", given)
     if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise InputError(f"names must be distinct strings, not {given!r}")

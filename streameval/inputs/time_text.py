@@ -5,7 +5,7 @@ import datetime as dt
 import re
 import zoneinfo
 
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.messages import remedy
 
 # Python would also read some epoch times as dates, since it takes any character for the "T".
@@ -13,6 +13,7 @@ _STARTS_WITH_DATE = re.compile(r"\d{4}-|\d{8}T")
 _ZONE = re.compile(r"(.*\d) *(?:([A-Za-z]{2}[\w/+-]*)|\[([\w/+-]+)\])")
 _LOOSE_DATE = re.compile(r"^(\d{4})([-/.])(\d\d?)\2(\d\d?)(?!\d)(?:[ T]+(\d\d?)(?=:))?")
 _NAMED_OFFSET = re.compile(r"(?<=\d) *(?:UTC|GMT)([+-])(\d\d?)(?::?(\d\d))?$")
+_END_OF_DAY = re.compile(r"(?<=\d[T ])24(:00(?::00(?:\.0+)?)?)(?![\d:.])")
 _EXPECTED = "expected datetimes or epoch seconds, or ISO 8601 text such as 2025-01-31 09:30:00"
 
 
@@ -41,9 +42,10 @@ def parse_time(text: str) -> dt.datetime:
     if not _STARTS_WITH_DATE.match(text):
         raise InputError(_EXPECTED)
     named = None if text[-1].isdigit() and "/" not in text else _ZONE.fullmatch(text)
+    clock, days = _END_OF_DAY.subn(r"00\1", named[1] if named else text)
     try:
-        moment = dt.datetime.fromisoformat(named[1] if named else text)
-    except ValueError:
+        moment = dt.datetime.fromisoformat(clock) + dt.timedelta(days)
+    except (ValueError, OverflowError):
         raise InputError(_EXPECTED) from None
     if moment.tzinfo is not None:
         return moment
@@ -57,6 +59,8 @@ def in_zone(local: dt.datetime, zone: str) -> dt.datetime:
     advice = remedy("write an offset such as +01:00, or a zone such as Europe/London")
     try:
         moment = local.replace(tzinfo=zoneinfo.ZoneInfo(zone))
+        is_repeated = moment.replace(fold=1).timestamp() > moment.timestamp()
+        moment = moment.replace(fold=is_repeated)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         moment = None
     # The database has a zone called CET, whose clocks are an hour off CET all summer.
@@ -65,4 +69,7 @@ def in_zone(local: dt.datetime, zone: str) -> dt.datetime:
             raise InputError(f"the zone abbreviation {zone} is ambiguous" + advice)
     elif moment is None:
         raise InputError(f"the time zone {zone!r} is unknown" + advice)
+    elif is_repeated:
+        problem = f"some times came twice in {zone}, and count as the second"
+        warn(problem + remedy("write them with their offset"))
     return moment

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from streameval.accumulator import A
+from streameval.compose.key_names import Found
 from streameval.compose.wrapper import Composite, template_of
 from streameval.errors import InputError
 from streameval.inputs import parameters
@@ -122,8 +123,9 @@ def evaluate(
     )
     total = _folded(source, metric, selection, options, query, threads, progress)
     keys = tuple(map(str, names_in("group", group) or ()))
-    if isinstance(total, Composite) and keys and len({*keys}) == len(keys):
-        return total._named(keys)._holding(total._store.contents())
+    if isinstance(total, Composite) and keys:
+        names = Found(keys if len({*keys}) == len(keys) else ())
+        return total._named(names)._holding(total._store.contents())
     return total
 
 

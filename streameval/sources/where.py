@@ -95,6 +95,8 @@ class Condition:
         if pc.any(pc.match_substring_regex(values, is_word)).as_py():
             return None
         numbers = _without_nan(cells.numbers(values, self._decimal if form == "csv" else "."))
+        if numbers.null_count == len(numbers):
+            return pa.nulls(len(numbers))  # of no type, since other pieces may hold lists
         digits = _where_present(numbers, pc.utf8_trim_whitespace(values))
         for kind in (pa.int64(), pa.uint64()):  # as a float, a long id would be rounded
             with contextlib.suppress(pa.ArrowInvalid):

@@ -97,3 +97,14 @@ def test_near_twins_differ_in_case_spacing_or_form():
     assert near_twins([("a", "x"), ("a ", "y"), ("a ", "A")]) == [("a", "a ")]
     [accents] = near_twins(["\xe9", "e\u0301", "e"])
     assert twins_text(accents) == r"'\xe9' and 'e\u0301'"
+
+
+def test_the_end_of_a_day_and_a_repeated_hour_in_text():
+    def start(text):
+        return se.Windowed(se.Mean(), "1m").update(1, time=text).history()[0].start.isoformat()
+
+    assert start("2024-01-01 24:00:00") == start("2024-01-01T24:00Z") == start("2024-01-02")
+    with pytest.raises(se.InputError, match="expected datetimes"):
+        start("2024-01-01 24:00:01")
+    with pytest.warns(se.MetricWarning, match="came twice in Europe/Berlin"):
+        assert start("2024-10-27 02:30 Europe/Berlin") == "2024-10-27T01:30:00+00:00"

@@ -241,3 +241,14 @@ def test_the_limit_on_groups_holds_across_workers():
 def test_bad_calls_are_refused(source, options, message):
     with pytest.raises(se.InputError, match=message):
         se.evaluate(source, se.Accuracy(), **{"y_true": "label", "y_pred": "pred"} | options)
+
+
+@pytest.mark.parametrize("group", ["b", ["a", "b"]])
+def test_a_result_serves_as_the_metric_for_other_groups(group, tmp_path):
+    log = {"y": [1, 2], "a": ["x", "x"], "b": [5, 6]}
+    first = se.evaluate(log, se.GroupBy(se.Mean()), y_true="y", group="a")
+    first.save(tmp_path / "a.state")
+    assert se.load(tmp_path / "a.state").names == first.names == ("a",)
+    again = se.evaluate(log, first, y_true="y", group=group)
+    assert (again.names, again.rollup("b").result()) == (tuple(group), {5: 1, 6: 2})
+    assert first.reset().update(1, group=("x", 5)).result() == {("x", 5): 1}

@@ -208,6 +208,8 @@ def test_periods_in_parquet_stay_periods_in_a_new_process_and_through_a_join(sav
 def test_a_condition_finds_whole_words_in_a_list(save):
     path = save('{"y": 1, "tags": ["cat"]}\n{"y": 2, "tags": ["cattle"]}\n{"y": 4}', "a.jsonl")
     assert se.evaluate(path, se.Mean(), y_true="y", where="'cat' IN tags").result() == 1
+    shards = [save('{"y": 1, "s": [0.1, 0.9]}', "b.jsonl"), save('{"y": 2, "s": null}', "c.jsonl")]
+    assert se.evaluate(shards, se.Mean(), y_true="y", where="s[2] > 0.5").result() == 1
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])
