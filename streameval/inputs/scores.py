@@ -119,6 +119,13 @@ def _spread(batch: Batch, name: str, classes: Sequence[Label], omitted: float) -
     return scores
 
 
+def check_keys(name: str, keys: Sequence[Label], classes: Sequence[Label]) -> None:
+    """Refuse a mapping with a score for something that is no class."""
+    if strangers := [key for key in keys if key not in classes]:
+        advice = remedy("list every class in " + keyword("classes="))
+        raise refusal(name, f"has a score for {strangers[0]!r}" + advice)
+
+
 def score_columns(
     batch: Batch, name: str, classes: Classes, omitted: float
 ) -> tuple[Array, Sequence[Label]]:
@@ -127,9 +134,7 @@ def score_columns(
     scores = raw_numbers(batch, name)
     named: Sequence[Label] = range(width_of(scores)) if classes is None else classes
     if keys is not None:
-        if strangers := [key for key in keys if key not in named]:
-            advice = remedy("list every class in " + keyword("classes="))
-            raise refusal(name, f"has a score for {strangers[0]!r}" + advice)
+        check_keys(name, keys, named)
         scores = _spread(batch, name, named, omitted)
     if width_of(scores) != len(named):
         raise unlike_classes(name, f"{width_of(scores)} column(s)", named)

@@ -16,7 +16,7 @@ from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.labels import Labels, one_hot_positions
 from streameval.inputs.mappings import with_integer_keys
 from streameval.inputs.needs import Need, argument_of
-from streameval.inputs.scores import Classes, ScoreMeaning, are_binary
+from streameval.inputs.scores import Classes, ScoreMeaning, are_binary, check_keys
 from streameval.inputs.screening import missing_values
 from streameval.inputs.titles import check_titles
 from streameval.messages import keyword, remedy
@@ -107,6 +107,8 @@ class _Fitting:
         values, places = _spread(scores, labels)
         is_read_whole = not all(_reads_one(m, scores) for m in self._meanings)
         if is_read_whole and _has_others(scores, labels):
+            for classes in filter(None, (meaning.classes for meaning in self._meanings)):
+                check_keys(self._name, scores.keys or (), classes)
             raise self._refusal(scores, labels)
         if self._picks_best and any(meaning.classes is None for meaning in self._meanings):
             # A record does not keep the order of its keys, which settles a tie.
