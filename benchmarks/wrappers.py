@@ -147,6 +147,18 @@ def merging():
     )
 
 
+def large_tables(classes=2000):
+    """A hash table that is filled in another's order can take quadratic time at some sizes."""
+    cells, each = np.random.default_rng(0).permutation(classes**2), []
+    for size in range(1_000_000, 3_500_000, 325_000):
+        table = se.ConfusionMatrix().update(*np.divmod(cells[:size], classes))
+        seconds = race(table.copy, lambda t=table: t + t, table.to_bytes, seconds=0)
+        each.append(np.divide(seconds, size))
+    for name, times in zip(("copy", "+", "to_bytes"), np.transpose(each), strict=True):
+        work = f"`{name}` of 1 to 3.3 million cells, each, at the slowest size"
+        within(work, times.max(), "the median", np.median(times), None)
+
+
 def saving():
     suite = se.Suite([se.MAE(), se.MSE(), se.RMSE(), se.R2()]).update(
         *random.normal(size=(2, ROWS))
@@ -167,6 +179,7 @@ def main():
     adding_shards()
     rolling()
     merging()
+    large_tables()
     saving()
 
 

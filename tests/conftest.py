@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from streameval.feeding import lanes
 from tests.support import require
 
 settings.register_profile(
@@ -12,6 +13,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+lanes._CALLS_BEFORE_ANY_LANE = 0  # so that no test depends on those before it
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -23,47 +23,38 @@ def lost() -> Any:
     return LOST
 
 
-class Follower:
-    """Stand-ins for states that have taken every row but those in an open lane.
+def follow(
+    lane: Lane, states: Bundle, reader: Callable[[Bundle], Callable[[], Any]], lock: threading.RLock
+) -> Callable[[], Any]:
+    """Return a function for the result of states together with the rows of an empty, open lane.
 
-    Attributes
-    ----------
-    result : callable
-        Returns the result with the rows that wait, or LOST once it can no longer tell.
-    stop : callable
-        Says that the lane or the states are about to change. Hold the lock.
+    It gives LOST once it can no longer tell, as after the lane is shut.
     """
+    done, is_live = 0, True
 
-    def __init__(
-        self,
-        lane: Lane,
-        states: Bundle,
-        reader: Callable[[Bundle], Callable[[], Any]],
-        lock: threading.RLock,
-    ) -> None:
-        stand_ins, stepper = stand_in(states.layout, states)
-        steps, read, head = stepper(lane.live_columns()), reader(stand_ins), lane.head
-        done, is_live = 0, True
+    def stop() -> None:
+        nonlocal is_live
+        is_live = False
 
-        def result() -> Any:
-            nonlocal done
-            with lock:
-                row, count = done, head[COUNT]
-                if count - row > MAX_BEHIND or not is_live:
-                    return LOST
-                done = _NOT_WHOLE
-                try:
-                    while row < count:
-                        for step in steps:
-                            step(row, 1)
-                        row += 1
-                except ArithmeticError:
-                    return LOST
-                done = row
-                return read() if is_live else LOST  # a signal handler may have come between
+    lane.when_shut = stop
+    stand_ins, stepper = stand_in(states.layout, states)
+    steps, read, head = stepper(lane.live_columns()), reader(stand_ins), lane.head
 
-        def stop() -> None:
-            nonlocal is_live
-            is_live = False
+    def result() -> Any:
+        nonlocal done
+        with lock:
+            row, count = done, head[COUNT]
+            if count - row > MAX_BEHIND or not is_live:
+                return LOST
+            done = _NOT_WHOLE
+            try:
+                while row < count:
+                    for step in steps:
+                        step(row, 1)
+                    row += 1
+            except ArithmeticError:
+                return LOST
+            done = row
+            return read() if is_live else LOST  # a signal handler may have come between
 
-        self.result, self.stop = result, stop
+    return result

@@ -1,6 +1,6 @@
 """A buffer for the small calls of one signature, behind a gate that knows what may pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,12 +15,14 @@ from streameval.inputs.needs import ARGUMENTS, Role, RowOptions
 from streameval.kernels import gate
 from streameval.states.bundle import Layout
 from streameval.states.journal import remember_items
+from streameval.states.sums.custom import CustomTerm
 
 Offer: TypeAlias = Callable[[Any, Any, Any], bool]
 
 _FIRST_ROWS = 64  # a buffer grows with use, since a program may hold thousands of accumulators
 _MAX_VALUES = 2**17  # they stay in the processor's cache
 _MAX_KNOWN = 2**17
+_FEW = 2**13
 _SLACK = 0.01  # within the totals that a metric on probabilities takes without a warning
 
 
@@ -92,9 +94,15 @@ class _Slot:
         self.set_range()
 
     def allow(self, new_keys: int) -> None:
-        """Let so many keys that are not known pass, and labels if any will do."""
-        wanted = new_keys if self.is_key else _MAX_KNOWN * self._takes_any
-        self._record["spare"] = min(wanted, _MAX_KNOWN - len(self.known))
+        """Let so many values that are not known pass."""
+        self._record["spare"] = min(new_keys, _MAX_KNOWN - len(self.known))
+
+    def allow_a_few(self) -> None:
+        """The same where any value will do, so that knowing them all would only take memory."""
+        if self.is_key or self._takes_any:
+            if len(self.known) > _FEW:
+                self.forget()
+            self.allow(_FEW)
 
     def columns(self, rows: slice) -> dict[str, Column]:
         """Return some rows as the full path would have read them."""
@@ -110,6 +118,10 @@ class _Slot:
         return {f"{name}:{place}": from_codes(name, codes, part) for place, part in parts}
 
 
+def _nothing() -> None:
+    pass
+
+
 class Lane:
     """Rows that wait. Its gate needs no lock; all else needs the store's, and the lane shut.
 
@@ -119,10 +131,13 @@ class Lane:
         Takes `y_true, y_pred, keywords`, and tells whether the rows now wait here.
     head : memoryview
         Its first item is the number of rows that wait.
+    when_shut : callable
+        Stops whatever follows these rows.
     """
 
     def __init__(self, signature: Signature, form: Form, layout: Layout) -> None:
         self._form = form
+        self.when_shut: Callable[[], None] = _nothing
         self._words = np.zeros(1, gate.HEAD).view(np.int64)
         self.head = self._words.data
         records, scratch = np.zeros(len(signature), gate.FIELD), np.zeros(gate.SCRATCH_WORDS)
@@ -150,6 +165,7 @@ class Lane:
         for slot in self.slots:
             slot.allocate(rows)
         self._capacity = rows
+        self._terms: dict[Hashable, Array] = {}
 
     def open(self) -> None:
         """Let the gate take rows."""
@@ -158,6 +174,8 @@ class Lane:
     def shut(self) -> None:
         """Have the gate decline every call, so that the buffers hold still."""
         self.head[gate.LIMIT] = 0
+        self.when_shut()
+        self.when_shut = _nothing
 
     @property
     def wanted(self) -> int:
@@ -172,11 +190,25 @@ class Lane:
         for slot in self.slots:
             slot.set_range()
 
-    def batch(self, rows: slice | None = None) -> Batch:
-        """Return the rows that wait, or some of them, as views of the buffers."""
-        rows = rows or slice(self.head[gate.COUNT])
+    def rows_from(self, start: int) -> Batch:
+        """Return the later of the rows that wait, as views of the buffers."""
+        rows = slice(start, self.head[gate.COUNT])
         columns = {name: part for slot in self.slots for name, part in slot.columns(rows).items()}
         return Batch(columns, dict(self._form))
+
+    def batch(self) -> Batch:
+        """Return all the rows that wait."""
+        batch = self.rows_from(0)
+        batch.memo = {key: terms[: batch.size] for key, terms in self._terms.items()}
+        return batch
+
+    def keep_users_terms(self, start: int, read: Batch) -> None:
+        """Keep what they gave for the newest rows, since they might give something else later."""
+        for key, values in read.memo.items():
+            if isinstance(key, tuple) and isinstance(key[-1], CustomTerm):
+                if key not in self._terms:
+                    self._terms[key] = np.empty(self._capacity)
+                self._terms[key][start : start + read.size] = values
 
     def live_columns(self) -> dict[str, Column]:
         """Return the whole buffers, in which later rows will appear too."""

@@ -5,7 +5,7 @@ to accept itself. So emptying a lane cannot fail, and a bad row still raises in 
 """
 
 import contextlib
-import sys
+import itertools
 import threading
 from collections.abc import Mapping
 from functools import partial
@@ -15,13 +15,17 @@ from streameval.feeding.intake import Intake
 from streameval.feeding.lane import Lane, Offer
 from streameval.feeding.signature import MAX_VALUES, Signature, Unsuited, signature_of
 from streameval.inputs.arguments import Arguments
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import Need, RowOptions
 from streameval.inputs.screening import screen
 from streameval.kernels.gate import COUNT
-from streameval.states.journal import atomically, is_changing, remember
+from streameval.states.journal import atomically, open_change, remember
 
 _MAX_LANES = 8
-_CALLS_BEFORE_A_LANE = 2  # a metric that is called once or twice never compiles a gate
+_CALLS_BEFORE_A_LANE = 2
+_CALLS_BEFORE_ANY_LANE = 100  # so that a short script never waits for the gate to compile
+_calls_of_all = itertools.count(1)
+# A gate needs the GIL, and objects that begin with a count and a type, as they do with it.
+_HAS_GATES = object.__basicsize__ == 16
 
 
 def decline(_y_true: Any, _y_pred: Any, _keywords: Any) -> bool:
@@ -72,11 +76,14 @@ class Lanes:
 
     def _allow_new_keys(self, lane: Lane) -> None:
         layout, states = self._intake.layout, self._intake.contents.states
-        room = states.room() if layout.is_limited else sys.maxsize
-        # A key that has passed has its group, unless its row was ignored or there are panes.
-        may_be_new = self._intake.options.ignore_label is not None or Need.TIME in layout.needs
+        room = states.room() if layout.is_limited else 0
+        # A key that has passed has its group, unless its row was left out or there are panes.
+        may_be_new = self._intake.options != RowOptions() or Need.TIME in layout.needs
         for slot in lane.slots:
-            if slot.is_key and may_be_new and len(slot.known) > room:
+            if not (slot.is_key and layout.is_limited):
+                slot.allow_a_few()
+                continue
+            if may_be_new and len(slot.known) > room:
                 slot.forget()
             slot.allow(room - may_be_new * len(slot.known))
 
@@ -89,12 +96,13 @@ class Lanes:
             start = lane.remembered_count()
             if not through_gate(*call):
                 raise Unsuited
-            batch = lane.batch(slice(start, lane.head[COUNT]))
+            batch = lane.rows_from(start)
             for spec in doubtful:
                 spec.read(batch)
+            lane.keep_users_terms(start, batch)
 
         def offer(y_true: Any, y_pred: Any, keywords: Any) -> bool:
-            if is_changing():
+            if open_change():
                 return False
             with lock:
                 try:
@@ -121,28 +129,24 @@ class Lanes:
         """Add the rows that wait to the contents."""
         self.shut()
         for lane in self.waiting():
-            try:
-                atomically(partial(self._empty, lane, at_once=sys.maxsize))
-            except Exception as error:
-                if self._intake.layout.checks_arguments_apart or isinstance(error, MemoryError):
-                    raise
-                # A user's term took each call, but may fail on several rows at once.
-                atomically(partial(self._empty, lane, at_once=1))
+            atomically(partial(self._empty, lane))
 
-    def _empty(self, lane: Lane, at_once: int) -> None:
-        count = lane.remembered_count()
-        for start in range(0, count, at_once):
-            batch = lane.batch(slice(start, min(start + at_once, count)))
+    def _empty(self, lane: Lane) -> None:
+        if lane.remembered_count():
+            batch = lane.batch()
             self._intake.add_batch(batch, self._intake.layout.read, finite=batch.columns.keys())
-        lane.head[COUNT] = 0
+            lane.head[COUNT] = 0
 
     def learn(self, passed: Mapping[str, Any], arguments: Arguments) -> None:
         """Prepare for calls like one that the full path has just taken."""
         layout, options = self._intake.layout, self._intake.options
-        if not (arguments.is_one_batch and 0 < arguments.size <= MAX_VALUES and _has_gil()):
+        if not (arguments.is_one_batch and 0 < arguments.size <= MAX_VALUES and _HAS_GATES):
             return
         self._small_calls += 1
-        if self._small_calls <= _CALLS_BEFORE_A_LANE:
+        if (
+            self._small_calls <= _CALLS_BEFORE_A_LANE
+            or next(_calls_of_all) <= _CALLS_BEFORE_ANY_LANE
+        ):
             return
         [batch] = arguments.batches()
         if any(column.values.size > MAX_VALUES for column in batch.columns.values()):
@@ -150,7 +154,9 @@ class Lanes:
         with contextlib.suppress(Unsuited):
             signature = signature_of(passed, batch, layout.needs, layout.takes_whole_weights)
             batch = screen(batch, options, layout.needs)
-            if not batch.size:
+            if not batch.size or not (
+                layout.checks_arguments_apart or options.ignore_label is None
+            ):
                 return
             if not (lane := self._lanes.get(signature)):
                 lane = Lane(signature, batch.form, layout)
@@ -165,8 +171,3 @@ class Lanes:
         self.shut()
         remember(self)
         self._lanes = {}
-
-
-def _has_gil() -> bool:
-    """Without one, a gate would need a lock."""
-    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())

@@ -61,12 +61,16 @@ def signature_of(
         raise Unsuited from None
     if None in columns:
         raise Unsuited
-    return tuple(
+    signature = tuple(
         _field(name, value, columns[name], batch, needs, whole_weights)
         if name in columns
         else Field(name, gate.NOTHING if value is None else gate.UNREAD)
         for name, value in passed.items()
     )
+    has_batches = any(field.axes and not field.keys for field in signature)
+    if has_batches and any(type(field.types) is tuple and not field.axes for field in signature):
+        raise Unsuited  # beside a batch, a tuple may be a column of keys
+    return signature
 
 
 def _field(
@@ -129,7 +133,7 @@ def parts_of(argument: str, columns: Mapping[str, Column]) -> dict[str, Column]:
 
 def _shape(value: Any) -> tuple[int, ...]:
     if type(value) is list:
-        shape = (len(value), *(_shape(value[0]) if type(value[0]) is list else ()))
+        shape = (len(value), *(_shape(value[0]) if value and type(value[0]) is list else ()))
     elif type(value) is np.ndarray or type(value) in _NUMBERS | _TEXT:
         shape = np.shape(value)
     else:

@@ -6,10 +6,10 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from streameval.errors import InputError, MergeError, StreamEvalError
+from streameval.errors import MergeError, StreamEvalError
 from streameval.feeding.contents import Contents
 from streameval.feeding.device.stage import Stage
-from streameval.feeding.follower import MAX_BEHIND, Follower, lost
+from streameval.feeding.follower import MAX_BEHIND, follow, lost
 from streameval.feeding.intake import Intake
 from streameval.feeding.lane import Lane, Offer
 from streameval.feeding.lanes import Lanes, decline
@@ -53,7 +53,7 @@ class Store:
     """
 
     __slots__ = (
-        "_follower",
+        "_born_in",
         "_intake",
         "_lanes",
         "_patience",
@@ -72,7 +72,7 @@ class Store:
         self.about = NOTHING  # what a saved file said of the rows; the accumulator keeps it up
         self.offer: Offer = decline
         self.follow: Callable[[], Any] = lost
-        self._follower: Follower | None = None
+        self._born_in = journal.open_change()
         self._patience = _READS_BEFORE_FOLLOWING
         self._intake = Intake(layout, options, contents)
         self._lanes = Lanes(self._intake, self.lock)
@@ -81,7 +81,7 @@ class Store:
     def contents(self) -> Contents:
         """Return the contents with every waiting row in them. Hold the lock while using them."""
         with self.lock:
-            if journal.is_changing():  # a signal handler, such as one that saves a checkpoint
+            if self._is_interrupted():
                 saved = journal.as_before(lambda: container.encode(self._copy_with_lanes().dump()))
                 return Contents.load(container.decode(saved), self._intake.layout)
             self._settle()
@@ -91,7 +91,7 @@ class Store:
     def for_checkpoint(self) -> "Store":
         """Return a store of these rows that reports no staged fault, so that saving succeeds."""
         with self.lock:
-            if journal.is_changing():
+            if self._is_interrupted():
                 return self
             self._settle()
             if not self._stage.warn_of_faults():
@@ -106,14 +106,16 @@ class Store:
             intake.add_batch(lane.batch(), layout.read)
         return copy
 
+    def _is_interrupted(self) -> bool:
+        """Tell whether a signal handler has found this thread in the middle of a change."""
+        return journal.open_change() not in (None, self._born_in)
+
     def _begin_change(self) -> None:
-        if journal.is_changing():
+        if self._is_interrupted():
             raise StreamEvalError(
                 "a signal handler may read or save an accumulator, not change one"
             )
-        if follower := self._follower:
-            follower.stop()
-            self._follower, self.follow = None, lost
+        self.follow = lost
 
     def _settle(self) -> None:
         self._begin_change()
@@ -174,15 +176,16 @@ class Store:
             self._settle()
             try:
                 self._intake.add(arguments := self._intake.open(given))
-            except InputError:
-                self._lanes.forget()  # a gate may have met keys that now have no group
+            except BaseException:
+                if self._intake.layout.is_limited:
+                    self._lanes.forget()  # a gate may have met keys that now have no group
                 raise
             self._lanes.learn({"y_true": y_true, "y_pred": y_pred, **keywords}, arguments)
 
     def lane_to_follow(self) -> Lane | None:
         """Return the open lane, if results are being read every few rows. Hold the lock."""
         lane = self._lanes.open_lane
-        if not (lane and lane.head[COUNT] <= MAX_BEHIND) or journal.is_changing():
+        if not (lane and lane.head[COUNT] <= MAX_BEHIND) or journal.open_change():
             self._patience = max(self._patience, _READS_BEFORE_FOLLOWING)
             return None
         self._patience = max(0, self._patience - 1)
@@ -190,10 +193,11 @@ class Store:
 
     def start_following(self, lane: Lane, reader: Callable[[Bundle], Callable[[], Any]]) -> None:
         """Have `follow` give the results of a lane's next rows. Hold the lock."""
+        states = self.contents().states
+        self._lanes.open(lane)
         try:
-            follower = Follower(lane, self.contents().states, reader, self.lock)
+            self.follow = follow(lane, states, reader, self.lock)
         except ArithmeticError:
             self._patience = _READS_AFTER_A_FAILURE
             return
-        self._lanes.open(lane)
-        self.offer, self._follower, self.follow = lane.offer, follower, follower.result
+        self.offer = lane.offer

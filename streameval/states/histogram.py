@@ -151,8 +151,7 @@ class Histogram(State):
 
     def columns(self) -> list[Bins]:
         """Return each column's bins, or nothing if there are no rows."""
-        if self._waiting:
-            pieces = self._waiting
+        if pieces := self._waiting:
             rows = _weighty(_joined(pieces))
             # One at a time, since a single change would keep all the old bins until its end.
             while self._waiting is pieces:

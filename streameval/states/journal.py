@@ -21,6 +21,7 @@ _ABSENT = object()
 class _Journal(NamedTuple):
     notes: list[list[Any]]  # each is a function that swaps, and its arguments: the old value last
     chores: list[Callable[[], object]]
+    token: object
 
 
 _open: dict[int, _Journal] = {}  # by thread
@@ -83,7 +84,7 @@ def _swap(notes: list[list[Any]]) -> None:
 
 def atomically(change: Callable[[], object]) -> None:
     """Make a change, or undo all of it. Within another, it is part of that one."""
-    thread, journal = get_ident(), _Journal([], [])
+    thread, journal = get_ident(), _Journal([], [], object())
     if thread in _open:
         change()
         return
@@ -99,9 +100,10 @@ def atomically(change: Callable[[], object]) -> None:
         chore()
 
 
-def is_changing() -> bool:
-    """Tell whether this thread is in the middle of a change, as a signal handler may find it."""
-    return get_ident() in _open
+def open_change() -> object | None:
+    """Return a token for the change that this thread is in the middle of, if any."""
+    journal = _open.get(get_ident())
+    return journal and journal.token
 
 
 def as_before(look: Callable[[], T]) -> T:
@@ -109,7 +111,7 @@ def as_before(look: Callable[[], T]) -> T:
 
     A look may tidy them, so it is undone too. It must return nothing that it has changed.
     """
-    thread, own = get_ident(), _Journal([], [])
+    thread, own = get_ident(), _Journal([], [], object())
     outer, _open[thread] = _open[thread], own
     _swap(outer.notes)
     try:

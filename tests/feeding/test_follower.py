@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import streameval as se
+from streameval.feeding.follower import lost
 from tests.registry import all_cases, rows
 from tests.registry.styles import calls
 
@@ -32,9 +33,9 @@ def assert_follows(template, sequence):
         with warnings.catch_warnings(action="ignore"):
             metric.update(**call)
             plain.update(**call)
-        follower = metric._store._follower
+        follower = metric._store.follow
         assert seen(metric) == seen(plain._holding(plain._snapshot())), call
-        followed += follower is not None and follower is metric._store._follower
+        followed += follower is not lost and follower is metric._store.follow
     assert metric == plain
     return followed
 

@@ -7,13 +7,14 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import streameval as se
-from tests.registry import one_of_each_layout, rows
+from tests.registry import Case, one_of_each_layout, rows
 from tests.registry.styles import calls
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -84,6 +85,7 @@ def scenes(case, operation):
         "merge": (start.copy, lambda metric: metric.merge(shard)),
         "read": (waiting, lambda metric: (metric.result(), metric.to_bytes())),
         "row and result": (lambda: waiting(True), lambda m: m.update(**singles[7]).result()),
+        "batch after rows": (lambda: waiting(True), lambda metric: metric.update(**new)),
         "reset": (waiting, lambda metric: metric.reset()),
     }[operation], lambda metric: metric.update(**new).to_bytes()
 
@@ -99,7 +101,7 @@ def every_moment(operation, cases):
         ends = [before.to_bytes(), after.to_bytes()]
         futures = [carry_on(before), carry_on(after)]
         metric = make()
-        for moment in moments(lambda: act(metric), tried):  # noqa: B023
+        for moment in moments(partial(act, metric), tried):
             yield make(), act, moment, carry_on, ends, futures
 
 
@@ -112,20 +114,33 @@ def test_an_exception_at_every_line(operation):
     for metric, act, moment, carry_on, _, futures in every_moment(operation, cases):
         error = next(errors)
         try:
-            traced(lambda: act(metric), at_moment(moment, lambda: throw(error)))  # noqa: B023
+            traced(partial(act, metric), at_moment(moment, partial(throw, error)))
         except error:
             struck += 1
         assert carry_on(metric) in futures, (metric, moment)
     assert struck > 20
 
 
-@pytest.mark.parametrize("operation", ["update", "read", "row and result"])
-def test_a_signal_handler_may_save_at_every_line(operation):
-    for metric, act, moment, _, ends, _ in every_moment(operation, one_of_each_layout()[::6]):
+class Gap(se.MeanMetric):
+    def term(self, y_true, y_pred):
+        return y_true - y_pred
+
+
+@pytest.mark.parametrize("operation", ["update", "read", "row and result", "batch after rows"])
+def test_a_signal_handler_may_read_and_save_at_every_line(operation):
+    cases = [Case(se.MAE(), rows.regression), Case(Gap(), rows.regression)]
+    for metric, act, moment, _, ends, _ in every_moment(
+        operation, cases + one_of_each_layout()[::6]
+    ):
         saved = []
-        save = at_moment(moment, lambda: saved.append(metric.to_bytes()))  # noqa: B023
-        traced(lambda: act(metric), save)  # noqa: B023
+
+        def handler(metric=metric, saved=saved):
+            metric.result()
+            saved.append(metric.copy().merge().to_bytes())
+
+        traced(partial(act, metric), at_moment(moment, handler))
         assert {*saved} <= {*ends}, (metric, moment)
+        assert repr(metric.result()) == repr(metric.copy().result()), (metric, moment)
         assert metric.to_bytes() == ends[1], (metric, moment)
 
 

@@ -118,6 +118,7 @@ def test_styles_that_take_turns_keep_the_order_of_rows():
     "metric",
     [
         se.GroupBy(se.Accuracy(), max_groups=9),
+        se.GroupBy(se.Accuracy(missing="skip"), max_groups=9),
         se.GroupBy(se.Accuracy(ignore_label=2), max_groups=9),
         se.Windowed(se.GroupBy(se.Accuracy(), max_groups=9), "10s", retain=2),
     ],
@@ -132,10 +133,11 @@ def test_the_group_past_the_limit_is_refused_in_its_own_call(metric, key):
             "y_pred": 1,
             "group": key(random.integers(2 + row // 9)),
         }
+        | {"sample_weight": math.nan if row % 7 == 6 else 1.0}
         | ({"time": row / 4} if isinstance(metric, se.Windowed) else {})
         for row in range(200)
     ]
-    assert assert_like_the_full_path(metric, sequence) > 60
+    assert assert_like_the_full_path(metric, sequence) > 30
 
 
 @pytest.mark.parametrize(
@@ -171,6 +173,51 @@ class RootError(se.MeanMetric):
 def test_a_users_term_refuses_a_row_in_its_own_call():
     sequence = [{"y_true": value, "y_pred": 0.0} for value in [1.0] * 9 + [-1.0, 4.0]]
     assert assert_like_the_full_path(RootError(), sequence) >= 6
+
+
+SCALE = [1.0]
+
+
+class Rescaled(se.MeanMetric):
+    def term(self, y_true, y_pred):
+        return abs(y_true - y_pred) * SCALE[0]
+
+
+class Nested(se.MeanMetric):
+    def term(self, y_true, y_pred):
+        return [se.MAE().update(*row).result() for row in zip(y_true, y_pred, strict=True)]
+
+
+def test_a_users_term_counts_as_it_was_at_the_call(monkeypatch):
+    metric = se.GroupBy(Rescaled())
+    for _ in range(100):
+        metric.update(1.0, 0.0, group="a")
+    monkeypatch.setitem(globals(), "SCALE", [100.0])
+    assert metric.result() == {"a": 1}
+
+
+def test_a_users_term_may_use_other_metrics():
+    for metric in (Nested(), se.Rolling(Nested(), 3)):
+        for _ in range(9):
+            metric.update(1.0, 0.0)
+        assert metric.result() == 1
+
+
+def test_calls_that_only_look_like_tables():
+    tags = se.F1(average="micro", multilabel=True, classes=["a", "b"])
+    assert_like_the_full_path(tags, [{"y_true": [[], ["a"]], "y_pred": [["a"], ["a"]]}] * 5)
+    rows = {"y_true": [1.0, 2.0], "y_pred": [1.0, 3.0]}
+    keys = [{"x": "a", "y": "b"}] * 5 + [("a", "b")]
+    assert_like_the_full_path(se.GroupBy(se.MAE()), [rows | {"group": key} for key in keys])
+
+
+def test_endless_labels_are_not_remembered():
+    metric = se.Rolling(se.Accuracy(), 10)
+    for start in range(0, 60_000, 1000):
+        labels = list(map(str, range(start, start + 1000)))
+        metric.update(labels, labels)
+    [lane] = metric._store._lanes._lanes.values()
+    assert max(len(slot.known) for slot in lane.slots) < 20_000
 
 
 @pytest.mark.parametrize("style", ROW_STYLES)
