@@ -1,12 +1,12 @@
 """One large call of every metric that sums or counts, over the cost of reading its input.
 
 The cases are those of the test registry, and per-class scores of other types and widths.
-Arguments pick the lines that contain them.
+Arguments pick the cases that contain them, and -v prints each case.
 """
 
-import statistics
-import sys
+import argparse
 import time
+import warnings
 from functools import cache, partial
 
 import numba
@@ -14,31 +14,36 @@ import numpy as np
 import pyarrow as pa
 
 import streameval as se
-from benchmarks.harness import duration, race, report
+from benchmarks.harness import duration, race, report, spread
+from streameval.states.sums import forecasts, losses, soft
 from tests.registry import all_cases
 
-INPUT_BYTES = 2**27  # well past the processor's caches
+INPUT_BYTES = 2**26  # past the processor's caches
 SUMS_AND_COUNTS = {
     *("tally", "sums", "calibration", "maxima", "moments"),
     *("pairs", "ranks", "column_outcomes", "row_outcomes"),
 }
+LOGARITHMS = (forecasts.Surprise, soft.SoftSurprise, losses.SquaredLogError, losses.Deviance)
 
 
 @numba.njit
-def read_only(words):
+def read_only(buffers):
+    """Read the halves of a buffer side by side, as memory serves two streams faster than one."""
     mixed = 0
-    for i in range(words.size):
-        mixed ^= words[i]
+    for words in buffers:
+        front, back = words[: (words.size + 1) // 2], words[words.size // 2 :]
+        for i in range(front.size):
+            mixed ^= front[i] ^ back[i]
     return mixed
 
 
-def floor(columns):
-    """One compiled pass that only reads each buffer."""
+def words_of(columns):
+    """Return all the memory of the columns."""
     buffers = []
     for column in columns.values():
         buffers += column.buffers()[1:] if isinstance(column, pa.Array) else [column]
-    words = [np.frombuffer(part, np.int64, memoryview(part).nbytes // 8) for part in buffers]
-    return lambda: [read_only(part) for part in words]
+    views = [memoryview(part).toreadonly() for part in buffers]
+    return tuple(np.frombuffer(view, np.int64, view.nbytes // 8) for view in views)
 
 
 @cache
@@ -76,43 +81,57 @@ def distinct_work():
     return {rows: list(metrics.values()) for rows, metrics in by_rows.items()}
 
 
-def as_arrow(text):
-    return pa.array(text.tolist(), pa.string())
+def takes_logarithm(metric):
+    """Tell whether each row costs a logarithm, an exponential or a power."""
+    terms = [term for spec in metric._layout.specs for term in getattr(spec, "terms", ())]
+    return any(meaning.from_logits for meaning in metric._layout.meanings) or any(
+        isinstance(getattr(term, "term", term), LOGARITHMS) for term in terms
+    )
 
 
-def draw(rows):
-    """Return columns of about `INPUT_BYTES`, with text in Arrow arrays."""
-    random = np.random.default_rng(0)
-    row_bytes = sum(column.nbytes for column in rows(random, 100).values()) // 100
+def draw(rows, size):
+    """Return columns, with text in Arrow arrays."""
     return {
-        name: as_arrow(column) if column.dtype.kind == "U" else np.ascontiguousarray(column)
-        for name, column in rows(random, INPUT_BYTES // row_bytes).items()
+        name: pa.array(column.tolist()) if column.dtype.kind == "U" else column.copy("C")
+        for name, column in rows(np.random.default_rng(0), size).items()
     }
+
+
+def draw_large(rows):
+    row_bytes = sum(words.nbytes for words in words_of(draw(rows, 1000))) / 1000
+    return draw(rows, int(INPUT_BYTES / row_bytes))
 
 
 def score(metric, columns):
     return metric.fresh().update(**columns).result()
 
 
-def main(*wanted):
-    ratios = {}
+def main(wanted, verbose):
+    warnings.simplefilter("ignore", se.MetricWarning)
+    ratios, plain = {}, {}
     for rows, metrics in distinct_work().items():
         columns = None
         for metric in metrics:
             work = f"{metric._signature()} on {rows.__name__}"
             if wanted and not any(part in work for part in wanted):
                 continue
-            columns = columns or draw(rows)
-            ours, reading = race(
-                partial(score, metric, columns), floor(columns), seconds=0.1, clock=time.thread_time
-            )
+            columns = columns or draw_large(rows)
+            contestants = partial(score, metric, columns), partial(read_only, words_of(columns))
+            ours, reading = race(*contestants, seconds=0.05, clock=time.thread_time)
             ratios[work] = ours / reading
-            detail = f"{duration(ours)} against {duration(reading)}"
-            report(f"{work}: time over the floor", ratios[work], "<=", 12, detail=detail)
-    work, worst = f"{len(ratios)} sums and counts, time over the floor", max(ratios, key=ratios.get)
-    report(f"{work}: geometric mean", statistics.geometric_mean(ratios.values()), "<=", 4)
-    report(f"{work}: worst case", ratios[worst], "<=", 12, detail=worst)
+            if not takes_logarithm(metric):
+                plain[work] = ratios[work]
+            if verbose:
+                detail = f"{duration(ours)} against {duration(reading)}"
+                report(f"{work}: time over the floor", ratios[work], "<=", None, detail=detail)
+    work = "Large batches of sums and counts, time over the floor"
+    spread(work, ratios, 4, None)
+    if plain:
+        spread(f"{work}, without a logarithm or power", plain, None, 12)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wanted", nargs="*")
+    parser.add_argument("-v", "--verbose", action="store_true")
+    main(**vars(parser.parse_args()))
