@@ -11,6 +11,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.form import check_agreement
 from streameval.inputs.needs import Need, RowOptions
 from streameval.inputs.screening import screen
+from streameval.kernels.memory import keep_scratch_memory
 from streameval.states.base import Rows
 from streameval.states.bundle import Layout
 from streameval.states.journal import remember
@@ -55,6 +56,8 @@ class Intake:
         # One batch is checked in full before any state changes. Several go to a draft first.
         if arguments.is_one_batch and self._surely_fit(arguments.size):
             return sum(self.add_batch(batch, self.layout.read) for batch in arguments.batches())
+        if not arguments.is_one_batch:
+            keep_scratch_memory()
         contents, draft = self.contents, Contents(self.layout.empty())
         for unscreened in arguments.batches():
             batch = screen(unscreened, self.options, self.layout.needs, unscanned)

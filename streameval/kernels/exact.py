@@ -14,6 +14,7 @@ from streameval.arrays import Array, Floats, Ints
 from streameval.kernels.compiler import FLOATS, INT, INT_TABLE, INTS, ZERO, kernel, subroutine
 from streameval.kernels.floats import bits_of, fma, from_bits
 from streameval.kernels.formulas import formula
+from streameval.kernels.memory import wide_vectors
 
 PLAIN, DIFFERENCE, ABSOLUTE_DIFFERENCE, SQUARED_DIFFERENCE = range(4)
 MAX_FACTORS = 4
@@ -69,6 +70,7 @@ def _top_of(extent: tuple[Any, Any], limit: int) -> Any:
 
 @subroutine
 def _top_exponent(values: Floats, limit: int) -> Any:
+    wide_vectors()
     extent = _NO_EXTENT
     for i in range(values.size):
         extent = _widen(extent, values[i])
@@ -82,6 +84,7 @@ def _add_block(digits: Ints, values: Floats, top: int) -> None:
     Adding 1.5 * 2**k rounds a value to a grid and leaves its multiple of that grid
     in the low bits, which sum as integers. What rounding left goes to a finer grid.
     """
+    wide_vectors()
     while True:
         coarse_grid, fine_grid = top - _SLICE_BITS, top - 2 * _SLICE_BITS
         coarse, fine = 1.5 * _power_of_two(coarse_grid + 52), 1.5 * _power_of_two(fine_grid + 52)
@@ -108,6 +111,7 @@ def _add_block(digits: Ints, values: Floats, top: int) -> None:
 @subroutine
 def _fill(out: Floats, operation: int, a: Floats, b: Floats, limit: int) -> Any:
     """Write the terms, and return the top exponent of their values before any squaring."""
+    wide_vectors()
     extent = _NO_EXTENT
     if operation == PLAIN:
         for i in range(out.size):
@@ -121,6 +125,7 @@ def _fill(out: Floats, operation: int, a: Floats, b: Floats, limit: int) -> Any:
 @subroutine
 def _multiply(high: Floats, low: Floats, factor: Floats, limit: int) -> Any:
     """Split each product into its rounded value and the rest. Return the factor's top exponent."""
+    wide_vectors()
     extent = _NO_EXTENT
     for i in range(high.size):
         extent = _widen(extent, factor[i])

@@ -10,6 +10,7 @@ from streameval.kernels.compiler import FLOATS, INT, MASK, kernel
 from streameval.kernels.floats import two_sum
 from streameval.kernels.formulas import formula, plain
 from streameval.kernels.losses import EPSILON
+from streameval.kernels.memory import wide_vectors
 
 CLIPPED_LOSS = -math.log(EPSILON)
 _ALMOST_ONE = 1 - EPSILON
@@ -80,6 +81,7 @@ def binary_logit_surprise(logit: float, is_positive: bool, best_surprise: float)
 @kernel(FLOATS, MASK, INT)
 def calibration_cells(probabilities: Floats, hits: Mask, bins: int) -> Ints:
     """Return twice each probability's bin, plus 1 for a hit. The edges are `np.linspace`'s."""
+    wide_vectors()
     cells, step = np.empty(probabilities.size, np.int64), 1 / bins
     for row in range(cells.size):
         probability = probabilities[row]

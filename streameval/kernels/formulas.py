@@ -13,6 +13,7 @@ from numba.extending import intrinsic, register_jitable
 
 from streameval.arrays import Floats
 from streameval.kernels.compiler import kernel
+from streameval.kernels.memory import wide_vectors
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -57,6 +58,7 @@ def formula(*operand_types: Any) -> Callable[[Callable[P, float]], Callable[P, f
         of_row: Step = plain(function)
 
         def fill(out: Floats, operands: tuple[Any, ...]) -> None:
+            wide_vectors()
             for row in range(out.size):
                 out[row] = of_row(*_row_of(operands, row))
 

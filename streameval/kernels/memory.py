@@ -1,8 +1,9 @@
-"""Memory primitives that Numba lacks."""
+"""Primitives of memory and registers that Numba lacks."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
@@ -34,6 +35,17 @@ def _prefetch(_typing_context: Any, array: Any, _position: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def _wide_vectors(_typing_context: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        # The set's own `add` knows only the attributes that have no value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.void(), generate
+
+
+# Lets the caller's loops fill 512-bit registers, of which LLVM otherwise uses half.
+wide_vectors = cast(Callable[[], None], intrinsic(_wide_vectors))
 # Eight bytes from any position, aligned or not.
 load_word = cast(Callable[[Array, int], Any], intrinsic(_load_word))
 # A hint that an element is needed soon. A position past the end is harmless.
@@ -45,3 +57,12 @@ def prefetch_range(array: Array, start: int, count: int) -> None:
     """Ask for elements ahead of their use. One core alone does not keep memory busy."""
     for position in range(start, start + count, 64 // array.itemsize):
         prefetch(array, position)
+
+
+def keep_scratch_memory() -> None:
+    """Let each chunk of a long call reuse the memory of the last one's temporary arrays.
+
+    glibc returns free memory to the system beyond twice the largest block yet freed, and to
+    fault it in again takes longer than the arithmetic. This block is never touched.
+    """
+    np.empty(2**24, np.uint8)

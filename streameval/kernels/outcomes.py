@@ -4,7 +4,7 @@ import numpy as np
 from numba import types
 
 from streameval.arrays import Array, Floats, Ints, Mask
-from streameval.kernels.compiler import FLOAT_TABLE, INT, INTS, kernel, subroutine
+from streameval.kernels.compiler import FLOAT_TABLE, INT, INTS, MASK, kernel, subroutine
 from streameval.kernels.tiles import SINGLE_TABLE
 
 _MARK_TABLE = types.Array(types.boolean, 2, "C", readonly=True)
@@ -26,39 +26,45 @@ def sum_outcomes(true: Ints, predicted: Ints, tables: Floats, labels: int) -> Fl
     return sums
 
 
-@kernel(_MARK_TABLE, _MARK_TABLE)
-def _marks_by_row(truth: Mask, predicted: Mask) -> Ints:
-    counts = np.empty((3, len(truth)), np.int64)
+@kernel(_MARK_TABLE, _MARK_TABLE, INTS, INT)
+def row_outcomes(truth: Mask, predicted: Mask, columns: Ints, base: int) -> tuple[Ints, Ints]:
+    """Return each row's TP and FP as the two digits of a number, and its FN and TN likewise.
+
+    They count these columns, or all if none is given.
+    """
+    positives, negatives = np.empty(len(truth), np.int64), np.empty(len(truth), np.int64)
+    width = columns.size or truth.shape[1]
     for row in range(len(truth)):
         both = true = said = 0
-        for column in range(truth.shape[1]):
+        for place in range(width):
+            column = np.uint64(columns[place] if columns.size else place)
             both += truth[row, column] & predicted[row, column]
             true += truth[row, column]
             said += predicted[row, column]
-        counts[0, row], counts[1, row], counts[2, row] = both, true, said
+        positives[row] = both * base + said - both
+        negatives[row] = (true - both) * base + width - true - said + both
+    return positives, negatives
+
+
+@kernel(MASK, MASK, INT)
+def _marks_by_lane(truth: Mask, predicted: Mask, lanes: int) -> Array:
+    counts = np.zeros((3, lanes), np.uint32)  # a batch has far fewer than 2³² values
+    for start in range(0, truth.size, lanes):
+        true, said = truth[start : start + lanes], predicted[start : start + lanes]
+        for lane in range(true.size):
+            counts[0, lane] += true[lane] & said[lane]
+            counts[1, lane] += true[lane]
+            counts[2, lane] += said[lane]
     return counts
 
 
-def _marks_by_column(marks: Mask) -> Ints:
-    """NumPy is slow along short rows, so several are taken as one."""
-    width = marks.shape[1]
-    together = max(1, _LANES // width)
-    whole = len(marks) - len(marks) % together
-    # A batch has far fewer than 2³² values, and narrow sums are faster.
-    lanes = marks[:whole].reshape(-1, together * width).sum(axis=0, dtype=np.uint32)
-    counts: Ints = lanes.reshape(together, width).sum(axis=0, dtype=np.int64)
-    counts += marks[whole:].sum(axis=0, dtype=np.int64)
-    return counts
-
-
-def outcome_counts(truth: Mask, predicted: Mask, axis: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Count TP, FP, FN and TN along an axis of two tables of indicators."""
-    if axis:
-        tp, true, said = _marks_by_row(np.ascontiguousarray(truth), np.ascontiguousarray(predicted))
-    else:
-        tp, true, said = map(_marks_by_column, (truth & predicted, truth, predicted))
-    fp = said - tp
-    return tp, fp, true - tp, truth.shape[axis] - true - fp
+def column_outcomes(truth: Mask, predicted: Mask) -> Ints:
+    """Count TP, FP, FN and TN in each column of two tables of indicators."""
+    rows, width = truth.shape
+    together = max(1, min(rows, _LANES // width))  # short rows would not fill a vector
+    lanes = _marks_by_lane(truth.ravel(), predicted.ravel(), together * width)
+    tp, true, said = lanes.reshape(3, together, width).sum(axis=1, dtype=np.int64)
+    return np.array([tp, said - tp, true - tp, rows - true - said + tp])
 
 
 @subroutine

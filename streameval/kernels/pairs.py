@@ -57,20 +57,20 @@ def _guess_square(first: Ints, second: Ints) -> tuple[int, int]:
 
 
 @subroutine
-def _locate(spots: Array, first: Ints, second: Ints, origin: Any, bits: int, spread: int) -> bool:
-    """Write each pair's spot in the square, or the spare one after it. Tell if any is outside.
+def _locate(spots: Array, first: Ints, second: Ints, origin: Any, bits: int, spread: int) -> int:
+    """Write each pair's spot in the square, or the spare one after it. Count those outside.
 
     A spot has 2**spread tallies, which consecutive rows take in turn.
     """
-    shift, outside = np.uint64(bits), np.uint64(0)
+    shift, outside = np.uint64(bits), 0
     spare = np.uint64(1 << 2 * bits)
     for i in range(first.size):
         a, b = np.uint64(first[i]) - origin, np.uint64(second[i]) - origin
         beyond = (a | b) >> shift
         spot = spare if beyond else (a << shift) | b
         spots[i] = (spot << np.uint64(spread)) | np.uint64(i & ((1 << spread) - 1))
-        outside |= beyond
-    return bool(outside)
+        outside += beyond != 0
+    return outside
 
 
 @kernel(INTS, INTS, FLOATS)
@@ -97,12 +97,15 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
     for start in range(0, first.size, _BLOCK):
         a, b = first[start : start + _BLOCK], second[start : start + _BLOCK]
         amounts = weight[start : start + _BLOCK]
-        if _locate(spots, a, b, origin, bits, spread):
+        outside = _locate(spots, a, b, origin, bits, spread)
+        # Where the square misses often, a branch on it would be mispredicted as often.
+        is_scattered = not weighted and 4 * outside > a.size
+        if outside:
             for i in range(a.size):
-                if spots[i] >= area << spread:
+                if is_scattered or spots[i] >= area << spread:
                     mark = _hash(a[i], b[i]) & (_RECENT - 1)
-                    cell = recent[mark]
-                    if cell < size and cells[cell, 0] == a[i] and cells[cell, 1] == b[i]:
+                    cell = np.uint64(recent[mark])
+                    if cell < np.uint64(size) and cells[cell, 0] == a[i] and cells[cell, 1] == b[i]:
                         cells[cell, 2] += 1
                         continue
                     if not weighted:
@@ -111,7 +114,7 @@ def count_pairs(first: Ints, second: Ints, weight: Floats) -> tuple[Ints, Floats
                     if weighted:
                         weights[size, 0], weights[size, 1] = amounts[i], 0.0
                     size += 1
-        for i in range(a.size):
+        for i in range(0 if is_scattered else a.size):
             prefetch(a, i + _BLOCK)
             prefetch(b, i + _BLOCK)
             at = spots[i]

@@ -53,7 +53,14 @@ def number_strings(offsets: Ints, data: Array) -> tuple[Ints, Ints]:
     distinct = ZERO
     for row in range(codes.size):
         start, stop = offsets[row], offsets[row + 1]
-        head, length = _word(data, start, stop), stop - start
+        length = stop - start
+        if 0 < length <= 8 and start + 8 <= data.size:  # the usual label, known and at home
+            head = load_word(data, start) & (~np.uint64(0) >> np.uint64(64 - 8 * length))
+            at = _home(head * _MIXER)
+            if slots[at, 0] == length and slots[at, 1] == np.int64(head):
+                codes[row] = slots[at, 3]
+                continue
+        head = _word(data, start, stop)
         mixed = head * _MIXER
         for position in range(start + 8, stop, 8):
             mixed = (mixed ^ (mixed >> np.uint64(32)) ^ _word(data, position, stop)) * _MIXER

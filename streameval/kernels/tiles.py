@@ -13,16 +13,19 @@ from numba import types
 from streameval.arrays import Array, Floats, Ints
 from streameval.kernels.compiler import (
     FLOAT_TABLE,
+    INTS,
     WRITABLE_FLOAT_TABLE,
     kernel,
     subroutine,
 )
 from streameval.kernels.floats import two_sum
-from streameval.kernels.memory import prefetch
+from streameval.kernels.forecasts import squared_gap
+from streameval.kernels.memory import prefetch, wide_vectors
 
 SINGLE_TABLE = types.Array(types.float32, 2, "C", readonly=True)
 
 _TILE_VALUES = 2**15
+_BAND = 512  # rows whose running results stay in the first cache
 _LEAST_ROWS = 32  # enough to fill the vector loops
 _STRIP = 8  # rows that are turned together, so that each write fills a line of the cache
 _WIDE = 32  # classes, from which NumPy's own argmax is faster
@@ -63,6 +66,11 @@ def tile_of(scores: Array) -> Floats:
     return tile
 
 
+def by_column(table: Floats) -> Floats:
+    """Return the same table with each column contiguous, which may be the table itself."""
+    return table if table.flags.f_contiguous else tile_of(table).T
+
+
 def by_tiles(measure: Callable[..., tuple[Array, ...]], scores: Array, *others: Array) -> Any:
     """Measure as many rows at a time as make a good tile, and join each of the measures."""
     step = max(1, _TILE_VALUES // (_LEAST_ROWS * max(1, scores.shape[1]))) * _LEAST_ROWS
@@ -80,13 +88,16 @@ def by_tiles(measure: Callable[..., tuple[Array, ...]], scores: Array, *others: 
 def highest(tile: Floats) -> tuple[Ints, Floats]:
     """Return the first class that has each row's highest score, and that score."""
     best, top = np.empty(tile.shape[1], np.int64), np.empty(tile.shape[1])
-    for row in range(top.size):
-        best[row], top[row] = 0, -np.inf
-    for column in range(len(tile)):
-        for row in range(top.size):
-            score, so_far = tile[column, row], top[row]
-            best[row] = max(best[row], column * (score > so_far))
-            top[row] = max(so_far, score)
+    wide_vectors()
+    for first in range(0, top.size, _BAND):
+        places, tops = best[first : first + _BAND], top[first : first + _BAND]
+        for row in range(tops.size):
+            places[row], tops[row] = 0, -np.inf
+        for column in range(len(tile)):
+            for row in range(tops.size):
+                score, so_far = tile[column, np.uint64(first + row)], tops[row]
+                places[row] = max(places[row], column * (score > so_far))
+                tops[row] = max(so_far, score)
     return best, top
 
 
@@ -101,15 +112,18 @@ def first_highest(scores: Array) -> Ints:
 @kernel(FLOAT_TABLE)
 def totals(tile: Floats) -> Floats:
     """Add each row's values in the order of the classes, with the bits of `row_sums`."""
-    sums, rests = np.empty(tile.shape[1]), np.empty(tile.shape[1])
-    for row in range(sums.size):
-        sums[row] = rests[row] = 0.0
-    for column in range(len(tile)):
-        for row in range(sums.size):
-            sums[row], lost = two_sum(sums[row], tile[column, row])
-            rests[row] += lost
-    for row in range(sums.size):
-        sums[row] += rests[row]
+    sums, rests = np.empty(tile.shape[1]), np.empty(_BAND)
+    wide_vectors()
+    for first in range(0, sums.size, _BAND):
+        band = sums[first : first + _BAND]
+        for row in range(band.size):
+            band[row] = rests[row] = 0.0
+        for column in range(len(tile)):
+            for row in range(band.size):
+                band[row], lost = two_sum(band[row], tile[column, np.uint64(first + row)])
+                rests[row] += lost
+        for row in range(band.size):
+            band[row] += rests[row]
     return sums
 
 
@@ -118,7 +132,9 @@ def spots(columns: Ints) -> Ints:
     return columns * len(columns) + np.arange(len(columns))
 
 
+@kernel(WRITABLE_FLOAT_TABLE, INTS)
 def square_gaps(tile: Floats, truth: Ints) -> None:
     """Turn probabilities into their squared distances from what happened."""
-    tile.ravel()[spots(truth)] -= 1
-    np.square(tile, out=tile)
+    for column in range(len(tile)):
+        for row in range(truth.size):
+            tile[column, row] = squared_gap(tile[column, row], truth[row] == column)

@@ -12,7 +12,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.labels import Labels, indicators, settle_indicators
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import Classes, ScoreMeaning, indicator_scores
-from streameval.kernels.outcomes import outcome_counts
+from streameval.kernels.outcomes import column_outcomes, row_outcomes
 from streameval.messages import keyword, remedy
 from streameval.states.base import Rows, S, Spec
 from streameval.states.pairs import NO_WEIGHTS, PairCounts
@@ -70,7 +70,7 @@ class ColumnCounts(PairCounts):
             columns = np.broadcast_to(np.arange(truth.shape[1]), truth.shape)
             super().add((Labels(columns), Labels(2 * ~predicted + ~truth), weight), sign)
             return
-        counts = np.array(outcome_counts(truth, predicted, axis=0))
+        counts = column_outcomes(truth, predicted)
         outcome, column = np.nonzero(counts)
         cells = np.column_stack([column, outcome, counts[outcome, column]])
         self._insert(cells, NO_WEIGHTS, (None, None), sign)
@@ -122,9 +122,9 @@ class RowOutcomes(_Indicators[PairCounts]):
         truth, predicted = self._matrices(batch)
         if self.columns is not None:
             check_columns(self.columns, truth.shape[1])
-            truth, predicted = truth[:, self.columns], predicted[:, self.columns]
-        tp, fp, fn, tn = outcome_counts(truth, predicted, axis=1)
-        return Labels(tp * _BASE + fp), Labels(fn * _BASE + tn), weights(batch)
+        truth, predicted = np.ascontiguousarray(truth), np.ascontiguousarray(predicted)
+        codes = row_outcomes(truth, predicted, np.array(self.columns or (), np.int64), _BASE)
+        return *map(Labels, codes), weights(batch)
 
     def empty(self) -> PairCounts:
         return PairCounts()

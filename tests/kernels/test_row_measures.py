@@ -9,9 +9,9 @@ import streameval as se
 from streameval.arrays import NO_FLOATS
 from streameval.kernels import tiles
 from streameval.kernels.forecasts import calibration_cells
-from streameval.kernels.outcomes import outcome_counts
+from streameval.kernels.outcomes import column_outcomes, row_outcomes
 from streameval.kernels.pairs import count_pairs
-from streameval.kernels.rows import row_sums
+from streameval.kernels.rows import largest_gap_from_one, row_sums
 
 SHAPES = [(1, 2), (13, 3), (20_001, 4), (700, 31), (70, 1100)]
 
@@ -46,11 +46,23 @@ def test_a_probability_on_an_edge_is_in_the_lower_bin(random, bins):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("axis", [0, 1])
-def test_outcomes_are_counted_along_either_axis(random, shape, axis):
+def test_outcomes_are_counted_along_either_axis(random, shape):
     y, p = random.random((2, *shape)) < 0.4
-    expected = [marks.sum(axis) for marks in (y & p, ~y & p, y & ~p, ~y & ~p)]
-    np.testing.assert_array_equal(outcome_counts(y, p, axis), expected)
+    marks = np.array([y & p, ~y & p, y & ~p, ~y & ~p])
+    np.testing.assert_array_equal(column_outcomes(y, p), marks.sum(axis=1))
+    for columns in [], [1], [shape[1] - 1, 0]:
+        positives, negatives = row_outcomes(y, p, np.array(columns, np.int64), 2000)
+        counts = [*np.divmod(positives, 2000), *np.divmod(negatives, 2000)]
+        np.testing.assert_array_equal(counts, marks[..., columns or slice(None)].sum(axis=2))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16])
+def test_any_row_may_have_the_total_furthest_from_one(rows, dtype):
+    for row in range(rows):
+        table = np.full((rows, 4), 0.25, dtype)
+        table[row, 3] += (-1) ** row / 8
+        assert largest_gap_from_one(table) == 1 / 8
 
 
 @pytest.mark.parametrize("labels", [3, 90])

@@ -15,7 +15,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
-from streameval.kernels.tiles import tile_of
+from streameval.kernels.tiles import by_column
 from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
 from streameval.states.journal import remember
 from streameval.states.sums.terms import Term, Value, term_values
@@ -36,11 +36,11 @@ def sum_products(
     operands = [a, a if b is None else b, *factors]
     if a.ndim > 1:
         distinct = {id(part): part for part in operands}
-        by_column = {
-            key: np.tile(part, width) if part.ndim == 1 else tile_of(part).ravel()
+        turned = {
+            key: np.tile(part, width) if part.ndim == 1 else by_column(part).ravel("F")
             for key, part in distinct.items()
         }
-        operands = [by_column[id(part)] for part in operands]
+        operands = [turned[id(part)] for part in operands]
         bounds = np.append(np.add.outer(size * np.arange(width), bounds[:-1]), size * width)
     if len(factors) > exact.MAX_FACTORS or any(part.size != a.size for part in operands):
         raise ValueError("the factors of a sum must be few and of one shape")
@@ -59,6 +59,15 @@ def sum_products(
         return [([value], exponent) for value, exponent in sums]
     segments = len(sums) // width
     return [on_one_scale(sums[segment::segments]) for segment in range(segments)]
+
+
+def _turned(batch: Batch, table: Floats) -> Floats:
+    """Part a table's outputs once, for all the sums of a batch that read it."""
+    key = _turned, id(table)
+    if key not in batch.memo:
+        batch.memo[key] = by_column(table), table  # held, so that no other array gets its id
+    turned: Floats = batch.memo[key][0]
+    return turned
 
 
 def _decoded(digits: Array, spans: Ints) -> list[tuple[int, int]]:
@@ -186,7 +195,8 @@ class Sum(Spec[ExactSums]):
             term.compute(batch) if isinstance(term, Value) else term_values(batch, term)
             for term in others
         ]
-        return batch.size, *first.operands(batch), *factors, *([] if weight is None else [weight])
+        parts = [*first.operands(batch), *factors, *([] if weight is None else [weight])]
+        return batch.size, *[x if x is None or x.ndim == 1 else _turned(batch, x) for x in parts]
 
     def empty(self) -> ExactSums:
         return ExactSums(self.terms[0].operation if self.terms else exact.PLAIN)

@@ -4,7 +4,7 @@ import functools
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from streameval.kernels import forecasts as steps
 from streameval.kernels import tiles
 from streameval.kernels.forecasts import CLIPPED_LOSS as CLIPPED_LOSS
 from streameval.kernels.formulas import BATCHES, ROWS, Step, Way
+from streameval.kernels.rows import largest_gap_from_one
 from streameval.kernels.scans import count_outside
 from streameval.messages import keyword, remedy
 from streameval.states.base import ANY_NUMBER, Range
@@ -104,6 +105,8 @@ def forecast(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
 
 def check_totals(batch: Batch, name: str, scores: Array) -> None:
     """Warn of rows whose probabilities do not sum to 1."""
+    if largest_gap_from_one(scores) < 0.99 * TOTAL_TOLERANCE:
+        return  # only totals near the tolerance need every bit
     [totals] = tiles.by_tiles(lambda part: (tiles.totals(tiles.tile_of(part)),), scores)
     # Online models give every class 0 until they have learned something.
     if ((np.abs(totals - 1) > TOTAL_TOLERANCE) & (totals > 0)).any():
@@ -132,21 +135,18 @@ def _top_and_surprise(logits: Array) -> tuple[Floats, Floats]:
     return top, surprise
 
 
-def _sigmoid(way: Way) -> Step:
+def sigmoid_of(way: Way) -> Step:
+    """Return the function from a logit to its probability."""
     lesser, exp = way.step(steps.lesser_log_odds), way.numpy(np.exp)
     sigmoid = way.step(steps.sigmoid)
     return lambda logit: sigmoid(logit, exp(lesser(logit)))
 
 
 @shared
-def probabilities(batch: Batch, reading: ScoreMeaning) -> Binary | PerClass:
-    """Return the forecast with logits turned into probabilities."""
-    found = forecast(batch, reading)
-    if not reading.from_logits:
-        return found
-    if isinstance(found, Binary):
-        return Binary(_sigmoid(BATCHES)(found.scores), found.positive)
-    return PerClass(probability_tile(found.scores, True).T, found.truth)
+def probabilities(batch: Batch, reading: ScoreMeaning) -> Binary:
+    """Return the forecast of one class against the rest, with a logit turned into a probability."""
+    scores, positive = cast(Binary, forecast(batch, reading))
+    return Binary(sigmoid_of(BATCHES)(scores) if reading.from_logits else scores, positive)
 
 
 def confidences(batch: Batch, reading: ScoreMeaning) -> Binary:
@@ -251,7 +251,7 @@ class SquaredDistance(ForecastTerm):
         distance = way.step(steps.binary_distance)
         if not self.reading.from_logits:
             return distance
-        sigmoid = _sigmoid(way)
+        sigmoid = sigmoid_of(way)
         return lambda logit, is_true: distance(sigmoid(logit), is_true)
 
     def per_class(self, batch: Batch, found: PerClass) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 
 from streameval.inputs.batch import Batch, shared
 from streameval.inputs.scores import filled_scores, score_name
-from streameval.states.sums.forecasts import check_scores
+from streameval.kernels.formulas import BATCHES
+from streameval.states.sums.forecasts import check_scores, sigmoid_of
 from streameval.states.sums.softmax import probability_tile
 
 
@@ -17,9 +18,9 @@ def with_probabilities(batch: Batch, are_independent: bool) -> Batch:
     name = score_name(batch)
     logits = filled_scores(batch, name, -math.inf)
     if are_independent or logits.ndim == 1:
-        scores = probability_tile(np.c_[logits.ravel(), np.zeros(logits.size)], True)[0]
+        scores = sigmoid_of(BATCHES)(np.ascontiguousarray(logits, np.float64))
     else:
         check_scores(batch, from_logits=True)
         scores = probability_tile(logits, True).T if logits.size else logits
-    column = replace(batch.columns[name], values=scores.reshape(logits.shape))
+    column = replace(batch.columns[name], values=scores)
     return Batch(batch.columns | {name: column}, batch.form, batch.origin)
