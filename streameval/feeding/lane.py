@@ -19,7 +19,7 @@ from streameval.states.sums.custom import CustomTerm
 
 Offer: TypeAlias = Callable[[Any, Any, Any], bool]
 
-_FIRST_ROWS = 64  # a buffer grows with use, since a program may hold thousands of accumulators
+_FIRST_VALUES = 2**10  # a buffer grows with use, since a program may hold thousands of accumulators
 _MAX_VALUES = 2**17  # they stay in the processor's cache
 _MAX_KNOWN = 2**17
 _FEW = 2**13
@@ -154,11 +154,12 @@ class Lane:
         for name, value in gate.OBJECTS.items():
             head[name] = id(value)
         self._capacity = 0
-        self._most_rows = max(2, _MAX_VALUES // sum(slot.field.width for slot in self.slots))
+        width = sum(slot.field.width for slot in self.slots)
+        self._most_rows = max(2, _MAX_VALUES // width)
         self.offer = _converting(
             signature, gate.open_gate(head, (signature, records, scratch, self.slots))
         )
-        self._resize(_FIRST_ROWS)
+        self._resize(max(2, _FIRST_VALUES // width))
 
     def _resize(self, rows: int) -> None:
         rows = min(rows, self._most_rows)
