@@ -56,7 +56,8 @@ def test_pickles_keep_the_facts_and_name_only_the_public_class():
     for error in (refused(se.MAE().update, [1, None], [1, 1]), NoSuchColumn("none")):
         data = pickle.dumps(error, protocol=2)
         names = [text for code, text, _ in pickletools.genops(data) if code.name == "GLOBAL"]
-        assert names == ["streameval InputError"]
+        # Dask, once imported, has every exception pickled with its traceback.
+        assert [name for name in names if "tblib" not in name] == ["streameval InputError"]
         copy = pickle.loads(data)
         assert (copy.args, facts(copy)) == (error.args, facts(error))
         assert with_flags(copy) == with_flags(error)

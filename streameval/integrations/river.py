@@ -16,7 +16,7 @@ with needs_extra("river"):
 
 __all__ = ["RiverMetric", "as_river"]
 
-_CLASSIFICATION = frozenset({Need.TRUE_LABELS, Need.PREDICTED_LABELS, Need.SCORES})
+_CLASSIFICATION = frozenset({Need.TRUE_LABELS, Need.INDICATORS, Need.PREDICTED_LABELS, Need.SCORES})
 _REGRESSION = frozenset({Need.TRUE_VALUES, Need.PREDICTED_VALUES})
 
 

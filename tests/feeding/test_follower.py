@@ -91,3 +91,13 @@ def test_whatever_changes_or_reads_the_states_meets_every_row():
     for _ in range(9):
         metric.update(2.0, 0.0).result()
     assert metric.reset().update(5.0, 0.0).result() == 5
+
+
+class RescaledMCC(se.MCC):
+    def formula(self, table):
+        return (super().formula(table) + 1) / 2
+
+
+def test_a_subclass_is_followed_by_its_own_formula():
+    sequence = calls(rows.binary_labels(np.random.default_rng(0), 40), "Python scalars")
+    assert assert_follows(RescaledMCC(), sequence) > 10

@@ -248,6 +248,11 @@ class ConfusionMetric(LabelMetric[Any]):
     0.25
     """
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "formula" in vars(cls) and "_reader" not in vars(cls):
+            cls._reader = LabelMetric._reader  # type: ignore[method-assign]  # not the old formula's
+
     @abstractmethod
     def formula(self, table: ConfusionTable) -> float | dict[Label, float]:
         """Return the result for a table whose total is positive."""

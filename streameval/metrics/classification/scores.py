@@ -17,7 +17,9 @@ from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.classification.confusion import (
     ConfusionMetric,
     ConfusionTable,
+    all_but_each,
     by_label,
+    table_limits,
 )
 from streameval.metrics.classification.outcomes import (
     Counts,
@@ -319,6 +321,9 @@ class MCC(ConfusionMetric):
     def _correlation(table: ConfusionTable) -> float:
         return _correlation(list(zip(*as_integers(table.tp, table.fp, table.fn), strict=True)))
 
+    def _limits(self, table: ConfusionTable, level: float) -> Any:
+        return as_pair(table_limits(table, _rounded_mcc, level))
+
 
 def _correlation(labels: Sequence[tuple[int, ...]]) -> float:
     """Return MCC, given each label's TP, FP and FN."""
@@ -337,3 +342,11 @@ def _correlation(labels: Sequence[tuple[int, ...]]) -> float:
     spread = true_spread * predicted_spread
     size = rounded_root(min(covariance * covariance, spread), spread)
     return size if covariance >= 0 else -size
+
+
+def _rounded_mcc(tables: ConfusionTable) -> Floats:
+    """Score many tables at once in floats, which is precise enough for an interval."""
+    true, predicted = tables.tp + tables.fn, tables.tp + tables.fp
+    covariance = (tables.tp * tables.tn - tables.fp * tables.fn).sum(axis=-1)
+    spreads = [np.sqrt((side * all_but_each(side)).sum(axis=-1)) for side in (true, predicted)]
+    return np.asarray(np.nan_to_num(covariance / (spreads[0] * spreads[1])).clip(-1, 1))
