@@ -64,6 +64,11 @@ EVERYDAY = [
     *((se.FBeta(0.3, average=how), many_labels) for how in ("macro", "micro", "weighted")),
     *((metric, many_labels) for metric in (se.BalancedAccuracy(), se.CohenKappa(), se.MCC())),
     (se.Specificity(average="macro"), rows.string_labels),
+    *(
+        (se.Precision(average=how, zero_division=fill), rows.string_labels)
+        for how in ("macro", "weighted")
+        for fill in ("warn", 1, np.nan)
+    ),
     (se.Suite([se.MAE(), se.R2()]), rows.regression),
 ]
 

@@ -28,6 +28,7 @@ from streameval.metrics.classification.outcomes import (
     ZeroDivision,
     checked_zero_division,
     divide,
+    stand_in,
     weighted_mean,
 )
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled, wilson
@@ -165,12 +166,19 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
                 supports.append(tp + fn)
             if self.average == "micro":
                 tops, bottoms = [added(tops)], [added(bottoms)]
+            counted = len(tops)
             if not all(bottoms):
-                return self._compute(states)
+                fill = stand_in(self.zero_division, type(self).__name__)
+                for place in [place for place, bottom in enumerate(bottoms) if not bottom]:
+                    tops[place], bottoms[place] = fill, 1
+                    if fill != fill:  # it is left out
+                        tops[place], total, counted = 0, total - supports[place], counted - 1
+                if not (total and counted):
+                    return self._compute(states)
             scores = map(operator.truediv, tops, bottoms)
             if self.average == "weighted":
                 return added(map(operator.mul, scores, supports)) / total
-            return added(scores) / len(tops)
+            return added(scores) / counted
 
         return of_all if label is None else of_one
 
