@@ -60,7 +60,8 @@ def beside_peers(name, case, makers, size):
         )
         for style, sequence in styles.items()
     }
-    if isinstance(answer := ours["tensors"](), float):
+    # The peers count an undefined score as 0.
+    if isinstance(answer := ours["tensors"](), float) and "=nan" not in str(case):
         for peer in peers["tensors"]:
             np.testing.assert_allclose(answer, float(peer()), rtol=5e-3, err_msg=name)
     runs = [*ours.values(), *(run for some in peers.values() for run in some)]
