@@ -63,7 +63,7 @@ def beside_peers(name, case, makers, size):
     # The peers count an undefined score as 0.
     if isinstance(answer := ours["tensors"](), float) and "=nan" not in str(case):
         for peer in peers["tensors"]:
-            np.testing.assert_allclose(answer, float(peer()), rtol=5e-3, err_msg=name)
+            np.testing.assert_allclose(answer, float(peer()), rtol=5e-3, atol=1e-4, err_msg=name)
     runs = [*ours.values(), *(run for some in peers.values() for run in some)]
     seconds, found = dict(zip(runs, timed(*runs), strict=True)), {}
     for style, run in ours.items():

@@ -161,12 +161,14 @@ def test_real_signals(template, size):
     try:
         for _ in range(25):
             with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-                signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.002, 0.01))
+                # It repeats, since Python drops an exception in a garbage collector's callback.
+                signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.002, 0.01), 5)
                 while True:
                     metric.update(**call)
                     returned += 1
                     if returned % 50 > 40:
                         metric.result()
+            signal.setitimer(signal.ITIMER_REAL, 0)
             assert metric.count in (returned * size, (returned + 1) * size)
             returned = metric.count // size
     finally:
