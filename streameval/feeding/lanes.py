@@ -140,7 +140,12 @@ class Lanes:
     def learn(self, passed: Mapping[str, Any], arguments: Arguments) -> None:
         """Prepare for calls like one that the full path has just taken."""
         layout, options = self._intake.layout, self._intake.options
-        if not (arguments.is_one_batch and 0 < arguments.size <= MAX_VALUES and _HAS_GATES):
+        if not (
+            arguments.is_one_batch
+            and 0 < arguments.most_values <= MAX_VALUES
+            and arguments.size
+            and _HAS_GATES
+        ):
             return
         self._small_calls += 1
         if (
@@ -149,8 +154,6 @@ class Lanes:
         ):
             return
         [batch] = arguments.batches()
-        if any(column.values.size > MAX_VALUES for column in batch.columns.values()):
-            return
         with contextlib.suppress(Unsuited):
             signature = signature_of(passed, batch, layout.needs, layout.takes_whole_weights)
             batch = screen(batch, options, layout.needs)

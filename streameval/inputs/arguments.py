@@ -162,6 +162,7 @@ class Arguments:
                 self._check_order()
             raise
         widest = max(math.prod(source.shape[1:]) for source in sources.values())
+        self.most_values = self._length * max(1, widest)  # in any one argument
         rows = SCORED_CHUNK_ROWS if Need.SCORES in needs else CHUNK_ROWS
         rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else rows
         self._step = max(
