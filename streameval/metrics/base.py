@@ -156,6 +156,10 @@ class Metric(_Fields, Accumulator[R_co]):
     def _interval(self, states: Bundle, level: float) -> Any:
         raise NoInterval(f"{type(self).__name__} has no interval")
 
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        """Return, by part of the result, why its interval cannot be trusted."""
+        return {}
+
     def _numbers(self, states: Bundle) -> Mapping[Any, float] | float:
         """Return the result as one number, or as numbers by name."""
         result: Any = self._compute(states)

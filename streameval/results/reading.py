@@ -234,6 +234,12 @@ class Reading:
         return self._intervals[level]
 
     @cached_property
+    def doubts(self) -> Mapping[Any, str]:
+        """By part, why its interval cannot be trusted."""
+        found: Mapping[Any, str] = self.source._interval_doubts(self.states)
+        return found
+
+    @cached_property
     def bounds(self) -> Ranges:
         """The limits between which an approximate metric's exact value certainly lies."""
         return self._ranges(self.filled().bounds) if hasattr(self.source, "bounds") else {}
@@ -287,6 +293,11 @@ class Number(NamedTuple):
         """Return the confidence interval, if there is one and it has any width."""
         ends = self.metric.intervals(level).get(self.part)
         return ends if ends and ends[0] < ends[1] else None
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its interval cannot be trusted, if it has one and that is so."""
+        return self.metric.doubts.get(self.part) if self.part in self.metric.intervals() else None
 
     def text(self, aligned: bool = False) -> str:
         """Write the value. One that is meant to be typed in again keeps all its digits."""
