@@ -27,7 +27,7 @@ def plain(metric: Metric[Any]) -> Metric[Any]:
     return metric.metric if isinstance(metric, WithInterval) else metric
 
 
-class _Beside(Metric[float], kind="streameval.Beside"):
+class _Beside(Metric[float], kind="streameval.BesideMetric"):
     """States that go with some metrics."""
 
     metrics: tuple[Metric[Any], ...]
@@ -46,7 +46,7 @@ class _Beside(Metric[float], kind="streameval.Beside"):
         return math.nan
 
 
-class Evidence(_Beside, kind="streameval.Evidence"):
+class Evidence(_Beside, kind="streameval.EvidenceMetric"):
     """What is kept of labelled rows: their losses, and their scores beside the truth."""
 
     def _specs(self) -> Iterable[Spec[Any]]:
@@ -67,7 +67,7 @@ class Evidence(_Beside, kind="streameval.Evidence"):
         return LabelledScores(output)
 
 
-class Predictions(_Beside, kind="streameval.Predictions"):
+class Predictions(_Beside, kind="streameval.PredictionsMetric"):
     """What is kept of all predictions, labelled or not."""
 
     def _specs(self) -> Iterable[Spec[Any]]:
