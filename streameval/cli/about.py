@@ -14,13 +14,15 @@ from streameval.storage.about import MAX_TEXTS
 _LISTED = 6
 
 
-def column_facts(columns: Mapping[str, str | list[str] | None]) -> dict[str, list[str]]:
+def column_facts(columns: Mapping[str, Any]) -> dict[str, list[str]]:
     """Return each argument's columns as one text, so that a merge keeps two choices apart."""
-    return {
-        argument: [names if isinstance(names, str) else ", ".join(names)]
-        for argument, names in columns.items()
-        if names
-    }
+    return {argument: [_columns_text(names)] for argument, names in columns.items() if names}
+
+
+def _columns_text(names: Any) -> str:
+    if isinstance(names, Mapping):
+        return " and ".join(f"{model}={_columns_text(own)}" for model, own in names.items())
+    return names if isinstance(names, str) else ", ".join(names)
 
 
 def title_of(accumulator: Accumulator[Any]) -> str | None:

@@ -1,6 +1,10 @@
 """Flags that several commands share."""
 
+import dataclasses
+import functools
+import inspect
 import re
+from collections.abc import Callable, Iterator
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +15,7 @@ from streameval.errors import InputError
 from streameval.sources.options import TextOptions
 
 COLUMNS, METRICS, TEXT, OUTPUT = "Columns", "Metrics", "Text files and workbooks", "Output"
-CALENDAR = "Calendar"
+CALENDAR, ROWS, SEGMENTS, GATES = "Calendar", "Rows", "Groups and windows", "Gates"
 
 
 class Format(StrEnum):
@@ -27,6 +31,8 @@ def flag(name: str, panel: str, metavar: str | None, text: str, **more: Any) -> 
     return typer.Option(*name.split(), help=text, metavar=metavar, rich_help_panel=panel, **more)
 
 
+Text = str | None
+Texts = list[str] | None
 Metrics = Annotated[
     list[str] | None,
     flag("--metric -m", METRICS, "METRIC", "Such as mae or f1:average=macro. Repeat for more."),
@@ -75,10 +81,38 @@ Intervals = Annotated[
 Html = Annotated[
     Path | None, flag("--html", OUTPUT, "PATH", "Also write a report, as one page with plots.")
 ]
-Require = Annotated[
-    list[str] | None,
-    flag("--require", OUTPUT, "CONDITION", 'Exit with 1 unless it holds, such as "f1>=0.8".'),
-]
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take dataclasses of flags, which Typer then sees one by one."""
+    flat = list(_flags_of(command))
+
+    @functools.wraps(command)
+    def gathering(**given: Any) -> None:
+        _call(command, given)
+
+    gathering.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {each.name: each.annotation for each in flat}
+    return gathering
+
+
+def _flags_of(taker: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+    for each in inspect.signature(taker).parameters.values():
+        if _is_set(each):
+            yield from _flags_of(each.annotation)
+        else:
+            yield each.replace(kind=each.KEYWORD_ONLY)
+
+
+def _call(taker: Callable[..., Any], given: dict[str, Any]) -> Any:
+    def value(each: inspect.Parameter) -> Any:
+        return _call(each.annotation, given) if _is_set(each) else given[each.name]
+
+    return taker(**{name: value(p) for name, p in inspect.signature(taker).parameters.items()})
+
+
+def _is_set(parameter: inspect.Parameter) -> bool:
+    return dataclasses.is_dataclass(parameter.annotation)
 
 
 def text_options(delimiter: str | None, *others: Any) -> TextOptions:
@@ -86,10 +120,14 @@ def text_options(delimiter: str | None, *others: Any) -> TextOptions:
     return TextOptions("\t" if delimiter in ("tab", r"\t") else delimiter, *others)
 
 
+def split_names(option: str) -> list[str]:
+    """Read a list of names. A backslash keeps a comma in a name."""
+    return [part.replace("\\,", ",") for part in re.split(r"(?<!\\),", option)]
+
+
 def column_names(options: list[str] | None) -> str | list[str] | None:
-    """Read a flag that may be repeated or hold a list. A backslash keeps a comma in a name."""
-    parts = (part for option in options or () for part in re.split(r"(?<!\\),", option))
-    names = [part.replace("\\,", ",") for part in parts]
+    """Read a flag that may be repeated or hold a list."""
+    names = [name for option in options or () for name in split_names(option)]
     return names[0] if len(names) == 1 else names or None
 
 

@@ -1,67 +1,59 @@
-"""`--require`: conditions on the results over all rows."""
+"""The flags of a release gate."""
 
-import math
-import operator
-import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
-from streameval.cli.metric_options import plain
-from streameval.errors import InputError
-from streameval.results.names import number_name, parse_name, path_of
-from streameval.results.reading import Reading
-from streameval.sources.columns import listing
-
-_RELATIONS = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "==": operator.eq,
-    ">": operator.gt,
-    "<": operator.lt,
-}
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_CONDITION = re.compile(rf"\s*(.+?)\s*(>=|<=|==|>|<)\s*({NUMBER})\s*")
+from streameval.accumulator import Accumulator
+from streameval.cli.flags import GATES, Texts, flag
+from streameval.cli.tree import named_reading
+from streameval.compose.rollups import rolled_up
+from streameval.errors import InputError, located
+from streameval.functions import load
+from streameval.results.baseline import Baseline
+from streameval.results.conditions import NUMBER as NUMBER
+from streameval.results.gates import Gate
 
 
-class Condition(NamedTuple):
-    """A number of the results, such as f1 or recall[spam], compared with a limit."""
+@dataclass(frozen=True, kw_only=True)
+class GateFlags:
+    """The conditions that decide the exit status."""
 
-    text: str
-    metric: str
-    part: str | None
-    relation: str
-    limit: float
+    require: Annotated[
+        Texts,
+        flag(
+            "--require",
+            GATES,
+            "CONDITION",
+            'Exit with 1 unless it holds over all rows, such as "f1>=0.8" or "f1.low>0.7".',
+        ),
+    ] = None
+    require_each: Annotated[
+        Texts, flag("--require-each", GATES, "CONDITION", "The same, in every group and window.")
+    ] = None
+    min_rows: Annotated[
+        int, flag("--min-rows", GATES, "N", "Smaller groups are named, and not judged.", min=0)
+    ] = 0
+    baseline: Annotated[
+        Path | None, flag("--baseline", GATES, "STATE", 'An earlier state, for "f1.change>=-0.01".')
+    ] = None
 
+    @property
+    def inputs(self) -> list[str]:
+        """The baseline. A run that failed and saved over it would pass when run again."""
+        return [str(self.baseline)] if self.baseline else []
 
-def parse_conditions(options: Iterable[str] | None, reading: Reading) -> list[Condition]:
-    """Read the conditions, which must be about this accumulator's metrics."""
-    names = [metric.name for metric in reading.metrics()]
-    conditions = []
-    for option in options or ():
-        if not (match := _CONDITION.fullmatch(option)):
-            raise InputError(
-                f'--require takes a condition in quotes, such as "f1>=0.8", not {option!r}'
-            )
-        wanted, relation, limit = match.groups()
-        loose = re.sub(r"^[^/\[]+", lambda name: plain(name[0]), wanted)
-        spellings = [wanted, loose, path_of(reading.path, wanted), path_of(reading.path, loose)]
-        found = next(filter(None, (parse_name(name, names) for name in spellings)), None)
-        if not found:
-            raise InputError(f"--require names {wanted!r}, but the metrics are {listing(names)}")
-        conditions.append(Condition(option, *found, relation, float(limit)))
-    return conditions
-
-
-def unmet(conditions: list[Condition], reading: Reading) -> list[str]:
-    """Describe each condition that fails. An undefined number fails every condition."""
-    metrics, failures = {metric.name: metric for metric in reading.metrics()}, []
-    for text, metric, part, relation, limit in conditions:
-        name = number_name(metric, part)
-        values = {number.name: number.value for number in metrics[metric].numbers()}
-        if part is None and values and name not in values:
-            raise InputError(f"--require needs one number; choose among {listing(list(values))}")
-        value = values.get(name, math.nan)
-        if not _RELATIONS[relation](value, limit):
-            found = "undefined" if math.isnan(value) else repr(value)
-            failures.append(f"not met: {text} ({name} is {found})")
-    return failures
+    def gate(self, accumulator: Accumulator[Any]) -> Gate:
+        """Return the gate for an accumulator, which need not have its rows yet."""
+        baseline = None
+        if self.baseline:
+            earlier = load(self.baseline)
+            names, theirs = accumulator._key_columns(), earlier._key_columns()
+            if self.require_each and names and theirs and names != theirs:
+                try:
+                    earlier = rolled_up(earlier, names)
+                except InputError as error:
+                    raise located(f"{self.baseline} has other groups", error) from None
+            baseline = Baseline(named_reading(earlier))
+        overall, each = self.require or (), self.require_each or ()
+        return Gate(named_reading(accumulator), overall, each, self.min_rows, baseline)

@@ -14,6 +14,7 @@ from streameval.configuration import KINDS, default_name, is_ours
 from streameval.errors import InputError, located
 from streameval.messages import keyword
 from streameval.metrics.base import Metric
+from streameval.results.conditions import plain
 
 _CONSTANTS = {"none": None, "null": None, "true": True, "false": False}
 _NEXT_PARAMETER = re.compile(r"[,:]\s*(?=[A-Za-z_][\w-]*\s*=)")
@@ -29,11 +30,6 @@ def catalogue() -> dict[str, type[Metric[Any]]]:
         if not isinstance(cls.higher_is_better, property)  # it wraps a metric, and takes that one's
     }
     return dict(sorted(found.items()))
-
-
-def plain(name: str) -> str:
-    """Return a metric's name as results have it, so that ROC_AUC is rocauc."""
-    return re.sub(r"[-_\s]", "", name.lower())
 
 
 def metric_class(name: str) -> type[Metric[Any]]:

@@ -3,13 +3,13 @@
 import dataclasses
 from enum import StrEnum, auto
 
-from streameval.cli.metric_options import plain
 from streameval.compose.suite import Suite
 from streameval.metrics.classification.matrix import ConfusionMatrix
 from streameval.metrics.classification.scores import Accuracy
 from streameval.metrics.regression.errors import MAE, R2, RMSE
 from streameval.metrics.regression.sample import Sample
 from streameval.metrics.with_interval import keeping_interval
+from streameval.results.conditions import plain
 
 
 class Task(StrEnum):
@@ -50,6 +50,11 @@ def suite_options(
         options = AGAINST_TRUTH * (truth or not features) + ON_FEATURES * features
     replaced = {plain(option.partition(":")[0]) for option in chosen}
     return [option for option in options if option.partition(":")[0] not in replaced] + chosen
+
+
+def with_intervals(suite: Suite) -> Suite:
+    """Keep whatever the members' intervals need."""
+    return Suite({name: keeping_interval(suite[name]) for name in suite})
 
 
 def illustrated(suite: Suite, is_plain: bool) -> Suite:

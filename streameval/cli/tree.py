@@ -9,7 +9,13 @@ import numpy as np
 
 from streameval.configuration import default_name
 from streameval.metrics.classification.matrix import Matrix
-from streameval.results.reading import Reading
+from streameval.results.reading import Readable, Reading
+
+
+def named_reading(accumulator: Readable) -> Reading:
+    """Read an accumulator, with its numbers under the names that the command prints."""
+    reading = Reading.of(accumulator)
+    return reading.named(name_of_rolling_suite(reading))
 
 
 def name_of_rolling_suite(reading: Reading) -> str:
@@ -47,6 +53,9 @@ def as_tree(reading: Reading, intervals: bool) -> dict[str, Any]:
     tree: dict[str, Any] = {"count": reading.count}
     for key in ["metrics", *["intervals"] * intervals]:
         tree[key] = {name: shaped(member, key == "intervals") for name, member in members.items()}
+    if intervals:
+        numbers = (number for metric in reading.metrics() for number in metric.numbers())
+        tree["doubts"] = {number.name: number.doubt for number in numbers if number.doubt}
     return tree | dict(sorted(parts.items()))
 
 

@@ -8,11 +8,9 @@ import io
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +18,6 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.cli import main
 from streameval.cli.metric_options import catalogue, parse_metric, parse_suite
 from tests.source_rows import log
 from tests.support import ROOT, assert_close, require
@@ -31,18 +28,8 @@ ERRORS = "--metric mae --true y --pred p"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     LOG.to_csv("log.csv", index=False)
-
-    def command(line, status=0):
-        found = main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert found == status, err
-        is_json = "--format json" in line and out
-        tree = json.loads(out, parse_constant=pytest.fail) if is_json else None
-        return SimpleNamespace(out=out, err=err, json=tree)
-
     return command
 
 
@@ -275,7 +262,7 @@ def test_intervals_in_every_format_leave_the_saved_state_alone(run, tmp_path):
     table = run(f"{line} --intervals").out
     assert re.search(rf"^mae +\S+ +{low:#.4g} to {high:#.4g}$", table, re.MULTILINE)
     assert table.count(" to ") == 1 + len(grouped)
-    assert "pass --intervals to evaluate" in run("show plain.state --intervals").err
+    assert "pass --save-intervals to evaluate" in run("show plain.state --intervals").err
 
 
 def test_a_suite_in_rolling_keeps_its_name_and_a_gate_needs_none(run):

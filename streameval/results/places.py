@@ -1,0 +1,24 @@
+"""Words for where a number belongs, and for why it has no interval."""
+
+from streameval.errors import NoInterval
+from streameval.messages import message_of
+from streameval.results.reading import LEVEL, Reading
+from streameval.results.text import label_text, time_format
+
+
+def place_text(metric: Reading) -> str:
+    """Name the group and the window of a reading. Over all rows it is empty."""
+    words = [label_text(key) for key in metric.groups]
+    if metric.window:
+        start = metric.window[0]
+        words.append(f"the window from {start.strftime(time_format([start]))}")
+    return ", ".join(words)
+
+
+def why_no_interval(metric: Reading) -> str:
+    """Say why a number of this metric has no interval."""
+    try:
+        metric.source._checked_interval(metric.states, LEVEL)
+    except NoInterval as reason:
+        return message_of(reason)
+    return "these rows are too few or too alike to give one"
