@@ -336,11 +336,11 @@ def test_without_the_extra():
 def test_the_manuals_commands_print_what_it_shows(run, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     page = (ROOT / "docs/command-line.md").read_text("utf-8").replace("\\\n", "")
-    shown = re.findall(r"^\$ streameval (.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
-    assert len(shown) > 3
-    for line, printed in shown:
+    shown = re.findall(r"^\$ streameval (.*?)( > /dev/null)?\n((?:(?!\$ |```).*\n)*)", page, re.M)
+    assert len(shown) == page.count("$ streameval")
+    for line, is_dropped, printed in shown:
         done = run(line, int("not met" in printed))
-        assert done.out + done.err == printed
+        assert ("" if is_dropped else done.out) + done.err == printed
 
 
 def test_the_sample_is_what_its_script_makes(tmp_path):
