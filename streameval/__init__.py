@@ -59,6 +59,7 @@ from streameval.metrics.probability.calibration import (
     CalibrationCurve,
     CalibrationError,
 )
+from streameval.metrics.probability.perplexity import Perplexity
 from streameval.metrics.probability.scores import BrierScore, LogLoss
 from streameval.metrics.ranking.precision_recall import (
     AveragePrecision,
@@ -89,6 +90,13 @@ from streameval.metrics.regression.losses import (
 )
 from streameval.metrics.regression.quantiles import ErrorQuantile, MaxError, MedianAbsoluteError
 from streameval.metrics.regression.sample import Sample, SampledRows
+from streameval.metrics.retrieval.scores import (
+    MRR,
+    NDCG,
+    MeanAveragePrecision,
+    PrecisionAtK,
+    RecallAtK,
+)
 from streameval.metrics.with_interval import WithInterval
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.monitor import CoveredWindow, Monitor
@@ -102,8 +110,10 @@ __all__ = [
     "MAE",
     "MAPE",
     "MCC",
+    "MRR",
     "MSE",
     "MSLE",
+    "NDCG",
     "R2",
     "RMSE",
     "RMSLE",
@@ -147,6 +157,7 @@ __all__ = [
     "Matrix",
     "MaxError",
     "Mean",
+    "MeanAveragePrecision",
     "MeanError",
     "MeanMetric",
     "MedianAbsoluteError",
@@ -158,13 +169,16 @@ __all__ = [
     "NormalizedMutualInfo",
     "OperatingPoint",
     "PearsonCorrelation",
+    "Perplexity",
     "PinballLoss",
     "Precision",
+    "PrecisionAtK",
     "PrecisionRecall",
     "PrecisionRecallCurve",
     "ROCCurve",
     "RandIndex",
     "Recall",
+    "RecallAtK",
     "Report",
     "Rolling",
     "Sample",

@@ -135,6 +135,10 @@ class Accumulator(Holder, Configured, Generic[R_co]):
                 self._store.start_following(lane, self._reader)
             return found
 
+    def score(self, y_true: Any = None, y_pred: Any = None, **keywords: Unpack[Keywords]) -> R_co:
+        """Return the result for these rows alone, given as to `update`. It changes nothing."""
+        return self.fresh().update(y_true, y_pred, **keywords).result()
+
     @property
     def count(self) -> int:
         """The number of rows that the accumulator holds."""

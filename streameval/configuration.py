@@ -3,12 +3,14 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Set
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Hashable, Mapping, Set
+from typing import Any, ClassVar, Self, TypeVar
 
 from streameval.errors import FormatError, InputError, StreamEvalError
 from streameval.storage import fields
 from streameval.storage.fields import Tree
+
+T = TypeVar("T")
 
 KINDS: dict[str, type["Configured"]] = {}
 MAX_DEPTH = 16
@@ -140,6 +142,16 @@ def _construct(tree: Tree, classes: Mapping[str, type], depth: int) -> Configure
             f"the state's configuration of {kind} is invalid: {error}{hint}"
         ) from None
     return built
+
+
+def reconfigured(value: T, changes: Callable[[Any], Mapping[str, Any]]) -> T:
+    """Build an accumulator again, in which it and each one inside have `changes(that one)`."""
+    if isinstance(value, Configured):
+        config = reconfigured(value._config(), changes)
+        return value._from_config(config | dict(changes(value)))
+    if isinstance(value, dict):
+        return {name: reconfigured(item, changes) for name, item in value.items()}  # type: ignore[return-value]
+    return value
 
 
 def difference(a: Any, b: Any, path: str = "") -> str | None:

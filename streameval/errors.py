@@ -54,6 +54,10 @@ class RaggedRows(InputError):
     """An argument's rows are lists of different lengths."""
 
 
+class UnknownParameter(InputError, TypeError):
+    """A constructor was given a parameter that another library has."""
+
+
 class NoInterval(InputError):
     """A metric has no confidence interval, or none for these rows."""
 

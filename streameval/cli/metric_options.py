@@ -23,7 +23,7 @@ _NEXT_PARAMETER = re.compile(r"[,:]\s*(?=[A-Za-z_][\w-]*\s*=)")
 def catalogue() -> dict[str, type[Metric[Any]]]:
     """Return every built-in metric by its lower-case name, in alphabetical order."""
     found = {
-        kind.lower(): cls
+        cls.__name__.lower(): cls
         for kind, cls in KINDS.items()
         if issubclass(cls, Metric) and is_ours(cls)
         if not inspect.isabstract(cls) and not kind.endswith("Metric")  # as bases are named

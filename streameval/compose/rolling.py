@@ -14,6 +14,7 @@ from streameval.compose.wrapper import Wrapper, WrapperSpec, Wraps, refuse_windo
 from streameval.inputs import parameters
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
+from streameval.inputs.candidates import with_own_lengths
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, without_notes
 from streameval.inputs.mappings import with_own_keys
@@ -76,8 +77,9 @@ class LastRows(State):
         for position, (state, part) in enumerate(zip(self._bundle.states, rows[1], strict=True)):
             if position not in self._stale:
                 state.add(part)
-        for run in with_own_keys(rows[0].columns):
-            self._rows.append(run)
+        for alike in with_own_lengths(rows[0].columns):
+            for run in with_own_keys(alike):
+                self._rows.append(run)
         pairs = list(enumerate(zip(self._bundle.layout.specs, self._bundle.states, strict=True)))
         for leaving in self._rows.trim(self._size):
             for position, (spec, state) in pairs:

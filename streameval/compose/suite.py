@@ -2,18 +2,22 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, overload
 
 from streameval.accumulator import Accumulator
 from streameval.compose.wrapper import Composite, template_of
-from streameval.configuration import default_name
+from streameval.configuration import default_name, reconfigured
 from streameval.errors import InputError
+from streameval.inputs.column import Label
 from streameval.inputs.form import Form
-from streameval.inputs.needs import PREDICTION, Need
+from streameval.inputs.needs import PREDICTION, Need, RowOptions
 from streameval.messages import remedy, subject
 from streameval.states.bundle import Bundle
 
 _PREDICTIONS = PREDICTION | {Need.SCORES}
+_DEFAULTS = dataclasses.asdict(RowOptions())
+
+_Members: TypeAlias = Mapping[str, Accumulator[Any]] | Iterable[Accumulator[Any]]
 
 
 class Suite(Composite[dict[str, Any]]):
@@ -26,6 +30,9 @@ class Suite(Composite[dict[str, Any]]):
     ----------
     metrics : mapping or iterable, optional
         Members by name, or a list of them, named by their lower-case class names.
+    missing, ignore_label, flatten, class_axis : optional
+        Set these parameters of `Metric` on every member. An accumulator that is passed under
+        one of these names is a member.
     **named
         More members by name.
 
@@ -40,12 +47,26 @@ class Suite(Composite[dict[str, Any]]):
 
     _division = "members"
 
+    @overload
+    def __init__(self, metrics: _Members = ..., /, **named: Accumulator[Any]) -> None: ...
+    @overload
     def __init__(
         self,
-        metrics: Mapping[str, Accumulator[Any]] | Iterable[Accumulator[Any]] = (),
+        metrics: _Members = ...,
         /,
+        *,
+        missing: Literal["raise", "skip"] = ...,
+        ignore_label: Label | None = ...,
+        flatten: bool = ...,
+        class_axis: int | None = ...,
         **named: Accumulator[Any],
-    ) -> None:
+    ) -> None: ...
+    def __init__(self, metrics: _Members = (), /, **named: Any) -> None:
+        options = {
+            name: named.pop(name)
+            for name in _DEFAULTS
+            if name in named and not isinstance(named[name], Accumulator | type)
+        }
         if isinstance(metrics, Accumulator) or not isinstance(metrics, Iterable):
             raise InputError("Suite takes a dict or a list of accumulators, or keywords")
         if isinstance(metrics, Mapping):
@@ -61,7 +82,7 @@ class Suite(Composite[dict[str, Any]]):
                 raise InputError(
                     f"two members are named {name!r}; name them with a dict or keywords"
                 )
-            self._members[name] = member
+            self._members[name] = _with_options(name, member, options) if options else member
         if not self._members:
             raise InputError("a suite needs at least one member")
         self._check_same_rows()
@@ -74,11 +95,18 @@ class Suite(Composite[dict[str, Any]]):
     def _check_same_rows(self) -> None:
         (first, leader), *others = self._members.items()
         for name, member in others:
+            if Need.CANDIDATES in leader._layout.needs ^ member._layout.needs:
+                problem = f"a row is a query to only one of {first!r} and {name!r}"
+                raise InputError(problem + remedy("keep retrieval metrics in a suite of their own"))
+            if (rule := leader._options.rule) != member._options.rule:
+                problem = f"only one of {first!r} and {name!r} has {rule or member._options.rule}"
+                raise InputError("a suite's members see the same rows, but " + problem)
             for option, value in dataclasses.asdict(member._options).items():
                 if value != (expected := getattr(leader._options, option)):
                     raise InputError(
                         f"a suite's members see the same rows, so {option}= must agree: "
                         f"{first!r} has {expected!r} and {name!r} has {value!r}"
+                        + remedy(f"give it once, as Suite(..., {option}=)")
                     )
 
     def __getitem__(self, name: str) -> Any:
@@ -137,3 +165,18 @@ class Suite(Composite[dict[str, Any]]):
             for name, member in self._members.items()
         )
         return f"{type(self).__name__}({', '.join(members)})"
+
+
+def _with_options(name: str, member: Accumulator[Any], options: dict[str, Any]) -> Accumulator[Any]:
+    """Set row options on each metric in a member, unless one has chosen otherwise."""
+    changed = reconfigured(
+        member, lambda inner: options if options.keys() <= inner._config().keys() else {}
+    )
+    for option in options:
+        own, given = getattr(member._options, option), getattr(changed._options, option)
+        if own not in (_DEFAULTS[option], given):
+            raise InputError(
+                f"a suite's members see the same rows, so {option}= must agree: "
+                f"the suite has {given!r} and {name!r} has {own!r}"
+            )
+    return changed

@@ -83,6 +83,8 @@ def _field(
     if argument.role is Role.KEY:
         return _key_field(field, value, batch)
     read = batch.columns[column]
+    if read.kind == "lists":
+        raise Unsuited
     shape = (1, len(value)) if type(value) is dict else _shape(value)
     if shape[:1] not in ((), (batch.size,)) or np.prod(shape[1:]) * batch.size != read.values.size:
         raise Unsuited  # flattened

@@ -15,7 +15,8 @@ from streameval.feeding.lane import Lane, Offer
 from streameval.feeding.lanes import Lanes, decline
 from streameval.inputs.arguments import Keywords, add_keywords
 from streameval.inputs.containers import is_on_gpu
-from streameval.inputs.needs import RowOptions
+from streameval.inputs.needs import RowOptions, ShiftedTokens
+from streameval.inputs.tokens import shifted
 from streameval.kernels.gate import COUNT
 from streameval.states import journal
 from streameval.states.bundle import Bundle, Layout
@@ -164,6 +165,8 @@ class Store:
         if y_pred is not None:
             given["y_pred"] = y_pred
         add_keywords(given, keywords, self._intake.layout.needs)
+        if isinstance(options := self._intake.options, ShiftedTokens):
+            given = shifted(given, options.class_axis)
         if any(map(is_on_gpu, given.values())):
             with self.lock:
                 self._begin_change()

@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval.errors import InputError, RaggedRows, refusal
 from streameval.inputs.batch import Batch
+from streameval.inputs.candidates import open_candidates
 from streameval.inputs.column import MAX_COLUMNS, Column
 from streameval.inputs.containers import Source, open_source
 from streameval.inputs.form import Form
@@ -123,6 +124,8 @@ class Arguments:
         opened: Callable[[str, Any], Source] = open_source
         if Need.INDICATORS in needs and not flattens:
             opened = functools.partial(open_with_tags, meanings=meanings)
+        if Need.CANDIDATES in needs:
+            opened = open_candidates
         try:
             sources = {lead: opened(lead, selected[lead])}
         except RaggedRows as error:

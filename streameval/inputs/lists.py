@@ -76,5 +76,8 @@ def _of_rows(rows: Any) -> Lists | None:
         return None
     lengths = np.zeros(len(rows), np.int64)
     lengths[~null] = list(map(len, present))
+    kinds = {type(row) is np.ndarray and row.ndim == 1 and row.dtype.char for row in present}
+    if len(kinds) == 1 and kinds <= {*"?bBhHiIlLqQfd"}:
+        return Lists(lengths, null, np.concatenate(present))
     listed = (row.tolist() if hasattr(row, "tolist") else row for row in present)
     return Lists(lengths, null, list(itertools.chain.from_iterable(listed)))

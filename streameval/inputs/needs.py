@@ -3,6 +3,7 @@
 from collections.abc import Collection, Set
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import ClassVar
 
 from streameval.inputs.column import Label
 
@@ -16,6 +17,7 @@ class Need(StrEnum):
     PREDICTED_LABELS = auto()  # y_pred, or the argmax of per-class scores
     PREDICTED_VALUES = auto()  # y_pred, as numbers
     SCORES = auto()  # y_score, or else y_pred
+    CANDIDATES = auto()  # beside TRUE_VALUES and SCORES: a row is a query, with a list of each
     FEATURES = auto()
     OPTIONAL_FEATURES = auto()  # beside FEATURES: X may be left out
     GROUP = auto()
@@ -88,3 +90,17 @@ class RowOptions:
     ignore_label: Label | None = None
     flatten: bool = False
     class_axis: int | None = None
+    rule: ClassVar[str] = ""  # the parameter that a subclass stands for
+
+
+# These add no field, so the options of any metric are parameters of any other.
+class ShiftedTokens(RowOptions):
+    """Rows that pair each token with the scores of the position before it."""
+
+    rule = "shift=True"
+
+
+class RelevantQueries(RowOptions):
+    """Rows that are queries, of which those with nothing relevant are left out."""
+
+    rule = 'if_none_relevant="skip"'

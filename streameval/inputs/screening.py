@@ -8,6 +8,7 @@ import numpy as np
 from streameval.arrays import Array, Mask
 from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch
+from streameval.inputs.candidates import without_padding
 from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.needs import TRUTH, Need, RowOptions, argument_of, is_key
 from streameval.kernels.scans import count_outside
@@ -23,7 +24,10 @@ def screen(
 
     The caller answers for NaN and infinities in the `unscanned` arguments.
     """
-    left_out = _ignored(batch, options.ignore_label, needs)
+    if Need.CANDIDATES in needs:
+        batch, left_out = without_padding(batch, options)
+    else:
+        left_out = _ignored(batch, options.ignore_label, needs)
     suspects = [
         name
         for name, column in batch.columns.items()
@@ -102,8 +106,9 @@ def _refuse_infinities(batch: Batch, name: str, needs: Set[Need]) -> None:
     values = batch.columns[name].values
     if values.dtype.kind != "f":
         return
+    has_several = values.ndim == 2 or Need.CANDIDATES in needs
     may_be_logits = (
-        argument_of(name).has_classes and values.ndim == 2 and Need.PREDICTED_VALUES not in needs
+        argument_of(name).has_classes and has_several and Need.PREDICTED_VALUES not in needs
     )
     infinite = np.isposinf(values) if may_be_logits else np.isinf(values)
     if infinite.any():

@@ -16,6 +16,7 @@ from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need, RowOptions
 from streameval.metrics import docstrings, doubts
+from streameval.metrics.foreign_parameters import advise_in_constructor
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
@@ -24,6 +25,8 @@ R_co = TypeVar("R_co", covariant=True)
 Interval: TypeAlias = tuple[float, float]
 # Marks a parameter that is not saved at its default, so that earlier releases can read the rest.
 ADDED_LATER = {"added_later": True}
+# Methods that came after the first release. A user's parameter of that name takes their place.
+_YIELDING = {"score", "to_flat_dict"}
 
 
 @dataclass_transform(
@@ -40,7 +43,10 @@ class _Fields:
         if "__init__" in vars(cls):
             raise TypeError(f"{cls.__name__} must declare its parameters as annotated attributes")
         for name in inspect.get_annotations(cls):
-            if hasattr(Accumulator, name):
+            if name in _YIELDING:
+                if getattr(cls, name) is getattr(Accumulator, name):
+                    setattr(cls, name, dataclasses.field())  # or the method would be its default
+            elif hasattr(Accumulator, name):
                 raise TypeError(
                     f"{cls.__name__} cannot call a parameter {name}: accumulators use it"
                 )
@@ -56,6 +62,7 @@ class _Fields:
             if name not in vars(cls):
                 setattr(cls, name, text)
         dataclasses.dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
+        advise_in_constructor(cls)
         docstrings.complete(cls)
 
 
@@ -98,8 +105,10 @@ class Metric(_Fields, Accumulator[R_co]):
     def __post_init__(self) -> None:
         self._check_parameters()
         self._set(**{name: _frozen(value) for name, value in self._config().items()})
-        options = RowOptions(self.missing, self.ignore_label, self.flatten, self.class_axis)
-        self._declare((ROWS, *self._specs()), options)
+        self._declare((ROWS, *self._specs()), self._row_options())
+
+    def _row_options(self) -> RowOptions:
+        return RowOptions(self.missing, self.ignore_label, self.flatten, self.class_axis)
 
     def _check_parameters(self) -> None:
         """Refuse bad parameters and `_set` the canonical form of the rest. Call super()."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from streameval.errors import InputError
 from streameval.inputs.column import Label
+from streameval.inputs.needs import RowOptions
 from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Metric
 from streameval.metrics.intervals.delta import UNDEFINED_LIMITS, Moments
@@ -70,6 +71,9 @@ class WithInterval(ShapedMetric[Choice]):
                 f"{self.metric!r}{_advice(self.metric)}"
             )
         self._set(metric=self.metric.fresh(), **dataclasses.asdict(self.metric._options))
+
+    def _row_options(self) -> RowOptions:
+        return self.metric._options
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return *self.metric._specs(), *self.metric._moments()

@@ -19,12 +19,15 @@ from streameval.states.tally import ROWS
 
 MAX_DENSE_LABELS = 2**14  # 2 GiB of counts
 _MAX_PRINTED_LABELS = 30
+_AS_AN_ARRAY = {"shape", "dtype", "T", "ravel", "flatten", "reshape", "tolist", "astype"}
+_AS_AN_ARRAY |= {"sum", "max", "min", "diagonal", "trace"}
 
 
 class Matrix:
     """The result of `ConfusionMatrix`: true labels in rows, predicted labels in columns.
 
-    `np.asarray` gives `counts`, and printing gives a labelled table.
+    It stands in for the array `counts`: `matrix[1, 0]` goes by position, and `ravel()`,
+    `sum(axis=1)` and `np.asarray` work. Printing gives a labelled table.
 
     Attributes
     ----------
@@ -66,6 +69,20 @@ class Matrix:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.counts, dtype, copy=copy)
+
+    def __getitem__(self, positions: Any) -> Any:
+        return self.counts[positions]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __bool__(self) -> bool:
+        return True  # as any result is, though it has a length
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _AS_AN_ARRAY:
+            raise AttributeError(f"a Matrix has no attribute {name!r}; its counts are an array")
+        return (len(self),) * 2 if name == "shape" else getattr(self.counts, name)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Matrix):

@@ -1,0 +1,1 @@
+"""Metrics of search and recommendation, in which a row is a query."""
