@@ -18,6 +18,8 @@ MODULES = {
     "streameval.integrations.river": "river",
     "streameval.integrations.torch": "torch",
     "streameval.integrations.lightning": "lightning",
+    "streameval.integrations.sklearn": None,
+    "streameval.integrations.transformers": "torch",
 }
 
 

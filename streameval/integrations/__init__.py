@@ -1,1 +1,1 @@
-"""Adapters for training loops: `torch`, `lightning` and `river`. Import the one that you use."""
+"""Adapters for other libraries, each named after its own. Import the one that you use."""
