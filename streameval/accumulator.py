@@ -155,8 +155,9 @@ class Accumulator(Holder, Configured, Generic[R_co]):
         """Return the result as records with the keys group, window, metric, value and count.
 
         Given a `level`, each also has the ends of its confidence interval as low and high.
-        They are NaN where there is none. With `key_columns`, group gives way to a field for
-        each column of the key, under its name, or else as group_0, group_1 and so on.
+        They are NaN where there is none. The field doubt says why they cannot be trusted, or is
+        empty. With `key_columns`, group gives way to a field for each column of the key, under
+        its name, or else as group_0, group_1 and so on.
         """
         level = None if level is None else parameters.level(level)
         self._voice_doubts()

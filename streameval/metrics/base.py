@@ -9,14 +9,15 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transfo
 import numpy as np
 
 from streameval.accumulator import Accumulator
-from streameval.configuration import difference, is_ours
-from streameval.errors import InputError, NoInterval, warn
+from streameval.configuration import class_name, difference, is_ours
+from streameval.errors import InputError, NoInterval, warn, warning_once
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need, RowOptions
 from streameval.metrics import docstrings, doubts
 from streameval.metrics.foreign_parameters import advise_in_constructor
+from streameval.metrics.intervals import trust
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
@@ -138,7 +139,8 @@ class Metric(_Fields, Accumulator[R_co]):
         """Return (low, high), a confidence interval for the metric on the rows' population.
 
         An integer weight counts as that many rows. A per-class result gives
-        {label: (low, high)}, and an undefined one gives NaN.
+        {label: (low, high)}, and an undefined one gives NaN. A `MetricWarning` says when the
+        rows show that the interval cannot be trusted, and why.
 
         Raises
         ------
@@ -146,7 +148,13 @@ class Metric(_Fields, Accumulator[R_co]):
             If the metric has no interval, or a weight was fractional.
         """
         level = parameters.level(level)
-        return self._read(lambda states: self._checked_interval(states, level))
+        return warning_once(lambda: self._read(lambda states: self._warned_interval(states, level)))
+
+    def _warned_interval(self, states: Bundle, level: float) -> Any:
+        limits = self._checked_interval(states, level)
+        for warning in trust.warnings_for(class_name(self), limits, self._interval_doubts(states)):
+            warn(warning)
+        return limits
 
     def _checked_interval(self, states: Bundle, level: float) -> Any:
         if states[ROWS].fractional:
@@ -158,7 +166,7 @@ class Metric(_Fields, Accumulator[R_co]):
 
     def _interval_or_none(self, states: Bundle, level: float) -> Any:
         try:
-            return self._checked_interval(states, level)
+            return self._warned_interval(states, level)
         except NoInterval:
             return None
 

@@ -13,6 +13,7 @@ import numpy as np
 from streameval.arrays import Array, Floats
 from streameval.errors import InputError, NoInterval
 from streameval.metrics.arithmetic import Score, rounded, rounded_root, square_root
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.delta import Limits, Moments, powers
 from streameval.metrics.shapes import Choice, ShapedMetric
 from streameval.states.base import Spec
@@ -58,10 +59,22 @@ class SumMetric(ShapedMetric[Choice]):
     def _limits(self, moments: Moments) -> Limits:
         """Return the two ends of one output's confidence interval, in either order."""
         first = self._moments()[0]
-        low, high = moments.mean_limits(first.terms[0])
+        low, high = self._mean_limits(moments)
         if moments.means[first] <= self._highest_term < high:
             high = Fraction(self._highest_term)
         return self._formula(low), self._formula(high)
+
+    @property
+    def _has_light_tail(self) -> bool:
+        return self._highest_term < math.inf
+
+    def _mean_limits(self, moments: Moments) -> tuple[Fraction, Fraction]:
+        return moments.mean_limits(self._moments()[0].terms[0], self._has_light_tail)
+
+    def _doubt_of_limits(self, moments: Moments) -> str | None:
+        """Return why one output's `_limits` cannot be trusted, if that is so."""
+        tail = moments.tail(self._moments()[0].terms[0], self._has_light_tail)
+        return tail.doubt if tail else trust.NO_SPREAD
 
     def _interval(self, states: Bundle, level: float) -> Any:
         raise NoInterval(
@@ -185,7 +198,7 @@ class MeanMetric(SumMetric):
         return float(self.finish(rounded(means[0])))
 
     def _limits(self, moments: Moments) -> Limits:
-        low, high = moments.mean_limits(self._term)
+        low, high = self._mean_limits(moments)
         return self._finished_limit(low), self._finished_limit(high)
 
     def _finished_limit(self, mean: Fraction) -> Score:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from streameval.errors import InputError
@@ -10,6 +10,7 @@ from streameval.inputs.column import Label
 from streameval.inputs.needs import RowOptions
 from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Metric
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.delta import UNDEFINED_LIMITS, Moments
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.metrics.outputs import OutputMetric
@@ -91,21 +92,35 @@ class WithInterval(ShapedMetric[Choice]):
     def _named_after(self) -> Metric[Any]:
         return self.metric
 
-    def _interval(self, states: Bundle, level: float) -> Any:
+    def _each_output(self, states: Bundle, level: float = 0.95) -> Iterator[Moments | None]:
+        """Yield each output's moments, or None while the rows are too few for any."""
         size, sums = total_weight(states), self.metric._moments()
-        intervals = []
         for totals in zip(*(states[spec].totals() for spec in sums), strict=True):
             if size < 2 or self._count(states) < self.metric._fewest_rows:
-                intervals.append(UNDEFINED_LIMITS)
+                yield None
                 continue
             means = {spec: total / size for spec, total in zip(sums, totals, strict=True)}
-            limits = self.metric._limits(Moments(means, size, level))
+            yield Moments(means, size, level)
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        intervals = []
+        for moments in self._each_output(states, level):
+            limits = self.metric._limits(moments) if moments else UNDEFINED_LIMITS
             low, high = (rounded(self.metric._rescaled(limit, states)) for limit in limits)
             is_defined = not (math.isnan(low) or math.isnan(high))
             intervals.append((min(low, high), max(low, high)) if is_defined else UNDEFINED_LIMITS)
         if isinstance(self.metric, OutputMetric):
             return self.metric._interval_by_output(intervals)
         return intervals[0] if intervals else UNDEFINED_LIMITS
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        reasons = [
+            self.metric._doubt_of_limits(each) if each else None
+            for each in self._each_output(states)
+        ]
+        if isinstance(self.metric, OutputMetric) and self.metric.multioutput == "raw_values":
+            return trust.by_part(enumerate(reasons))
+        return trust.of_whole(reasons[0] if reasons else None)
 
     def _config(self) -> dict[str, Any]:
         return {"metric": self.metric}

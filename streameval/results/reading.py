@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from streameval.configuration import class_name
-from streameval.errors import NoInterval, StreamEvalError
+from streameval.errors import NoInterval, StreamEvalError, warning_once
 from streameval.inputs.groups import Key
 from streameval.results.names import number_name, path_of
 from streameval.results.notes import refusal_as_warning
@@ -111,7 +111,8 @@ class Reading:
 
     def interval(self, level: float = LEVEL) -> Any:
         """Return the intervals in the shape of the result, with None for a metric that has none."""
-        return self.source._gather(self.states, lambda m, own: m._interval_or_none(own, level))
+        gather = self.source._gather
+        return warning_once(lambda: gather(self.states, lambda m, s: m._interval_or_none(s, level)))
 
     @cached_property
     def children(self) -> dict[str, "Reading"]:

@@ -11,7 +11,7 @@ from streameval.results.reading import Number, Reading
 
 # Polars decides a column's type from this many records.
 _RECORDS_INSPECTED = 100
-_FIELDS = ("window", "metric", "value", "count", "low", "high")
+_FIELDS = ("window", "metric", "value", "count", "low", "high", "doubt")
 
 
 def _flat(key: Key) -> Key:
@@ -27,7 +27,9 @@ def _row(number: Number, level: float | None, zone: dt.tzinfo) -> dict[str, Any]
         "count": metric.count,
     }
     if level is not None:
-        row["low"], row["high"] = metric.intervals(level).get(number.part, (math.nan, math.nan))
+        ends = metric.intervals(level).get(number.part)
+        row["low"], row["high"] = ends or (math.nan, math.nan)
+        row["doubt"] = metric.doubts.get(number.part, "") if ends else ""
     return row
 
 

@@ -6,8 +6,16 @@ from typing import Any
 from streameval.results.breakdown import Breakdown, Slice
 from streameval.results.markup import Cell, Table, in_notebook
 from streameval.results.notes import gathered_notes, refusal_as_warning
-from streameval.results.reading import Reading
-from streameval.results.text import bounds_text, cut_note, interval_text, label_text, time_format
+from streameval.results.reading import Number, Reading
+from streameval.results.text import (
+    MARK,
+    bounds_text,
+    cut_note,
+    doubt_notes,
+    interval_text,
+    label_text,
+    time_format,
+)
 
 NOTEBOOK_ROWS = 60
 MAX_COLUMNS = 24
@@ -37,15 +45,24 @@ def _notebook_tables(members: list[Reading]) -> Iterator[Table]:
             yield slices_table(windows, shown, member.path, note)
 
 
+def _marked_interval(number: Number, doubts: list[str | None]) -> str:
+    """Write a number's interval, if it has one, and add its doubt to those of the table."""
+    if not (ends := number.interval()):
+        return ""
+    doubts.append(number.doubt)
+    return interval_text(*ends) + MARK * bool(number.doubt)
+
+
 def numbers_table(metrics: Sequence[Reading], limit: int) -> Table:
     """Give a row to each number, with the columns that any of them fills."""
     rows: list[tuple[str, list[str]]] = []
+    doubts: list[str | None] = []
     note, counts_differ = "", len({metric.count for metric in metrics}) > 1
     for metric in metrics:
         numbers = [] if metric.is_tabular else metric.numbers()
         note += cut_note("first", limit, len(numbers), f"numbers of {metric.title()}")
         for number in numbers[:limit]:
-            interval = interval_text(*ends) if (ends := number.interval()) else ""
+            interval = _marked_interval(number, doubts)
             bounds = bounds_text(*number.bounds) if number.bounds else ""
             texts = [number.text(), interval, bounds, f"{metric.count:,}" * counts_differ]
             rows.append((metric.title(number.part), texts))
@@ -54,7 +71,7 @@ def numbers_table(metrics: Sequence[Reading], limit: int) -> Table:
     return Table(
         ["metric", *(head[place] for place in filled)],
         [(title, [Cell(texts[place]) for place in filled]) for title, texts in rows],
-        note=note,
+        note=note + " ".join(doubt_notes(doubts)),
     )
 
 
@@ -77,13 +94,14 @@ def slices_table(
     columns = [(name, part) for name in breakdown.ranked for part in breakdown.parts[name]]
     note += cut_note("first", MAX_COLUMNS, len(columns), "columns")
     columns = columns[:MAX_COLUMNS]
+    doubts: list[str | None] = []
 
     def cell(place: int, row: Slice, name: str, part: Any) -> Cell:
         if part not in row.metrics[name].values:
             return Cell("")
         number = row.metrics[name].number(part)
-        ends = number.interval() if place < with_intervals and name == columns[0][0] else None
-        return Cell(number.text(), interval_text(*ends) if ends else "")
+        has_interval = place < with_intervals and name == columns[0][0]
+        return Cell(number.text(), _marked_interval(number, doubts) if has_interval else "")
 
     if breakdown.is_timed:
         layout = time_format([row.key for row in shown])
@@ -100,5 +118,5 @@ def slices_table(
         [corner, "rows", *titles],
         list(zip(keys, rows, strict=True)),
         label_text(title) if title else "",
-        note,
+        note + " ".join(doubt_notes(doubts)),
     )

@@ -3,11 +3,12 @@
 import datetime as dt
 import math
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
 UNDEFINED = "undefined"
+MARK = "*"  # after an interval that cannot be trusted
 _DIGITS = 4
 _JOINERS = "\u200c\u200d"  # part of Persian and Indic spelling, and of emoji
 
@@ -69,6 +70,11 @@ def interval_text(low: float, high: float) -> str:
     apart = (n for n in range(_DIGITS, 13) if number_text(low, n) != number_text(high, n))
     digits = next(apart, _DIGITS)
     return f"{number_text(low, digits)} to {number_text(high, digits)}"
+
+
+def doubt_notes(reasons: Iterable[str | None]) -> list[str]:
+    """Write a footnote for each distinct reason behind a `MARK`."""
+    return [f"{MARK} Cannot be trusted: {reason}." for reason in dict.fromkeys(reasons) if reason]
 
 
 def bounds_text(low: float, high: float) -> str:

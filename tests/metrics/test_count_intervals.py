@@ -10,6 +10,9 @@ import streameval as se
 from tests.registry import core, counts, rows
 from tests.support import assert_close, in_shards
 
+# tests/metrics/test_trust.py is about these warnings.
+pytestmark = pytest.mark.filterwarnings("ignore:.* cannot be trusted")
+
 CASES = [
     case
     for case in [*core.CASES, *counts.CASES]
@@ -70,6 +73,13 @@ def test_intervals_nest_around_the_result_however_the_rows_came(case):
 def test_proportions_have_wilsons_interval(metric, hits, total):
     metric = of_table(metric, [[40, 5], [3, 7]])
     assert_close(metric.interval(0.9), scipy_interval(hits, total, 0.9))
+
+
+@pytest.mark.parametrize("wrong", [1, 2, 3])
+def test_a_few_mistakes_among_many_rows_have_the_exact_limit_on_their_side(wrong):
+    exact = stats.binomtest(500 - wrong, 500, alternative="less").proportion_ci(0.95).high
+    expected = scipy_interval(500 - wrong, 500)[0], exact
+    assert_close(of_table(se.Accuracy(), [[500 - wrong, wrong]]).interval(), expected, 1e-9)
 
 
 @pytest.mark.parametrize("hits", [0, 1, 25, 49, 50])

@@ -48,7 +48,7 @@ def test_records_gain_the_ends_of_their_intervals():
     suite = se.Suite(mae=se.GroupBy(se.MAE()), f1=se.F1(average=None))
     suite.update(Y, P, group=np.arange(300))
     rows = suite.to_rows(level=0.9)
-    assert [{k: row[k] for k in list(row)[:-2]} for row in rows] == suite.to_rows()
+    assert [{k: row[k] for k in list(row)[:-3]} for row in rows] == suite.to_rows()
     assert {1: (rows[-1]["low"], rows[-1]["high"])}.items() <= suite["f1"].interval(0.9).items()
     assert math.isnan(rows[0]["low"])
     assert pl.DataFrame(rows).schema["low"] == pl.Float64
@@ -97,6 +97,7 @@ def test_groups_of_last_rows_are_pooled():
     assert [whole.values for whole in Reading.of(metric).metrics()] == [{None: 2}]
 
 
+@pytest.mark.filterwarnings("ignore:.* cannot be trusted")
 def test_the_interval_of_an_earlier_window():
     metric = se.Windowed(se.Accuracy(), "1m").update([1, 1, 1], [1, 0, 1], time=[10, 20, 70])
     assert metric.interval(0.9, at=10) == metric.snapshot(at=10).interval(0.9)

@@ -184,7 +184,7 @@ def test_intervals_and_bounds_have_columns_where_there_are_any():
     suite = se.Suite(accuracy=se.Accuracy(threshold=0.5), auc=se.ROCAUC())
     head, accuracy, auc = tables(suite.update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]))[0]
     assert head == ["metric", "value", "95% interval", "bounds"]
-    assert accuracy == ["accuracy", "0.7500", "0.3006 to 0.9544", ""]
+    assert accuracy == ["accuracy", "0.7500", "0.3006 to 0.9544*", ""]
     assert auc[3] == "exact"
 
 

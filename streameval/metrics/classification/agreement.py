@@ -19,6 +19,7 @@ from streameval.metrics.classification.confusion import (
     restricted,
     table_limits,
 )
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import as_pair
 from streameval.states.bundle import Bundle
 from streameval.states.stand_ins import LivePairs
@@ -75,6 +76,9 @@ class BalancedAccuracy(_TableScore):
             return np.where(classes > 1, (recalls - 1) / (classes - 1), np.nan)
         return np.asarray(recalls / classes)
 
+    def _limits(self, table: ConfusionTable, level: float) -> Any:
+        return trust.with_unseen_classes(super()._limits(table, level), table.tp + table.fn)
+
     def _reader(self, states: Bundle) -> Callable[[], float]:
         pairs = cast(LivePairs, states[self._pairs])
 
@@ -102,6 +106,10 @@ class GeometricMean(_TableScore):
         came = support + table.fp > 0
         logs = np.log(np.where(came, table.tp / np.where(support > 0, support, 1.0), 1.0))
         return np.asarray(np.exp(logs.sum(axis=-1) / came.sum(axis=-1)))
+
+    def _doubt_of_limits(self, table: ConfusionTable) -> str | None:
+        # The logarithm of a recall rests on the rows that were found.
+        return trust.of_classes(table.tp[table.tp + table.fn + table.fp > 0])
 
 
 class CohenKappa(_TableScore):
@@ -140,6 +148,9 @@ class CohenKappa(_TableScore):
             if fallback is None or (isinstance(fallback, float) and math.isnan(fallback))
             else parameters.number("replace_undefined_by", fallback, -1, 1),
         )
+
+    def _doubt_of_limits(self, table: ConfusionTable) -> str | None:
+        return None  # it pools the rows of all classes
 
     def _by_chance(self, true: Floats, predicted: Floats) -> Floats:
         """Return the disagreement of independent sides with these shares, without a k × k table."""

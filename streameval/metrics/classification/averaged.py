@@ -3,7 +3,7 @@
 import math
 import operator
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, cast, get_args
 
@@ -31,7 +31,8 @@ from streameval.metrics.classification.outcomes import (
     stand_in,
     weighted_mean,
 )
-from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled, wilson
+from streameval.metrics.intervals import trust
+from streameval.metrics.intervals.counts import LimitArrays, as_pair, proportion, resampled
 from streameval.metrics.shapes import Average, Averages, ShapedMetric
 from streameval.states.bundle import Bundle
 from streameval.states.stand_ins import LivePairs
@@ -72,6 +73,10 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
     @abstractmethod
     def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         """Return each label's numerator and denominator, both linear in the counts."""
+
+    def _class_sizes(self, counts: Counts) -> Floats:
+        """Return how many rows each label's score rests on."""
+        return counts.tp + counts.fn
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -216,6 +221,29 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
             return by_label(labels, self._limits_of_each(counts, level))
         if len(labels) == 1 or self.average in self._proportions:
             return as_pair(self._limits_of_each(counts.pooled(), level))
+        limits = self._limits_of_average(states, labels, counts, fill, level)
+        if self.average != "macro":
+            return limits
+        are_all = bool(self.multilabel or self.labels)
+        return trust.with_unseen_classes(limits, self._class_sizes(counts), are_all=are_all)
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        labels, counts = ((), None) if self._reads_rows else self._counts(states)
+        if counts is None:
+            return {}
+        if self.average in self._proportions:
+            top, bottom = self._ratio(counts)
+            if self.average is None:
+                return trust.of_proportions(labels, top, bottom - top)
+            return trust.of_whole(trust.of_proportion(top.sum(), (bottom - top).sum()))
+        if self.average not in ("macro", "weighted"):
+            return {}
+        weights = counts.tp + counts.fn if self.average == "weighted" else None
+        return trust.of_whole(trust.of_classes(self._class_sizes(counts), weights))
+
+    def _limits_of_average(
+        self, states: Bundle, labels: Sequence[Label], counts: Outcomes, fill: float, level: float
+    ) -> tuple[float, float]:
         if self.multilabel:
             effective = np.ravel(counts) / self._design_effect(counts, *self._rows(states))
             return as_pair(self._limits_of_columns(effective, fill, level))
@@ -230,7 +258,7 @@ class AveragedScore(MultilabelMetric[Any], ShapedMetric[Average]):
     def _limits_of_each(self, counts: Outcomes, level: float) -> LimitArrays:
         if self._proportions:
             top, bottom = self._ratio(counts)
-            return wilson(top, bottom - top, level)
+            return proportion(top, bottom - top, level)
         tables, positions = np.unique(np.column_stack(counts), axis=0, return_inverse=True)
         limits = np.array([self._limits_of_columns(table, math.nan, level) for table in tables])
         return limits[positions.ravel(), 0, 0], limits[positions.ravel(), 1, 0]

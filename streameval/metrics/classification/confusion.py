@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Never, Protocol, TypeVar, overload
 
@@ -17,6 +17,7 @@ from streameval.kernels.outcomes import sum_outcomes
 from streameval.messages import keyword
 from streameval.metrics import doubts
 from streameval.metrics.base import Interval, Metric
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -321,3 +322,11 @@ class ConfusionMetric(LabelMetric[Any]):
     def _interval(self, states: Bundle, level: float) -> Any:
         table = self._table(states)
         return self._limits(table, level) if table.total else no_interval(self._undefined(table))
+
+    def _doubt_of_limits(self, table: ConfusionTable) -> str | None:
+        """Return why one number's `_limits` cannot be trusted. A formula may average classes."""
+        return trust.of_classes(table.tp + table.fn)
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        table = self._table(states)
+        return trust.of_whole(self._doubt_of_limits(table) if table.total else None)

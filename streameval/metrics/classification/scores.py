@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -29,7 +29,8 @@ from streameval.metrics.classification.outcomes import (
     checked_zero_division,
     stand_in,
 )
-from streameval.metrics.intervals.counts import as_pair, wilson
+from streameval.metrics.intervals import trust
+from streameval.metrics.intervals.counts import as_pair, proportion
 from streameval.metrics.shapes import Average, Flag, ShapedMetric
 from streameval.states.bundle import Bundle
 from streameval.states.stand_ins import LivePairs
@@ -51,6 +52,9 @@ class Precision(AveragedScore[Average]):
     def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         return counts.tp, counts.tp + counts.fp
 
+    def _class_sizes(self, counts: Counts) -> Floats:
+        return counts.tp + counts.fp
+
 
 class Recall(AveragedScore[Average]):
     """Recall: the share of positive rows that are predicted positive, TP / (TP + FN).
@@ -67,6 +71,10 @@ class Recall(AveragedScore[Average]):
 
     def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         return counts.tp, counts.tp + counts.fn
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        # Weighted by their true rows, the labels' recalls add up to one share of all rows.
+        return {} if self.average == "weighted" else super()._interval_doubts(states)
 
 
 class F1(AveragedScore[Average]):
@@ -130,6 +138,9 @@ class Specificity(AveragedScore[Average]):
 
     def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
         return counts.tn, counts.tn + counts.fp
+
+    def _class_sizes(self, counts: Counts) -> Floats:
+        return counts.tn + counts.fp
 
 
 class Jaccard(AveragedScore[Average]):
@@ -227,9 +238,14 @@ class Accuracy(MultilabelMetric[Any], ShapedMetric[Flag]):
 
     def _interval(self, states: Bundle, level: float) -> Any:
         if not self.per_class:
-            return as_pair(wilson(*_right_and_wrong(self, states), level))
+            return as_pair(proportion(*_right_and_wrong(self, states), level))
         labels, right, wrong = self._each_label(states)
-        return by_label(labels, wilson(right, wrong, level))
+        return by_label(labels, proportion(right, wrong, level))
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        if self.per_class:
+            return trust.of_proportions(*self._each_label(states))
+        return trust.of_whole(trust.of_proportion(*_right_and_wrong(self, states)))
 
     def _selection(self) -> Sequence[Label] | None:
         return self.labels
@@ -267,7 +283,12 @@ class HammingLoss(MultilabelMetric[float]):
         if self.multilabel:
             return self._row_limits(states, self._of_rows, level)
         right, wrong = _right_and_wrong(self, states)
-        return as_pair(wilson(wrong, right, level))
+        return as_pair(proportion(wrong, right, level))
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        if self.multilabel:
+            return {}
+        return trust.of_whole(trust.of_proportion(*_right_and_wrong(self, states)))
 
 
 class MCC(ConfusionMetric):
@@ -323,6 +344,9 @@ class MCC(ConfusionMetric):
 
     def _limits(self, table: ConfusionTable, level: float) -> Any:
         return as_pair(table_limits(table, _rounded_mcc, level))
+
+    def _doubt_of_limits(self, table: ConfusionTable) -> str | None:
+        return None  # it pools the rows of all classes
 
 
 def _correlation(labels: Sequence[tuple[int, ...]]) -> float:

@@ -2,14 +2,15 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.metrics.base import Metric
-from streameval.metrics.intervals.counts import as_pair, wilson
+from streameval.metrics.intervals import trust
+from streameval.metrics.intervals.counts import as_pair, proportion
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.true_ranks import TrueRanks
@@ -61,4 +62,7 @@ class TopKAccuracy(Metric[float]):
         return hits / (hits + misses) if hits + misses else math.nan
 
     def _interval(self, states: Bundle, level: float) -> tuple[float, float]:
-        return as_pair(wilson(*self._hits_and_misses(states), level))
+        return as_pair(proportion(*self._hits_and_misses(states), level))
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        return trust.of_whole(trust.of_proportion(*self._hits_and_misses(states)))

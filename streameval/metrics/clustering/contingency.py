@@ -2,13 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from streameval.arrays import Floats, Ints
 from streameval.metrics.base import Metric
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import normal_quantile
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -34,6 +35,14 @@ class Contingency(NamedTuple):
     def cluster_sizes(self) -> Floats:
         """The count of each cluster."""
         return np.bincount(self.clusters, self.counts).astype(np.float64, copy=False)
+
+    @property
+    def misplaced(self) -> float:
+        """The rows outside their class's largest cell, or if more, outside their cluster's."""
+        of_class, of_cluster = np.zeros_like(self.class_sizes), np.zeros_like(self.cluster_sizes)
+        np.maximum.at(of_class, self.classes, self.counts)
+        np.maximum.at(of_cluster, self.clusters, self.counts)
+        return float(self.counts.sum() - min(of_class.sum(), of_cluster.sum()))
 
 
 class ContingencyMetric(Metric[float]):
@@ -118,6 +127,10 @@ class PairCountingMetric(ContingencyMetric):
         error = math.sqrt((changes**2 * cells[:, 2]).sum() * (rows - 1) / rows)
         factor = math.exp(min(normal_quantile(level) * error / (1 - score), 50))
         return max(1 - (1 - score) * factor, self._lowest), 1 - (1 - score) / factor
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        table = self._table(states)
+        return trust.of_whole(trust.of_agreement(table.counts.sum(), table.misplaced))
 
 
 class RandIndex(PairCountingMetric):

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +17,7 @@ from streameval.messages import Message, message_of
 from streameval.metrics.clustering.calinski_harabasz import FeatureMetric
 from streameval.metrics.clustering.distances import KINDS
 from streameval.metrics.clustering.silhouette_estimate import SilhouetteEstimate
+from streameval.metrics.intervals import trust
 from streameval.states.base import Rows, Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sample import Kept
@@ -125,6 +126,10 @@ class Silhouette(FeatureMetric):
     def _interval(self, states: Bundle, level: float) -> tuple[float, float]:
         _, estimate = self._estimate(states)
         return estimate.interval(level) if estimate else (math.nan, math.nan)
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        _, estimate = self._estimate(states)
+        return trust.of_whole(estimate.doubt if estimate else None)
 
     def samples(self) -> SilhouetteSamples:
         """Return the kept rows' coefficients, with their labels, features and weights.

@@ -13,6 +13,7 @@ import numpy as np
 from streameval.arrays import Floats, Ints
 from streameval.metrics.clustering.distances import Distances
 from streameval.metrics.intervals.counts import normal_quantile
+from streameval.metrics.intervals.trust import of_sample
 from streameval.states.sample import Kept, ranks_within
 
 
@@ -31,6 +32,7 @@ class SilhouetteEstimate:
         # Rows drawn by chance stand for those let go as well. The others stand for themselves.
         is_partial = self._by_cluster(counts) < kept.sizes
         self._is_drawn = is_partial[clusters] & ~kept.is_certain
+        self.doubt = of_sample(int(self._is_drawn.sum()), int(is_partial.sum()))
         self._drawn = self._by_cluster(counts * self._is_drawn)
         undrawn = self._by_cluster(counts * ~self._is_drawn)
         self._pool = np.maximum(kept.sizes - undrawn, self._drawn) * (self._drawn > 0)

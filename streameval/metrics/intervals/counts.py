@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.arrays import Floats, Ints
+from streameval.metrics.intervals.trust import FEWEST_ROWS, SMALL_COUNT
 
 LimitArrays: TypeAlias = tuple[Floats, Floats]
 
@@ -46,6 +47,26 @@ def wilson(hits: Any, misses: Any, level: float) -> LimitArrays:
         low = np.fmin(low, betaincinv(hits * few, misses + 1, (1 - level) / 2))
         high = np.fmax(high, betainccinv(hits + 1, misses * few, (1 - level) / 2))
     return np.minimum(low, share), np.clip(high, share, 1.0)
+
+
+def proportion(hits: Any, misses: Any, level: float) -> LimitArrays:
+    """Return the limits of a share of counted rows.
+
+    Beside a count of 1 to 3, Wilson's limit on the side of zero misses in up to one sample of six.
+    It gives way there to the exact one-sided limit, except on so few rows that it is doubted.
+    """
+    hits, misses = np.asarray(hits, np.float64), np.asarray(misses, np.float64)
+    low, high = wilson(hits, misses, level)
+
+    def exact(count: Floats, rest: Floats) -> Floats | float:
+        is_few = (count > 0) & (count <= SMALL_COUNT) & (count + rest >= FEWEST_ROWS)
+        if not is_few.any():
+            return np.nan
+        from scipy.special import betaincinv
+
+        return np.asarray(betaincinv(np.where(is_few, count, np.nan), rest + 1, 1 - level))
+
+    return np.fmin(low, exact(hits, misses)), np.fmax(high, 1 - exact(misses, hits))
 
 
 def as_pair(limits: LimitArrays) -> tuple[float, float]:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import TypeAlias
 
 from streameval.metrics.arithmetic import Score, rounded, square_root
+from streameval.metrics.intervals.trust import Tail
 from streameval.states.sums.exact import Sum
 from streameval.states.sums.terms import Term
 
@@ -33,45 +35,61 @@ def _product(a: Sum, b: Sum) -> Sum:
 class Moments:
     """One output's means of products of terms, over `size` rows, of which there are 2 or more."""
 
-    def __init__(self, means: Mapping[Sum, Fraction], size: Fraction, level: float) -> None:
+    def __init__(self, means: Mapping[Sum, Fraction], size: Fraction, level: float = 0.95) -> None:
+        self.means, self.size, self.level = means, size, level
+
+    @cached_property
+    def quantile(self) -> float:
+        """How many standard errors the limits reach, by Student's distribution."""
         from scipy.special import stdtrit
 
-        self.means = means
-        self.size = size
-        self.quantile = -float(stdtrit(float(size - 1), (1 - level) / 2))
+        return -float(stdtrit(float(self.size - 1), (1 - self.level) / 2))
+
+    def covariance(self, a: Sum, b: Sum) -> Fraction:
+        """Return the covariance of two sums' terms."""
+        return self.means[_product(a, b)] - self.means[a] * self.means[b]
+
+    def variance(self, sums: Sequence[Sum], slopes: Sequence[Fraction]) -> Fraction:
+        """Return the variance, from row to row, of the sum of slopes × terms."""
+        used = [(spec, slope) for spec, slope in zip(sums, slopes, strict=True) if slope]
+        variance = sum(g * h * self.covariance(a, b) for a, g in used for b, h in used)
+        return max(Fraction(variance), Fraction(0))
 
     def margin(self, sums: Sequence[Sum], gradient: Sequence[Fraction]) -> float:
         """Return the half-width for a function of the means of `sums` that has this gradient."""
-        slopes, means = list(zip(sums, gradient, strict=True)), self.means
-        variance = sum(
-            g * h * (means[_product(a, b)] - means[a] * means[b])
-            for a, g in slopes
-            for b, h in slopes
-        )
-        return self.quantile * rounded(self._standard_error(Fraction(variance)))
+        return self.quantile * rounded(self._standard_error(self.variance(sums, gradient)))
 
     def _standard_error(self, variance: Fraction) -> Fraction:
         return square_root(max(variance, Fraction(0)) / (self.size - 1))
 
-    def mean_limits(self, term: Term) -> tuple[Fraction, Fraction]:
+    def tail(self, term: Term, is_light: bool = False) -> Tail | None:
+        """Return how lopsided a term is, or None if it is the same in every row."""
+        mean, second, third = (self.means[power] for power in powers(term))
+        variance = second - mean**2
+        if variance <= 0:
+            return None
+        skewness = (third - 3 * mean * second + 2 * mean**3) / variance / square_root(variance)
+        return Tail(rounded(skewness), rounded(self.size), is_light=is_light)
+
+    def mean_limits(self, term: Term, is_light: bool = False) -> tuple[Fraction, Fraction]:
         """Return limits for a term's mean, by Hall's cubic transformation of the t statistic.
 
         A sample that lacks the rare large losses has both a low mean and a low variance, so
         symmetric limits fall short too often. The transformation removes that skew.
         """
-        mean, second, third = (self.means[power] for power in powers(term))
-        variance = second - mean**2
-        if variance <= 0:
+        mean, second = (self.means[power] for power in powers(term)[:2])
+        if (tail := self.tail(term, is_light)) is None:
             return mean, mean
-        skewness = (third - 3 * mean * second + 2 * mean**3) / variance / square_root(variance)
-        # No sample is more skewed than this, though squares that underflow can make it seem so.
-        bend = max(-1.0, min(1.0, rounded(skewness / square_root(self.size)))) / 3
+        error, bend = self._standard_error(second - mean**2), tail.bend / 3
+        bend = math.copysign(bend, tail.skewness)
 
         def limit(quantile: float) -> Fraction:
             shifted = quantile - bend / 2
             root = math.cbrt(1 + 3 * bend * shifted)
             statistic = 3 * shifted / (root**2 + root + 1)  # (root - 1) / bend, also at 0
-            value = mean - Fraction(statistic) * self._standard_error(variance)
+            if quantile * bend < 0 and tail.stretch > 1:
+                statistic = max(statistic, quantile * tail.stretch, key=abs)
+            value = mean - Fraction(statistic) * error
             return value if term.is_signed else max(value, Fraction(0))
 
         return min(limit(self.quantile), mean), max(limit(-self.quantile), mean)

@@ -1,7 +1,9 @@
 """Proper scores of predicted probabilities."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field
+from fractions import Fraction
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,8 +13,10 @@ from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword
-from streameval.metrics.arithmetic import Score
+from streameval.metrics.arithmetic import Score, rounded
 from streameval.metrics.base import ADDED_LATER, Metric, R_co
+from streameval.metrics.intervals import trust
+from streameval.metrics.intervals.delta import Moments
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -79,6 +83,34 @@ class ProperScore(ProbabilityMetric[float], SumMetric):
         self, hard: Callable[[ScoreMeaning], Term], soft: Callable[[ScoreMeaning], Term]
     ) -> Sum:
         return Sum(((soft if self.soft_labels else hard)(self._reading()),))
+
+    @property
+    def _has_light_tail(self) -> bool:
+        return True  # a log loss of x takes a probability of exp(-x)
+
+    def _cost_of_mistake(self, mean: float) -> float:
+        """Return the term of a row on which forecasts with this mean term are wrong."""
+        # A small log loss is about the probability that was left for the other outcome.
+        return -math.log(min(max(mean, math.ulp(1.0)), 0.5))
+
+    def _mistakes_lacking(self, moments: Moments) -> Fraction:
+        """Return how far the whole loss is from that of a few mistakes, from 0 to 1."""
+        total = moments.means[self._sums()[0]] * moments.size
+        is_lacking = total < trust.FEWEST_MISTAKES and not self.soft_labels
+        return 1 - total / trust.FEWEST_MISTAKES if is_lacking else Fraction(0)
+
+    def _mean_limits(self, moments: Moments) -> tuple[Fraction, Fraction]:
+        """As in Wilson's interval, rows with no mistake may be short of z² of them."""
+        low, high = super()._mean_limits(moments)
+        if not (lacking := self._mistakes_lacking(moments)):
+            return low, high
+        mean, unseen = moments.means[self._sums()[0]], lacking * Fraction(moments.quantile**2)
+        cost = Fraction(self._cost_of_mistake(rounded(mean)))
+        return low, max(high, mean + (cost - mean) * unseen / (moments.size + unseen))
+
+    def _doubt_of_limits(self, moments: Moments) -> str | None:
+        lacking = trust.FEW_MISTAKES if self._mistakes_lacking(moments) else None
+        return trust.of_rows(rounded(moments.size)) or lacking or super()._doubt_of_limits(moments)
 
 
 class LogLoss(ProperScore):
@@ -151,6 +183,9 @@ class BrierScore(ProperScore):
 
     def _sums(self) -> Sequence[Sum]:
         return [self._sum_of(SquaredDistance, SoftSquaredDistance)]
+
+    def _cost_of_mistake(self, mean: float) -> float:
+        return self._highest_term
 
     def _multiclass_rows(self) -> Sum:
         return self._sum_of(IsMulticlass, SoftIsMulticlass)

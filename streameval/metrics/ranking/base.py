@@ -16,6 +16,7 @@ from streameval.inputs.column import Label
 from streameval.messages import keyword
 from streameval.metrics.base import ADDED_LATER, Interval, Metric
 from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
 from streameval.metrics.shapes import ClassAverage, ClassAverages, Classes, Flag
 from streameval.states.base import Spec
@@ -243,6 +244,16 @@ class SmoothScore(BoundedScore[ClassAverage]):
     @abstractmethod
     def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
         """Return the parts of one column's variance that are due to positives and to negatives."""
+
+    def _doubt_of_limits(self, columns: Sequence[Bins]) -> str | None:
+        """Return why the interval of these columns' average cannot be trusted, if that is so."""
+        return trust.of_ranking(sum(min(b.positives.sum(), b.negatives.sum()) for b in columns))
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        if self.average is not None:
+            return trust.of_whole(self._doubt_of_limits(states[self._histogram].columns()))
+        found = self._by_class(states, lambda bins: self._doubt_of_limits([bins]))
+        return trust.by_part(found.items()) if isinstance(found, dict) else trust.of_whole(found)
 
     def _error(self, variances: Floats, shares: Floats) -> float:
         """Bound the standard error of an average, however its columns depend on each other."""

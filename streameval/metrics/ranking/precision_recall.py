@@ -1,7 +1,7 @@
 """Precision against recall: the curve, the area under it, and the best point on it."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from streameval.inputs import parameters
 from streameval.inputs.form import Form
 from streameval.messages import keyword, remedy
 from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.intervals import trust
 from streameval.metrics.ranking.base import ColumnMetric, SmoothScore
 from streameval.metrics.ranking.roc import Curve, OperatingPoints, from_the_top
 from streameval.metrics.shapes import ClassAverage, Classes, Flag
@@ -100,6 +101,11 @@ class AveragePrecision(SmoothScore[ClassAverage]):
         if isinstance(found, dict):
             return {label: value or math.nan for label, value in found.items()}
         return found or math.nan
+
+    def _doubt_of_limits(self, columns: Sequence[Bins]) -> str | None:
+        # The score is the positives' mean precision, so those far down add next to nothing.
+        hits = (self._estimate(b).value * b.positives.sum() for b in columns if b.positives.any())
+        return super()._doubt_of_limits(columns) or trust.of_hits(sum(hits))
 
     def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
         false, true = (totals[:0:-1] for totals in from_the_top(bins))

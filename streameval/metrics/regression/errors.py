@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from streameval.inputs import parameters
 from streameval.metrics.arithmetic import Score, rounded, square_root
+from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.delta import (
     UNDEFINED_LIMITS,
     Limits,
@@ -202,12 +203,24 @@ class R2(RegressionMetric[AnyMultioutput]):
         """Work on ln(1 - R²), which is less skewed and keeps the limits below 1."""
         means = [moments.means[spec] for spec in self._sums()]
         variance, unexplained = self._variance_and_unexplained(*means)
-        if not variance or not unexplained:
+        if not (squares := self._squares(moments)):
             return (1.0, 1.0) if variance else UNDEFINED_LIMITS
         gradient = [2 * means[0] / variance, -1 / variance]
         gradient += [slope / unexplained for slope in self._unexplained_gradient(*means)]
-        factor = Fraction(math.exp(min(moments.margin(self._sums(), gradient), 700)))
+        margin = moments.margin(self._sums(), gradient) * squares.stretch
+        factor = Fraction(math.exp(min(margin, 700)))
         return 1 - unexplained / variance * factor, 1 - unexplained / variance / factor
+
+    def _squares(self, moments: Moments) -> trust.Squares | None:
+        means = [moments.means[spec] for spec in self._sums()]
+        variance, unexplained = self._variance_and_unexplained(*means)
+        if not variance or not unexplained:
+            return None
+        slopes = [slope / unexplained for slope in self._unexplained_gradient(*means)]
+        return _squares(moments, moments.variance(self._sums()[2:], slopes))
+
+    def _doubt_of_limits(self, moments: Moments) -> str | None:
+        return squares.doubt if (squares := self._squares(moments)) else trust.NO_SPREAD
 
     def _output_weights(self, states: Bundle) -> Sequence[Fraction] | None:
         if self.multioutput != "variance_weighted":
@@ -305,14 +318,38 @@ class PearsonCorrelation(RegressionMetric[Multioutput]):
         """Work on Fisher's atanh(r), with a variance that assumes no normality."""
         y, yy, p, pp, yp = means = [moments.means[spec] for spec in self._sums()]
         r = rounded(self._formula(*means))
-        if not abs(r) < 1:
+        if not (abs(r) < 1 and (squares := self._squares(moments))):
             return r, r
         # Every slope has the inexact root as a common factor, so large means still cancel.
         of_y, of_p = (yp - y * p) / _variance(y, yy), (yp - y * p) / _variance(p, pp)
         slopes = [of_y * y - p, -of_y / 2, of_p * p - y, -of_p / 2, Fraction(1)]
         scale = square_root(_variance(y, yy) * _variance(p, pp)) * (1 - of_y * of_p)
         margin = moments.margin(self._sums(), [slope / scale for slope in slopes])
+        margin *= squares.stretch
         return math.tanh(math.atanh(r) - margin), math.tanh(math.atanh(r) + margin)
+
+    def _squares(self, moments: Moments) -> trust.Squares | None:
+        """The errors are those of the best straight line from the prediction to the truth."""
+        y, yy, p, pp, yp = (moments.means[spec] for spec in self._sums())
+        slope = (yp - y * p) / (_variance(p, pp) or 1)
+        offset, unexplained = y - slope * p, _variance(y, yy) - slope * (yp - y * p)
+        if unexplained <= 0:
+            return None
+        square = [-2 * offset, Fraction(1), 2 * offset * slope, slope**2, -2 * slope]
+        return _squares(moments, moments.variance(self._sums(), square) / unexplained**2)
+
+    def _doubt_of_limits(self, moments: Moments) -> str | None:
+        return squares.doubt if (squares := self._squares(moments)) else trust.NO_SPREAD
+
+
+def _squares(moments: Moments, of_errors: Fraction) -> trust.Squares:
+    """Judge a truth that varies, beside squared errors of this variance over their squared mean."""
+    y, yy = sums = [Sum((TRUTH,)), Sum((TRUTH, TRUTH))]
+    variance = moments.covariance(y, y)
+    of_truth = moments.variance(sums, [-2 * moments.means[y] / variance, 1 / variance])
+    # Only with two values is y² a straight line in y.
+    is_binary = moments.covariance(y, yy) ** 2 == variance * moments.covariance(yy, yy)
+    return trust.Squares(rounded(of_truth), rounded(of_errors), rounded(moments.size), is_binary)
 
 
 def _variance(mean: Fraction, mean_square: Fraction) -> Fraction:
