@@ -12,6 +12,7 @@ PARTS = [
     "wrappers",
     "process",
     "ranking",
+    "retrieval",
     "silhouette",
     "files",
     "report",

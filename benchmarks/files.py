@@ -80,12 +80,16 @@ def with_pandas(path):
     }
 
 
+def peak_so_far():
+    """In megabytes, on Linux. Unlike ru_maxrss, this does not inherit the parent's peak."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def peak_megabytes(paths, **options):
     total = evaluate(paths, **options)
     total.result()
-    # Linux. Unlike ru_maxrss, this does not inherit the parent's peak.
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6, total
+    return peak_so_far(), total
 
 
 def in_a_new_process(function, *arguments, **options):

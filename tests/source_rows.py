@@ -38,3 +38,23 @@ def reference(frame):
         "auc": metrics.roc_auc_score(frame.label == "spam", frame.p, **weights),
         "mcc": metrics.matthews_corrcoef(frame.label, frame.pred, **weights),
     }
+
+
+RANKING = se.Suite(ndcg=se.NDCG(5), mrr=se.MRR())
+LINE_COLUMNS = {"y_true": "rel", "y_score": "s", "query": "search"}
+
+
+def search_log(n=600):
+    """A candidate a line, in no order. Each of search, text and (user, at) tells the query."""
+    random = np.random.default_rng(0)
+    search = (random.random(n) ** 2 * 80).astype(int)
+    columns = {"search": search, "text": [f"q{each}" for each in search], "user": search % 10}
+    columns["at"] = np.datetime64("2025-01-01T00:00:00") + search // 10 * np.timedelta64(9, "h")
+    columns["country"] = np.array(["fr", "de", "jp"])[search % 3]
+    columns |= {"rel": random.integers(0, 3, n), "s": random.integers(0, 16, n) / 16}
+    return pd.DataFrame(columns)
+
+
+def as_queries(log):
+    lists = log.groupby("search")[["rel", "s"]].agg(list)
+    return {"y_true": lists.rel.tolist(), "y_score": lists.s.tolist()}

@@ -25,7 +25,7 @@ _PARAMETERS = (
     *("average", "classes", "pos_label", "threshold", "max_groups", "window", "every"),
     *("timezone", "origin", "key"),
     *("decimal", "delimiter", "encoding", "skip_rows", "escape", "sheet", "time_unit"),
-    *("join", "on", "where", "require", "require_each", "min_rows", "baseline"),
+    *("query", "join", "on", "where", "require", "require_each", "min_rows", "baseline"),
 )
 _FLAGS = (
     {'missing="skip"': "--skip-missing", "text_labels=True": "--text-labels"}

@@ -36,6 +36,9 @@ class Job:
         Texts, flag("--features", COLUMNS, "NAME,...", "For metrics on features.")
     ] = None
     weight: Annotated[Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None
+    query: Annotated[
+        Texts, flag("--query", COLUMNS, "NAME,...", "For retrieval: the id of each line's query.")
+    ] = None
     join: Annotated[
         Texts, flag("--join", ROWS, "FILES", "A second table, such as the labels. Repeat for more.")
     ] = None
@@ -103,11 +106,13 @@ class Job:
             *(self.text_labels, self.escape, self.row_names, self.sheet),
         )
         rows = {"join": self._joined or None, "on": flags.column_names(self.on)}
+        rows |= {"query": flags.column_names(self.query)}
         return rows | {"where": self.where, "workers": self.workers, "progress": True} | vars(text)
 
     def facts(self, **more_columns: Any) -> dict[str, list[str]]:
         """Return what a saved state or a page says of where its rows came from."""
         rows = {"join": self.join or [], "on": self.on or [], "where": [self.where or ""]}
+        rows |= {"query": self.query or []}
         facts = {"sources": self.files} | column_facts(self.columns() | more_columns) | rows
         return {name: texts for name, texts in facts.items() if any(texts)}
 

@@ -53,13 +53,14 @@ class Ragged(Column):
         return Column(self.items[np.add.outer(self.starts, np.arange(width) if width > 1 else 0)])
 
 
-def _is_listed(name: str) -> bool:
+def is_listed(name: str) -> bool:
+    """Tell whether an argument has a value for each candidate."""
     return name == "y_true" or argument_of(name).has_classes
 
 
 def open_candidates(name: str, value: Any) -> Source:
     """Open an argument of retrieval metrics."""
-    if not _is_listed(name):
+    if not is_listed(name):
         return open_source(name, value)
     rows = python_rows(value)
     if rows is not None and isinstance(first_present(rows), set | frozenset):
@@ -82,11 +83,11 @@ def open_candidates(name: str, value: Any) -> Source:
         if source.shape[1:] and (lists := lists_of(value)):
             null = lists.null
         return _open_lists(name, Lists(np.zeros(size, np.int64), null, []))
-    advice = "put one query in a list of its own; for a log with a candidate a line, name the "
+    advice = "put a lone query in a list of its own; to evaluate a log with a candidate a line, "
     raise refusal(
         name,
         "has one value a row, where a row is a query with a list of candidates"
-        + remedy(advice + "query's column in " + keyword("query=") + " of evaluate"),
+        + remedy(advice + "name the query's column in " + keyword("query=")),
     )
 
 
@@ -149,7 +150,7 @@ def without_padding(batch: Batch, options: RowOptions) -> tuple[Batch, Mask | No
 
     A query with a missing value is marked absent, for the screening that all rows get.
     """
-    columns = {name: column for name, column in batch.columns.items() if _is_listed(name)}
+    columns = {name: column for name, column in batch.columns.items() if is_listed(name)}
     skips = isinstance(options, RelevantQueries)
     is_plain = not any(isinstance(column, Ragged) for column in columns.values())
     is_unlabelled = "y_true" not in columns  # a monitor's predictions

@@ -17,8 +17,9 @@ from streameval.errors import InputError, StreamEvalError
 from streameval.extras import needs_extra
 from streameval.messages import Message, message_of
 from streameval.sources import frames
-from streameval.sources.columns import ColumnChoice
-from streameval.sources.pool import fold
+from streameval.sources.columns import ColumnChoice, positions
+from streameval.sources.line_columns import LineChoice
+from streameval.sources.queries import fold_log
 
 FAN_IN = 8
 _SPARK_OUTCOME = "state binary, error string"
@@ -40,7 +41,8 @@ class _Job(Generic[A]):
     def fold(self, batches: Iterable[Any]) -> Outcome:
         parts = (frames.table_chunks(batch, self._selection, first_row=None) for batch in batches)
         try:
-            return fold(parts, self.finish(self._empty), self._selection).to_bytes()
+            metric = self.finish(self._empty)
+            return fold_log(parts, metric, self._selection, is_sorted=True).to_bytes()
         except StreamEvalError as error:
             return json.dumps(message_of(error).parts)
 
@@ -59,14 +61,28 @@ class _Job(Generic[A]):
         return cast(A, restored(outcome, self._classes))
 
 
+def _query_places(selection: ColumnChoice, columns: Iterable[Any]) -> list[int]:
+    """Find the columns by which the engine must bring each query's lines together."""
+    query = selection.query if isinstance(selection, LineChoice) else []
+    return list(dict.fromkeys(positions([field.name for field in query], columns).values()))
+
+
+def _sorted(frame: Any, ids: list[Any]) -> Any:
+    return frame.sort_values(ids)
+
+
 def evaluate_dask(frame: Any, metric: A, selection: ColumnChoice) -> A:
     """Fold a Dask DataFrame on its scheduler. No task changes its input, so any may run twice."""
     with needs_extra("dask"):
         import dask
 
     job = _Job(metric, selection)
+    ids = [frame.columns[place] for place in _query_places(selection, frame.columns)]
+    frame = frame[frames.needed(selection, frame.columns)]
     # Delayed partitions need no meta, so nothing runs on made-up rows.
-    partitions = frame[frames.needed(selection, frame.columns)].to_delayed()
+    partitions = (frame.shuffle(ids, ignore_index=True) if ids else frame).to_delayed()
+    if ids:
+        partitions = [dask.delayed(_sorted)(partition, ids) for partition in partitions]
     level = [dask.delayed(job.fold_one)(partition) for partition in partitions]
     while len(level) > 1:
         level = [
@@ -106,6 +122,8 @@ def evaluate_spark(frame: Any, metric: A, selection: ColumnChoice) -> A:
     names = frames.needed(selection, frame.columns)
     # Renamed by position, since Spark reads dots and backticks in a name as syntax.
     numbered = frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
+    if ids := [f"c{place}" for place in _query_places(selection, frame.columns)]:
+        numbered = numbered.repartition(*ids).sortWithinPartitions(*ids)
     wanted = [_spark_column(numbered, frame.columns.index(name)) for name in names]
     states = (
         numbered.select(wanted)

@@ -13,10 +13,11 @@ from streameval.inputs import parameters
 from streameval.messages import keyword
 from streameval.sources import engines, frames
 from streameval.sources.columns import ColumnChoice, names_in
+from streameval.sources.line_columns import LineChoice
 from streameval.sources.options import Query, TextOptions
 from streameval.sources.paths import is_path
-from streameval.sources.pool import fold
 from streameval.sources.progress import metered
+from streameval.sources.queries import fold_log
 
 Names: TypeAlias = str | int | Sequence[str | int] | None
 
@@ -35,6 +36,7 @@ def evaluate(
     group: Names = None,
     time: str | int | None = None,
     time_unit: str = "s",
+    query: Names = None,
     join: Any = None,
     on: Names = None,
     where: str | None = None,
@@ -70,6 +72,9 @@ def evaluate(
         A list gives tuple keys.
     time_unit : {"s", "ms", "us", "ns"}
         What times count since 1970, where they are numbers.
+    query : name or list of names
+        For retrieval metrics on a log with a candidate a line: the id that a query's lines
+        share. They may lie anywhere in the source.
     join : path, folder, pattern or list of files, optional
         A second table, such as the labels. Rows without a partner are left out, with a warning.
     on : name or list of names
@@ -113,15 +118,18 @@ def evaluate(
     metric = template_of(metric, "evaluate")
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "X": X}
     named |= {"sample_weight": sample_weight, "group": group, "time": time}
-    selection = ColumnChoice(metric, named, time_unit)
+    if ids := names_in("query", query):
+        selection: ColumnChoice = LineChoice(metric, named, time_unit, ids)
+    else:
+        selection = ColumnChoice(metric, named, time_unit)
     options = TextOptions(
         delimiter, decimal, skip_rows, encoding, text_labels, escape, row_names, sheet
     )
-    query = Query(_joined_paths(join), names_in("on", on), where)
+    rows = Query(_joined_paths(join), names_in("on", on), where)
     threads = (
         _cores() if workers is None else parameters.integer("workers", workers, 1, MAX_WORKERS)
     )
-    total = _folded(source, metric, selection, options, query, threads, progress)
+    total = _folded(source, metric, selection, options, rows, threads, progress)
     keys = tuple(map(str, names_in("group", group) or ()))
     if isinstance(total, Composite) and keys:
         names = Found(keys if len({*keys}) == len(keys) else ())
@@ -161,7 +169,7 @@ def _folded(
             # The caller's generator may refill one buffer, or belong to this thread.
             part, threads = frames.stream_chunks(items, selection), 1
         _refuse_file_options(options, query)
-        return fold(iter([part]), metric, selection, threads, meter.start())
+        return fold_log(iter([part]), metric, selection, threads, meter.start())
 
 
 def _cores() -> int:

@@ -21,7 +21,8 @@ from streameval.sources import paths
 from streameval.sources.columns import ColumnChoice, Field, quoted, source_row
 from streameval.sources.epochs import warn_of_1970
 from streameval.sources.options import Query, TextOptions
-from streameval.sources.pool import Advance, Chunk, Part, fold
+from streameval.sources.pool import Advance, Chunk, Part
+from streameval.sources.queries import fold_log
 
 with needs_extra("files"):
     import pyarrow as pa
@@ -168,7 +169,7 @@ def evaluate_files(
         parts = _rows(sources, selection, options, query, metric._layout.is_ordered, space)
         while True:
             try:
-                return fold(map(reader.chunks, parts()), metric, selection, workers, start())
+                return fold_log(map(reader.chunks, parts()), metric, selection, workers, start())
             except _HoldsWords as found:
                 reader.words.setdefault(*found.args)
             except InputError as error:

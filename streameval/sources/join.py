@@ -15,7 +15,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,9 +26,17 @@ from streameval.messages import keyword, message_of, remedy
 from streameval.results.text import counted
 from streameval.sources import cells
 from streameval.sources.columns import NoSuchColumn, quoted
-from streameval.sources.damage import sql_problem
 from streameval.sources.frames import relation_batches
-from streameval.sources.tables import Cells, Piece, Pieces, Table, Workspace, in_order, times_in_utc
+from streameval.sources.tables import (
+    Cells,
+    Piece,
+    Pieces,
+    Table,
+    Workspace,
+    in_order,
+    spilling,
+    times_in_utc,
+)
 from streameval.sources.where import Condition
 
 MEMORY = "800MB"  # DuckDB's share; past it, DuckDB spills to disk
@@ -169,7 +176,7 @@ class Join:
         buckets: collections.defaultdict[Path, _Bucket] = collections.defaultdict(dict)
         for path in copies:
             rows = self._database.read_parquet(_pattern(path), hive_partitioning=False)
-            with _refusing():
+            with spilling("join"):
                 rows.project(f"*, hash(id) % {count} AS bucket").write_parquet(
                     str(folder := path.with_suffix("")), partition_by=["bucket"]
                 )
@@ -208,7 +215,7 @@ class Join:
         found: list[Any] = [None, None, 0, 0] * 2
         for bucket in self._buckets:
             files = [file for files in bucket.values() for file in files]
-            with _refusing():
+            with spilling("join"):
                 more = self._database.execute(_CENSUS, [files]).fetchone()
             for place, value in enumerate(more):
                 if value is not None:  # the least of the ids, and the sum of the counts
@@ -261,7 +268,7 @@ class Join:
         yield self._condition.filtered(part) if self._condition else part
 
     def _pieces(self, layouts: list[tuple[Any, ...]], size: int, is_ordered: bool) -> Pieces:
-        with _refusing(), self._database.cursor() as database:
+        with spilling("join"), self._database.cursor() as database:
             buckets = [self._whole] if is_ordered else self._buckets
             for bucket, pair in itertools.product(buckets, layouts):
                 copies = [s.copies[layout] for s, layout in zip(self._sides, pair, strict=True)]
@@ -301,16 +308,6 @@ def _without(prefix: str, name: Hashable) -> Hashable:
 
 def _pattern(path: Path) -> str:
     return glob.escape(str(path))
-
-
-@contextlib.contextmanager
-def _refusing() -> Iterator[None]:
-    """DuckDB joins copies that we wrote, so it fails only for want of disk or memory."""
-    try:
-        yield
-    except (duckdb.Error, OSError) as error:
-        advice = remedy("it spills to the folder that TMPDIR names")
-        raise InputError(f"the join failed: {sql_problem(error)}" + advice) from None
 
 
 def _id_text(column: Cells, database: Any) -> Any:

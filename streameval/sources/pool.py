@@ -21,6 +21,7 @@ class Chunk(NamedTuple):
     first_row: int | None  # in its source, from 0; None to leave row numbers out
     share: float = 0.0  # of the whole source, where that is known
     place: Place | None = None  # instead of `first_row`, for rows from files
+    name_row: Callable[[int], str] | None = None  # instead of both, for rows made of many lines
 
 
 # Chunks that can only be read one after another, such as those of one CSV file.
@@ -88,11 +89,7 @@ def fold(
                     check_agreement(form, own._store.contents().form)
                     form.update(own._store.contents().form)
         except InputError as error:
-            if chunk.place is None:
-                raise InputError(selection.in_columns(error, chunk.first_row, base=0)) from None
-            row = error.row or 0
-            file, row_there = chunk.place(selection.name_of(error.argument), row)
-            raise located(file, selection.in_columns(error, row_there - row, base=1)) from None
+            raise restated(error, chunk, selection) from None
         selection.point_out_models(arguments)
         if advance:
             with lock:
@@ -122,6 +119,16 @@ def fold(
     for other in others:
         total._store.contents().absorb(other._store.contents(), InputError)
     return total
+
+
+def restated(error: InputError, chunk: Chunk, selection: ColumnChoice) -> InputError:
+    """Return the refusal of a chunk's rows in the words of their source."""
+    if chunk.place is None:
+        origin = chunk.name_row(error.row) if chunk.name_row and error.row is not None else ""
+        return located(origin, selection.in_columns(error, chunk.first_row, base=0))
+    row = error.row or 0
+    file, row_there = chunk.place(selection.name_of(error.argument), row)
+    return located(file, selection.in_columns(error, row_there - row, base=1))
 
 
 def rows_in(column: Any) -> int:

@@ -15,7 +15,7 @@ from streameval.errors import InputError
 from streameval.messages import keyword, message_of, remedy
 from streameval.sources import paths, text_files
 from streameval.sources.columns import NoSuchColumn, positions
-from streameval.sources.damage import Untidy, blaming
+from streameval.sources.damage import Untidy, blaming, sql_problem
 from streameval.sources.options import TextOptions
 from streameval.sources.pool import Place
 from streameval.sources.readers import FileBatch, Wanted, parquet_parts
@@ -81,6 +81,16 @@ def workspace(threads: int = 1) -> Iterator[Workspace]:
         with duckdb.connect(config=config) as database:  # type: ignore[arg-type]
             database.execute("SET enable_progress_bar = false")
             yield Workspace(Path(folder), database)
+
+
+@contextlib.contextmanager
+def spilling(work: str) -> Iterator[None]:
+    """DuckDB works on copies that we wrote, so it fails only for want of disk or memory."""
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        advice = remedy("it spills to the folder that TMPDIR names")
+        raise InputError(f"the {work} failed: {sql_problem(error)}" + advice) from None
 
 
 class Table:

@@ -6,7 +6,17 @@ import signal
 import pytest
 
 import streameval as se
-from tests.source_rows import COLUMNS, SUITE, in_one_call, log, reference
+from tests.source_rows import (
+    COLUMNS,
+    LINE_COLUMNS,
+    RANKING,
+    SUITE,
+    as_queries,
+    in_one_call,
+    log,
+    reference,
+    search_log,
+)
 from tests.support import assert_close, require
 
 dd = require("dask.dataframe")
@@ -83,3 +93,11 @@ def test_a_worker_killed_in_the_middle_loses_and_repeats_nothing(tmp_path):
     total = se.evaluate(frame.map_partitions(die_once, meta=frame), SUITE, **COLUMNS)
     assert int(victim.read_text()) != os.getpid()
     assert total == in_one_call(SUITE, LOG)
+
+
+@pytest.mark.parametrize("query", ["text", ["user", "at"]], ids=str)
+def test_the_shuffle_brings_each_querys_lines_together(query):
+    lines = search_log()
+    frame = dd.from_pandas(lines, npartitions=5)
+    total = se.evaluate(frame, RANKING, **LINE_COLUMNS | {"query": query})
+    assert total == RANKING.fresh().update(**as_queries(lines))

@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 
 import streameval as se
-from tests.source_rows import COLUMNS, SUITE, in_one_call, log, reference
+from tests.source_rows import (
+    COLUMNS,
+    LINE_COLUMNS,
+    RANKING,
+    SUITE,
+    as_queries,
+    in_one_call,
+    log,
+    reference,
+    search_log,
+)
 from tests.support import ROOT, assert_close, require, require_program
 
 sql = require("pyspark.sql")
@@ -73,3 +83,10 @@ def test_no_rows_and_bad_rows(spark):
     with pytest.raises(se.InputError, match=r"^column 'p' is missing; ") as caught:
         se.evaluate(frame, se.MAE(), y_true="y", y_pred="p")
     assert caught.value.argument == "y_pred"
+
+
+def test_the_shuffle_brings_each_querys_lines_together(spark):
+    lines = search_log()
+    frame = spark.createDataFrame(lines).repartition(3)
+    total = se.evaluate(frame, RANKING, **LINE_COLUMNS | {"query": ["user", "at"]})
+    assert total == RANKING.fresh().update(**as_queries(lines))
