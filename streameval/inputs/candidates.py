@@ -1,7 +1,7 @@
 """Rows that are queries, with a relevance and a score for each of any number of candidates.
 
-A matrix stays the plain column that it is. Lists of unequal length, and a matrix without its
-padding, are a `Ragged` column, so that one long query costs the others nothing.
+A matrix stays the plain column that it is. Lists of unequal length are a `Ragged` column, so
+that one long query costs the others nothing.
 """
 
 import math
@@ -146,8 +146,9 @@ def check_lengths(
 
 
 def without_padding(batch: Batch, options: RowOptions) -> tuple[Batch, Mask | None]:
-    """Drop the candidates that are padding, and mark the queries that are to be left out.
+    """Make padding count for nothing, and mark the queries that are to be left out.
 
+    A candidate that is neither relevant nor ranked changes no measure, so padding becomes that.
     A query with a missing value is marked absent, for the screening that all rows get.
     """
     columns = {name: column for name, column in batch.columns.items() if is_listed(name)}
@@ -159,29 +160,29 @@ def without_padding(batch: Batch, options: RowOptions) -> tuple[Batch, Mask | No
     lists = {name: as_ragged(batch, name) for name in columns}
     truth = lists["y_true"]
     null = {name: _null_rows(each) for name, each in lists.items()}
-    gaps = np.logical_or.reduce(list(null.values()))
+    gaps = np.zeros(batch.size, bool)  # queries whose lists differ in length, as one is null
     for name, each in lists.items():
-        check_lengths(batch, truth, name, each, excused=gaps)
-    padding = None if options.ignore_label is None else truth.items == options.ignore_label
-    if gaps.any() or (padding is not None and padding.any()):
-        # Once the rows with a gap are empty, the items of all arguments lie side by side.
-        whole = {name: each.items[np.repeat(~gaps, each.values)] for name, each in lists.items()}
-        truth = Ragged.of(whole["y_true"], np.where(gaps, 0, truth.values))
-        padding = truth.items == (np.nan if padding is None else options.ignore_label)
-        lengths, kept = truth.values - truth.count(padding), ~padding
-        lists = {name: Ragged.of(items[kept], lengths) for name, items in whole.items()}
-        truth = lists["y_true"]
-    for name, each in lists.items():
-        absent = null[name] & gaps | (each.count(np.isnan(each.items)) > 0)
-        lists[name] = Ragged(
-            each.values,
-            None,
-            absent if absent.any() else None,
-            items=each.items,
-            starts=each.starts,
-        )
-    left_out = (truth.count(truth.items != 0) if skips else truth.values) == 0
-    return Batch(batch.columns | lists, batch.form, batch.origin), left_out & ~gaps
+        check_lengths(batch, truth, name, each, excused=null[name] | null["y_true"])
+        gaps |= each.values != truth.values
+    items = {name: each.items for name, each in lists.items()}
+    if gaps.any():  # once those are empty, the items of all arguments lie side by side
+        items = {name: each.items[np.repeat(~gaps, each.values)] for name, each in lists.items()}
+    truth = Ragged.of(items["y_true"], np.where(gaps, 0, truth.values))
+    sizes = truth.values
+    if options.ignore_label is not None and (padding := truth.items == options.ignore_label).any():
+        sizes = sizes - truth.count(padding)
+        items = {
+            name: np.where(padding, 0.0 if name == "y_true" else -np.inf, each)
+            for name, each in items.items()
+        }
+    any_absent = np.zeros(batch.size, bool)
+    for name, each in items.items():
+        absent = (truth.count(np.isnan(each)) > 0) | (null[name] & (truth.values == 0))
+        lists[name] = Ragged.of(each, truth.values, absent if absent.any() else None)
+        any_absent |= absent
+    left_out = (truth.count(items["y_true"] != 0) if skips else sizes) == 0
+    left_out &= ~any_absent
+    return Batch(batch.columns | lists, batch.form, batch.origin), left_out
 
 
 def _null_rows(lists: Ragged) -> Mask:

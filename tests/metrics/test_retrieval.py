@@ -131,6 +131,7 @@ def test_queries_with_nothing_relevant_or_no_candidate():
     assert (zero.update(relevance, scores).result(), zero.count, zero.skipped) == (0.5, 2, 1)
     assert (skip.update(relevance, scores).result(), skip.count, skip.skipped) == (1.0, 1, 2)
     assert se.MRR().update([[]], [[]]).skipped == 1
+    assert se.MRR(ignore_label=-1).update([[-1, -1]], [[math.nan] * 2]).skipped == 1
 
 
 @pytest.mark.parametrize(
@@ -190,12 +191,20 @@ def test_the_interval_is_that_of_a_mean_over_queries():
     assert se.NDCG(5).update(relevance, scores).interval() == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_rolling_window_of_padded_queries_is_saved():
+    relevance, scores = ragged()
+    recent = se.Rolling(suite(ignore_label=-1), 20)
+    recent.update(padded(relevance, -1), padded(scores, math.nan))
+    loaded = se.from_bytes(recent.to_bytes())
+    assert loaded.result() == suite().score(relevance[40:], scores[40:])
+
+
 def test_groups_and_windows_of_lists():
     relevance, scores = ragged()
     grouped = se.GroupBy(suite()).score(relevance, scores, group=np.arange(60) % 3)
     assert grouped[1] == suite().score(relevance[1::3], scores[1::3])
-    windows = se.Windowed(suite(), "30s").score(relevance, scores, time=np.arange(60))
-    assert list(windows.values())[1] == suite().score(relevance[30:], scores[30:])
+    latest = se.Windowed(suite(), "30s").score(relevance, scores, time=np.arange(60))
+    assert latest == suite().score(relevance[30:], scores[30:])
     recent = se.Rolling(suite(), 20).update(relevance[:50], scores[:50])
     recent = se.from_bytes(recent.to_bytes()).update(relevance[50:], scores[50:])
     assert recent.result() == suite().score(relevance[40:], scores[40:])
