@@ -22,8 +22,8 @@ from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_ROWS
 from streameval.inputs.needs import ARGUMENTS, Role
 from streameval.messages import Message, message_of
-from streameval.monitor.join.checks import refused_rows
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.store.shape import refused_rows
 from streameval.sources import paths
 from streameval.sources.columns import Field, NoSuchColumn, SeveralModels, side_by_side, takes_lists
 from streameval.sources.epochs import check_unit, in_seconds, with_unit_advice
@@ -51,7 +51,7 @@ class Feed:
     ) -> None:
         self._monitor, self._options = monitor, options
         self._time_unit = check_unit(time_unit, "time" in columns)
-        self._log: Callable[..., None] = (
+        self._log: Callable[..., dict[str, int]] = (
             monitor.log_labels if "y_true" in columns else monitor.log_predictions
         )
         self._fields: dict[str, list[Field]] = {}

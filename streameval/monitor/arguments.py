@@ -40,8 +40,7 @@ class Predictions:
 
     ids: Ids
     columns: Columns
-    times: Ints
-    panes: Ints
+    times: Ints | None  # None for now, by the store's clock
     groups: Keys | None
     group_form: Form
 
@@ -125,6 +124,11 @@ def read_column(
     return column.rearranged(lambda values: values.reshape((size, width) if width > 1 else size))
 
 
+def read_labels(settings: Settings, y_true: Any, size: int, is_single: bool) -> Column:
+    """Read the truth of each id."""
+    return read_column("y_true", y_true, size, is_single, settings.metric._layout.meanings)
+
+
 def repeated(column: Column, size: int) -> Column:
     """Return a column of one row, `size` times over."""
     return column if size == 1 else column.rearranged(lambda values: values.repeat(size, axis=0))
@@ -135,7 +139,7 @@ def read_predictions(
 ) -> Predictions | None:
     """Read the arguments of `log_predictions`, or return None if there are no rows."""
     texts, is_single = read_ids(ids)
-    selected = select_arguments({"y_true": 0, **given}, settings.needs)
+    selected = select_arguments({"y_true": 0, **given}, settings.taken_needs)
     del selected["y_true"]
     columns = {}
     for name, value in selected.items():
@@ -157,13 +161,11 @@ def read_predictions(
         parts = split_keys("group", group, is_single, form).items()
         keys = {name: read_column(name, part, len(texts), is_single) for name, part in parts}
         groups = group_keys(Batch(keys, form))
-    moments = _read_times(moment, len(texts), is_single, settings)
-    return Predictions(texts, columns, moments, settings.grid.panes(moments), groups, form)
+    moments = None if moment is None else _read_times(moment, len(texts), is_single, settings)
+    return Predictions(texts, columns, moments, groups, form)
 
 
 def _read_times(moment: Any, size: int, is_single: bool, settings: Settings) -> Ints:
-    if moment is None:
-        return np.full(size, now())
     column = read_column("time", moment, size, is_single)
     if (missing := missing_values(column)).any():
         raise refusal("time", "is missing" + at_row(missing.argmax()))

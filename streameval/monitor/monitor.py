@@ -3,39 +3,37 @@
 import datetime as dt
 import inspect
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 from streameval.accumulator import Accumulator
-from streameval.arrays import Floats
-from streameval.compose.windowed import Window, Windowed
-from streameval.errors import InputError, StoreError
+from streameval.compose.windowed import Windowed
+from streameval.errors import FormatError, InputError, StoreError, warn
 from streameval.extras import needs_extra
-from streameval.inputs import parameters, times
+from streameval.inputs import parameters
+from streameval.messages import keyword, remedy
 from streameval.monitor import arguments
 from streameval.monitor.alerts import checker, drift, events
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.doubts import voice_doubts
-from streameval.monitor.join import pairing
+from streameval.monitor.join import pairing, waiting
+from streameval.monitor.join.checks import check_default
+from streameval.monitor.join.pairing import Joined
 from streameval.monitor.log import logger
+from streameval.monitor.questions import CoveredWindow, Question, last_pane
+from streameval.monitor.reconfiguring import reconfigure
 from streameval.monitor.settings import Settings
-from streameval.monitor.store import snapshots
-from streameval.monitor.store.database import Database, decoding, get_document
-from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
-from streameval.states.tally import ROWS
+from streameval.monitor.store import audit, snapshots
+from streameval.monitor.store.access import Access, backend_for, put_settings
+from streameval.monitor.store.ledger import Ledger
+from streameval.monitor.store.view import ALL_PANES, MonitorStore
 
+__all__ = ["CoveredWindow", "Monitor"]
 
-@dataclass(frozen=True)
-class CoveredWindow(Window):
-    """A window of a monitor. `coverage` is the share of its `predictions` that have labels."""
-
-    predictions: int
-    coverage: float
+_OUTCOMES = ("matched", "duplicates", "conflicts", "corrected", "rejected")
 
 
 class Monitor:
@@ -58,6 +56,11 @@ class Monitor:
         How long a prediction and its label wait for each other, "72h" unless given.
     retain : int
         How many panes with labels to keep: 1,000 unless given, or as many as `label_wait` spans.
+    default_label : label, optional
+        What a prediction takes when its wait ends, where only some outcomes are reported.
+        A window then has no result until it has settled.
+    corrections : bool
+        Let `log_labels(replace=True)` correct labels. Panes then keep their rows for longer.
     on_alert : callable, optional
         Called with each `Alert`. It belongs to this object, and is not stored.
     read_only : bool
@@ -68,9 +71,10 @@ class Monitor:
     Examples
     --------
     >>> with Monitor("model.db", Accuracy(), window="1h") as monitor:
-    ...     monitor.log_predictions(["a", "b", "c", "d"], [1, 1, 0, 0], time=60)
-    ...     monitor.log_labels(["b", "a"], [0, 1])
+    ...     _ = monitor.log_predictions(["a", "b", "c", "d"], [1, 1, 0, 0], time=60)
+    ...     monitor.log_labels(["b", "a"], [0, 1])["matched"]
     ...     monitor.result(), monitor.coverage(), monitor.health()["pending"]
+    2
     (0.5, 0.5, 2)
     """
 
@@ -85,6 +89,8 @@ class Monitor:
         origin: str | dt.date | None = None,
         label_wait: str | dt.timedelta | None = None,
         retain: int | None = None,
+        default_label: Any = None,
+        corrections: bool | None = None,
         on_alert: Callable[[Alert], object] | None = None,
         read_only: bool = False,
         timeout: float = 60.0,
@@ -99,31 +105,24 @@ class Monitor:
             "retain": retain,
             "timezone": timezone,
             "origin": origin,
+            "default_label": default_label,
+            "corrections": corrections,
         }
         given = {name: value for name, value in given.items() if value is not None}
-        may_create = metric is not None and not parameters.flag("read_only", read_only)
-        if not Path(path).exists():
-            if not may_create:
-                raise StoreError(
-                    f"there is no store at {os.fspath(path)}; a new one needs a metric"
-                )
-            Settings(**given)  # so that a bad setting leaves no file behind
         timeout = parameters.number("timeout", timeout, 0, 86_400)
-        self._database = database = Database(path, timeout, read_only, may_create)
-        with database.reading() as connection:
-            is_blank = database.is_blank(connection)
-        if is_blank and not may_create:
-            raise StoreError(f"{database.path} is empty; a new store needs a metric")
-        if is_blank:
-            settings = Settings(**given)
-            database.create(settings.dump(), settings.schema)
-        with database.reading() as connection:
-            stored = get_document(connection, "settings")
-        with decoding("settings"):
-            self._settings = Settings.load(stored)
+        backend = backend_for(path, timeout, parameters.flag("read_only", read_only))
+        if not backend.exists():
+            if metric is None or read_only:
+                raise StoreError(f"there is no store at {backend.name}; a new one needs a metric")
+            check_default(settings := Settings(**given))
+            backend.create(lambda tables: put_settings(tables, Ledger(), settings))
+        self._access = Access(backend)
         if found := self._settings.disagreement(given):
-            raise InputError(f"{database.path} has another configuration: {found}")
-        self._checker = checker.Checker(database, self._settings, on_alert)
+            if not self._settings.once_agreed(given):
+                advice = remedy("reconfigure changes a store's settings")
+                raise InputError(f"{backend.name} has another configuration: {found}" + advice)
+            warn(f"{backend.name} has been reconfigured, and its new settings hold: {found}")
+        self._checker = checker.Checker(self._access, on_alert)
 
     def log_predictions(
         self,
@@ -134,11 +133,19 @@ class Monitor:
         sample_weight: Any = None,
         time: Any = None,
         group: Any = None,
-    ) -> None:
-        """Store one prediction or a batch. On return they are in the file.
+        backfill: bool = False,
+    ) -> dict[str, int]:
+        """Store one prediction or a batch. On return they are in the store.
 
-        `ids` are strings, integers or UUIDs. `time` is now unless given. The other arguments
-        are those of `update`.
+        `ids` are strings, integers or UUIDs. `time` is now unless given. With `backfill`, old
+        times do not make a replay, so the rows wait in real time for labels that follow.
+        The other arguments are those of `update`.
+
+        Returns
+        -------
+        dict
+            How many of the rows are "waiting", "matched", "duplicates" and "conflicts", and
+            how many labels were "corrected" and "rejected".
 
         Raises
         ------
@@ -146,52 +153,140 @@ class Monitor:
             If any row is bad, or the store is locked or full. No row is then taken.
         """
         given = {"y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
-        if rows := arguments.read_predictions(self._settings, ids, given, time, group):
-            self._log(lambda store: pairing.add_predictions(store, rows))
+        backfill = parameters.flag("backfill", backfill)
 
-    def log_labels(self, ids: Any, y_true: Any) -> None:
-        """Store one label or a batch, before or after the predictions. See `log_predictions`."""
+        def read(settings: Settings) -> Callable[[MonitorStore], Joined] | None:
+            rows = arguments.read_predictions(settings, ids, given, time, group)
+            if rows is None:
+                return None
+            return partial(pairing.add_predictions, predictions=rows, backfill=backfill)
+
+        return self._log(read)
+
+    def log_labels(self, ids: Any, y_true: Any, *, replace: bool = False) -> dict[str, int]:
+        """Store one label or a batch, before or after the predictions. See `log_predictions`.
+
+        With `replace`, a label corrects the one that its id got within `label_wait`.
+        """
         texts, is_single = arguments.read_ids(ids)
-        meanings = self._settings.metric._layout.meanings
-        truth = arguments.read_column("y_true", y_true, len(texts), is_single, meanings)
-        if texts:
-            self._log(lambda store: pairing.add_labels(store, texts, truth))
+        if parameters.flag("replace", replace) and not self._settings.corrections:
+            raise InputError(
+                keyword("replace=") + " needs a store made with " + keyword("corrections=", "True")
+            )
 
-    def result(self, at: Any = None) -> Any:
-        """Return the result of the window whose last pane holds `at`, or the newest with labels."""
+        def read(settings: Settings) -> Callable[[MonitorStore], Joined] | None:
+            truth = arguments.read_labels(settings, y_true, len(texts), is_single)
+            add = partial(pairing.add_labels, ids=texts, truth=truth, replacing=replace)
+            return add if texts else None
+
+        return self._log(read)
+
+    def settle(self) -> int:
+        """End a backfill, and return how many predictions stop waiting.
+
+        They are those whose pane ended over `label_wait` ago. Each takes any default label.
+        """
+        with self._writing() as store:
+            count = waiting.settle(store)
+            condition = checker.due(store, has_matched=True)
+        self._judge(condition)
+        return count
+
+    def merge(self, windowed: Windowed[Any], key: str | None = None) -> int:
+        """Add rows that were joined elsewhere, and return how many the store took.
+
+        `windowed` has this monitor's panes and metrics, alone or in a `GroupBy`. A `key` that
+        has been merged before adds nothing, so a batch that is sent again counts once.
+
+        Raises
+        ------
+        MergeError
+            If the panes, the metrics or the form of the rows differ. Nothing is then merged.
+        """
+        if key is not None and not (isinstance(key, str) and 0 < len(key) <= 200):
+            raise InputError(f"a key is text of 1 to 200 characters, not {key!r}")
+        with self._writing() as store:
+            count = snapshots.merge(store, windowed, key)
+            condition = checker.due(store, has_matched=bool(count))
+        self._judge(condition)
+        return count
+
+    def reconfigure(
+        self,
+        metric: Accumulator[Any] | None = None,
+        *,
+        window: str | dt.timedelta | None = None,
+        label_wait: str | dt.timedelta | None = None,
+        retain: int | None = None,
+    ) -> None:
+        """Change the store's settings, while other processes go on writing.
+
+        A new metric is filled from the states and the rows that are kept, and is NaN before
+        that. `window` stays a multiple of the pane.
+
+        Raises
+        ------
+        InputError
+            If a new metric does not take the stored rows, or a rule watches one that is dropped.
+        """
+        given = {"metric": metric, "window": window, "label_wait": label_wait, "retain": retain}
+        with self._writing() as store:
+            reconfigure(store, {name: value for name, value in given.items() if value is not None})
+        with self._reading():  # which learns the new settings
+            pass
+
+    def result(
+        self, at: Any = None, *, window: Any = None, min_rows: int = 0, min_coverage: float = 0.0
+    ) -> Any:
+        """Return the result of the window whose last pane holds `at`, or the newest with labels.
+
+        `window` is any length of whole panes. A window or a group with fewer than `min_rows`
+        labelled rows, or less than `min_coverage`, is passed over or else NaN.
+        """
         with self._reading() as store:
-            last = _last_pane(store, at)
-            if self._settings.is_grouped:
-                voice_doubts(store, last, segments := store.segments(last))
-                return self._by_group(segments)
-            voice_doubts(store, last)
-            return self._settings.metric._compute(store.window(last).states)
+            asked = Question.of(store, at, window, min_rows, min_coverage)
+            if store.settings.is_grouped:
+                return asked.by_group(asked.segments(None))
+            voice_doubts(store, asked.last, span=asked.span)
+            return asked.result(store.window(asked.last, asked.span))
 
-    def coverage(self, at: Any = None) -> float:
+    def coverage(self, at: Any = None, *, window: Any = None) -> float:
         """Return the share of that window's predictions that have labels."""
         with self._reading() as store:
-            predicted, matched = store.totals(_last_pane(store, at))
-        return matched / predicted if predicted else float("nan")
+            span = None if window is None else store.settings.span_of(window)
+            return store.totals(last_pane(store, at, span), span).coverage
 
-    def segments(self, at: Any = None) -> dict[Any, CoveredWindow]:
-        """Return that window for each group, sorted. Rows with no group are under None."""
+    def segments(
+        self,
+        at: Any = None,
+        *,
+        by: str | int | Sequence[str | int] | None = None,
+        window: Any = None,
+        min_rows: int = 0,
+        min_coverage: float = 0.0,
+    ) -> dict[Any, CoveredWindow]:
+        """Return that window for each group, sorted. Rows with no group are under None.
+
+        `by` names the columns of the key to group by, or gives their positions.
+        """
         with self._reading() as store:
-            found = store.segments(last := _last_pane(store, at))
-            voice_doubts(store, last, found)
-        return {key: self._window(rows) for key, rows in found.items()}
+            asked = Question.of(store, at, window, min_rows, min_coverage)
+            found = asked.segments(None if by is None else store.key_positions(by))
+        return {key: asked.window(rows) for key, rows in found.items()}
 
     def history(self) -> list[CoveredWindow]:
         """List, oldest first, the windows that end with an occupied pane and have lost no row."""
         with self._reading() as store:
-            voice_doubts(store, store.current())
-            if not self._settings.is_grouped:
-                return [self._window(rows) for _, rows in store.windows(*ALL_PANES)]
+            asked = Question(store, store.current())
+            voice_doubts(store, asked.last)
+            if not store.settings.is_grouped:
+                return [asked.window(rows) for _, rows in store.windows(*ALL_PANES)]
             windows = []
             for pane, parts in store.windows_by_group(*ALL_PANES):
-                count = sum(rows.states[ROWS].count for rows in parts.values())
-                (start, end), (predicted, matched) = store.bounds(pane), store.totals(pane)
-                result, coverage = self._by_group(parts), matched / predicted
-                windows.append(CoveredWindow(start, end, count, result, predicted, coverage))
+                count, counts = sum(rows.count for rows in parts.values()), store.totals(pane)
+                start, end = store.bounds(pane)
+                covered = counts.predicted, counts.coverage, counts.settled
+                windows.append(CoveredWindow(start, end, count, asked.by_group(parts), *covered))
             return windows
 
     def health(self) -> dict[str, int]:
@@ -199,13 +294,21 @@ class Monitor:
         with self._reading() as store:
             return store.health()
 
+    def check(self) -> list[str]:
+        """Read all of the store, and describe any damage. A sound store gives an empty list."""
+        try:
+            with self._reading() as store:
+                return audit.faults(store)
+        except FormatError as error:
+            return [str(error)]
+
     def snapshot(self, by_group: bool | None = None) -> Windowed[Any]:
         """Return the matched rows as a `Windowed` of the metric, or of a `GroupBy` of it.
 
         Unless `by_group` is given, it is a `Windowed` of what the monitor was given.
         """
-        by_group = self._settings.is_grouped if by_group is None else by_group
         with self._reading() as store:
+            by_group = store.settings.is_grouped if by_group is None else by_group
             return snapshots.snapshot(store, parameters.flag("by_group", by_group))
 
     def add_alert(
@@ -258,7 +361,7 @@ class Monitor:
 
     def close(self) -> None:
         """Let go of the file. Nothing is lost without this, and a later call opens it again."""
-        self._database.close()
+        self._access.backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -267,31 +370,52 @@ class Monitor:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        database = self._database
-        return partial(Monitor, read_only=database.read_only, timeout=database.timeout), (
-            database.path,
-        )
+        backend = self._access.backend
+        opener = partial(Monitor, read_only=backend.read_only, timeout=backend.timeout)
+        return opener, (backend.address,)
 
     def __repr__(self) -> str:
-        return f"<Monitor({str(self._database.path)!r}, {self._settings.given._signature()})>"
+        return f"<Monitor({self._access.backend.name!r}, {self._settings.given._signature()})>"
 
-    @contextmanager
-    def _reading(self) -> Iterator[MonitorStore]:
-        with self._database.reading() as connection:
-            yield MonitorStore(connection, self._settings)
+    @property
+    def _settings(self) -> Settings:
+        return self._access.settings
 
-    @contextmanager
-    def _writing(self) -> Iterator[MonitorStore]:
-        with self._database.writing() as connection:
-            store = MonitorStore(connection, self._settings)
-            yield store
-            store.ledger.write(connection)
+    def _reading(self) -> AbstractContextManager[MonitorStore]:
+        return self._access.reading()
 
-    def _log(self, add: Callable[[MonitorStore], Floats | None]) -> None:
+    def _writing(self) -> AbstractContextManager[MonitorStore]:
+        return self._access.writing()
+
+    def _log(
+        self, read: Callable[[Settings], Callable[[MonitorStore], Joined] | None]
+    ) -> dict[str, int]:
+        """Read a call's arguments outside the lock, and again if the settings have changed."""
+        settings = self._settings
+        if not (add := read(settings)):
+            return dict.fromkeys(("waiting", *_OUTCOMES), 0)
+        self._access.backend.stays_open = True
         with self._writing() as store:
-            if (matched := add(store)) is not None:
-                drift.keep_losses(store, matched)
-            condition = checker.due(store, has_matched=matched is not None)
+            before = dict(vars(store.ledger))
+            joined = (add if store.settings is settings else read(store.settings) or add)(store)
+            if joined.matched is not None:
+                drift.keep_losses(store, joined.matched)
+            condition = checker.due(store, has_matched=joined.matched is not None)
+        self._judge(condition)
+        if joined.too_late:
+            warn(
+                "most of these labels found no prediction, and later predictions' times had "
+                "already ended the wait of earlier ones, as in a replay"
+                + remedy(
+                    "to load a history, log its predictions with " + keyword("backfill=", "True")
+                )
+            )
+        after = vars(store.ledger)
+        return {"waiting": joined.waiting} | {
+            name: after[name] - before[name] for name in _OUTCOMES
+        }
+
+    def _judge(self, condition: str | None) -> None:
         try:
             if condition:
                 self._checker.check(condition)
@@ -303,22 +427,3 @@ class Monitor:
             checker.add_rule(store, name, rule)
         self._checker.check()
         return name
-
-    def _by_group(self, parts: dict[Any, WindowRows]) -> dict[Any, Any]:
-        compute = self._settings.metric._compute
-        return {key: compute(rows.states) for key, rows in parts.items() if rows.states[ROWS].count}
-
-    def _window(self, rows: WindowRows) -> CoveredWindow:
-        result, count = self._settings.metric._compute(rows.states), rows.states[ROWS].count
-        return CoveredWindow(rows.start, rows.end, count, result, rows.predicted, rows.coverage)
-
-
-def _last_pane(store: MonitorStore, at: Any) -> int:
-    if at is None:
-        return store.current()
-    last = store.settings.grid.pane_at(times.as_moment("at", at))
-    if not store.is_whole(last):
-        raise InputError(
-            f"the window at {at!r} reaches past the {store.settings.retain:,} panes kept"
-        )
-    return last

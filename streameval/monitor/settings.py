@@ -1,32 +1,53 @@
-"""What a store is created with, and keeps for good."""
+"""What a store is created with, and what `reconfigure` changes."""
 
 import itertools
-import json
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from streameval.accumulator import Accumulator
 from streameval.compose.grid import Grid, Length
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
-from streameval.compose.windowed import Windowed
+from streameval.compose.windowed import MAX_PANES_A_WINDOW, Windowed
 from streameval.compose.wrapper import refuse_window, template_of
 from streameval.configuration import describe, difference, rebuild, without_defaults
-from streameval.errors import InputError
+from streameval.errors import InputError, StreamEvalError, warning_once
 from streameval.inputs import parameters, times
+from streameval.inputs.column import Column
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword, remedy
 from streameval.metrics.with_interval import keeping_interval
+from streameval.monitor.kept import evidence_for, predictions_for
+from streameval.monitor.layouts import Layouts, Specs
 from streameval.results.reading import Reading
-from streameval.states.bundle import Layout
+from streameval.states.bundle import Bundle
 
 DEFAULT_RETAIN = 1000
+_REMEMBERED = 20  # superseded settings with which a worker may still start
 
 
 class Settings:
     """A metric and the lengths of time around it, in microseconds.
 
-    `grid` says where panes start. `every` is only about how long they are, to size things by.
+    Attributes
+    ----------
+    given, metric : Accumulator
+        What the user gave, and that without its `GroupBy`.
+    members, kept
+        Each metric by name, as it keeps what its interval needs, and all of them as one.
+    evidence, predictions : Accumulator
+        What else is kept of the labelled rows, and what of each model's predictions.
+    layouts, prediction_layouts : Layouts
+        How panes hold all that.
+    grid, every
+        Where panes start, and only about how long they are, to size things by.
+    needs, taken_needs
+        What the metrics read, and with that what dropped ones read, which rows still have.
     """
 
     def __init__(
@@ -38,16 +59,22 @@ class Settings:
         retain: int | None = None,
         timezone: Any = None,
         origin: Any = None,
+        default_label: Any = None,
+        corrections: bool = False,
     ) -> None:
         self.given = given = template_of(metric, "Monitor")
         # The store keeps groups either way, so GroupBy only decides how they are reported.
         self.is_grouped = isinstance(given, GroupBy)
         self.metric: Accumulator[Any] = given.metric if isinstance(given, GroupBy) else given
-        self.needs = self.metric._layout.needs
+        self.needs = self.taken_needs = self.metric._layout.needs
         self._check_metric()
-        metrics = Reading(self.metric, []).metrics()
-        self.members = {metric.name: keeping_interval(metric.source) for metric in metrics}
+        self.models: Sequence[str | None] = [None]
+        self._plain = {each.name: each.source for each in Reading(self.metric, []).metrics()}
+        self.members = {name: keeping_interval(each) for name, each in self._plain.items()}
         self.kept = Suite(self.members)
+        self.evidence, self.predictions = evidence_for(self.members), predictions_for(self.members)
+        self.layouts = Layouts(Suite(a=self.kept, b=self.evidence))
+        self.prediction_layouts = Layouts(self.predictions)
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
         self.label_wait = times.as_duration("label_wait", label_wait)
         panes = Windowed(metric, window, every, timezone=timezone, origin=origin)
@@ -55,15 +82,12 @@ class Settings:
         self.every = self.grid.pane.nominal
         if self.every < times.SECOND // 1000:  # a record holds its pane's number as a float
             raise InputError("a monitor's panes are at least 1ms long")
-        if retain is None:
-            retain = max(DEFAULT_RETAIN, -(-self.label_wait // self.every) + self.span)
+        self.usual_retain = max(DEFAULT_RETAIN, -(-self.label_wait // self.every) + self.span)
+        retain = self.usual_retain if retain is None else retain
         self.retain = max(parameters.integer("retain", retain, 1), self.span)
-        # In a pane, a group goes by its code. The store has its own limit on their number.
-        self.by_code = GroupBy(self.kept, max_groups=2**53)
-        self.layouts: dict[bool, Layout] = {
-            by_group: self.windowed(inner)._spec.inner
-            for by_group, inner in ((False, self.kept), (True, self.by_code))
-        }
+        self.default_label = _as_default(default_label)
+        self.corrections = parameters.flag("corrections", corrections)
+        self.superseded: list[Any] = []  # descriptions, oldest first
 
     def _check_metric(self) -> None:
         refuse_window(self.metric, "Monitor")
@@ -79,20 +103,57 @@ class Settings:
         if options.flatten or options.class_axis is not None:
             raise InputError("in a monitor an id is one row, so flatten= and class_axis= cannot be")
 
+    @cached_property
+    def known_layouts(self) -> dict[str, Layouts]:
+        """By their text, the layouts that have been met in the store."""
+        return {each.text: each for each in (self.layouts, self.prediction_layouts)}
+
     def meanings(self, need: Need) -> list[ScoreMeaning]:
         """Ask the specs that have a need what they take predictions to stand for."""
         specs = (spec for spec in self.metric._layout.specs if need in spec.needs)
         return list(dict.fromkeys(meaning for spec in specs for meaning in spec.meanings))
+
+    def columns_of(self, model: str | None, columns: dict[str, Column]) -> dict[str, Column]:
+        """Return the columns as they would be if this were the only model."""
+        return columns
+
+    def readings(self, states: Bundle, lacking: Specs) -> dict[str, Reading]:
+        """Read each metric by name. One whose states lack rows has no interval, or no rows."""
+        found = Reading(self.kept, [states], is_forgiving=True).children
+        for name, member in self.members.items() if lacking else ():
+            if not _is_whole(member, lacking):
+                plain = self._plain[name]
+                own = states if _is_whole(plain, lacking) else plain._layout.empty()
+                found[name] = Reading(plain, [own], True, name)
+        return found
+
+    def result(self, states: Bundle, lacking: Specs = frozenset(), is_enough: bool = True) -> Any:
+        """Return the metric's result, with NaN for any member whose states lack rows."""
+        if not is_enough:
+            return self.metric._compute(self.metric._layout.empty())
+        if _is_whole(self.metric, lacking):
+            return self.metric._compute(states)
+
+        def read(metric: Accumulator[Any], own: Bundle) -> Any:
+            return metric._compute(own) if _is_whole(metric, lacking) else math.nan
+
+        return warning_once(lambda: self.metric._gather(states, read))
 
     def windowed(self, inner: Accumulator[Any]) -> Windowed[Any]:
         """Return an empty accumulator with this monitor's windows."""
         pane, calendar = self.grid.pane, self.grid.arguments()
         return Windowed(inner, pane.repeated(self.span).text, pane.text, self.retain, **calendar)
 
-    @property
-    def schema(self) -> int:
-        """The oldest version of the store whose readers understand these settings."""
-        return 1 if self.grid.is_plain else 2
+    def span_of(self, window: Any) -> int:
+        """Return how many panes a window of some length has."""
+        length, pane = Length.of("window", window), self.grid.pane
+        span, remainder = divmod(length.size, pane.size)
+        if remainder or length.in_months != pane.in_months or span > MAX_PANES_A_WINDOW:
+            problem = (
+                f" must be 1 to {MAX_PANES_A_WINDOW:,} whole panes, which are {pane.text} long"
+            )
+            raise InputError(keyword("window=", repr(window)) + problem)
+        return span
 
     def arguments(self) -> dict[str, Any]:
         """Return the constructor's arguments in their canonical form."""
@@ -103,26 +164,72 @@ class Settings:
             "label_wait": times.duration_text(self.label_wait),
             "retain": self.retain,
             **self.grid.arguments(),
+            **({} if self.default_label is None else {"default_label": self.default_label}),
+            **({"corrections": True} if self.corrections else {}),
         }
 
     def disagreement(self, given: dict[str, Any]) -> str | None:
         """Say how the arguments that someone gave differ from these settings."""
-        stored, given = self.arguments(), dict(given)
+        stored, given = {"corrections": False} | self.arguments(), dict(given)
         for name in given.keys() & {"window", "every", "label_wait"}:
             given[name] = Length.of(name, given[name]).text
         if "retain" in given:
             given["retain"] = max(parameters.integer("retain", given["retain"], 1), self.span)
+        if "default_label" in given:
+            given["default_label"] = _as_default(given["default_label"])
         if named := given.keys() & {"timezone", "origin"}:
             zone = given.get("timezone", self.grid.zone)
             calendar = Grid.of(self.grid.pane, zone, given.get("origin")).arguments()
             given |= {name: calendar.get(name) for name in named}
         return difference({name: stored.get(name) for name in given}, given)
 
-    def dump(self) -> str:
-        """Return the JSON to store."""
-        return json.dumps(without_defaults(describe(self.arguments())))
+    def once_agreed(self, given: dict[str, Any]) -> bool:
+        """Tell whether these arguments are those of settings that have been superseded."""
+        for description in self.superseded:
+            try:
+                if not Settings(**rebuild(description, {})).disagreement(given):
+                    return True
+            except StreamEvalError:  # this program has no such metric, so it gave another
+                continue
+        return False
+
+    def succeeding(self, old: "Settings", needs: Iterable[Need]) -> None:
+        """Remember the settings that these replace, and what the stored rows were logged for."""
+        self.superseded = [*old.superseded, old._description()][-_REMEMBERED:]
+        self.taken_needs = self.needs.union(needs)
+
+    def _description(self) -> Any:
+        return without_defaults(describe(self.arguments()))
+
+    def dump(self) -> dict[str, Any]:
+        """Return the JSON value to store."""
+        return {
+            "arguments": self._description(),
+            "superseded": self.superseded,
+            "needs": sorted(self.taken_needs),
+        }
 
     @staticmethod
-    def load(text: str | None) -> "Settings":
+    def load(saved: dict[str, Any]) -> "Settings":
         """Invert `dump`."""
-        return Settings(**rebuild(json.loads(text or ""), {}))
+        settings = Settings(**rebuild(saved["arguments"], {}))
+        settings.superseded = saved.get("superseded", [])
+        settings.taken_needs |= set(map(Need, saved.get("needs", ())))
+        return settings
+
+
+def _is_whole(metric: Accumulator[Any], lacking: Specs) -> bool:
+    return not lacking or lacking.isdisjoint(metric._layout.specs)
+
+
+def _as_default(label: Any) -> Any:
+    """Return one label, or one row of them, as a value that can be stored and compared."""
+    if label is None:
+        return None
+    value = np.asarray(label, object).tolist()
+    parts = [np.asarray(part).tolist() for part in (value if isinstance(value, list) else [value])]
+    if not all(
+        isinstance(p, str) or (isinstance(p, int | float) and math.isfinite(p)) for p in parts
+    ):
+        raise InputError(keyword("default_label=") + f" must be a label or a number, not {label!r}")
+    return tuple(parts) if isinstance(value, list) else parts[0]

@@ -7,21 +7,18 @@ from pathlib import Path
 from unittest import mock
 
 import streameval as se
-from streameval.monitor.store import database, panes
+from streameval.monitor.store import backend, panes
 from tests.monitor.rows import HOUR, START, batch, suite
 
 FOLDER = Path(__file__).parent / "fixtures"
 CLOCK = START + 2 * HOUR
 
-# A store has the oldest schema that its settings allow. These cut the rows as UTC does.
-CALENDARS = {1: {}, 2: {"timezone": "Europe/Berlin"}}
 
-
-def make(path, version):
+def make(path):
     """Fill every table: folded and loose rows, both kinds of waiting half, rules and an alert."""
     with (
         mock.patch("time.time", return_value=CLOCK),
-        se.Monitor(path, suite(), "1h", "30m", **CALENDARS[version]) as monitor,
+        se.Monitor(path, suite(), "1h", "30m") as monitor,
     ):
         monitor.add_alert("f1", below=0.99, min_rows=10, per_group=True, margin=0, name="low")
         monitor.add_drift_alert()
@@ -36,6 +33,6 @@ def make(path, version):
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    target = FOLDER / f"store-{database.SCHEMA_VERSION}.db"
+    target = FOLDER / f"store-{backend.SCHEMA_VERSION}.db"
     target.unlink(missing_ok=True)
-    make(target, database.SCHEMA_VERSION)
+    make(target)

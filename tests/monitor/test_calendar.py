@@ -1,8 +1,6 @@
 """A monitor whose windows follow the calendar of a zone."""
 
-import contextlib
 import json
-import sqlite3
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,6 @@ import pytest
 
 import streameval as se
 from streameval.cli import main
-from streameval.monitor.store import panes
 from tests.monitor.serving import fetch, served
 from tests.support import require
 
@@ -24,11 +21,6 @@ def filled(path, *arguments, **options):
     monitor.log_predictions(range(len(TIMES)), ERRORS, time=TIMES)
     monitor.log_labels(range(len(TIMES)), ERRORS * 0)
     return monitor
-
-
-def query(path, statement):
-    with contextlib.closing(sqlite3.connect(path)) as connection:
-        return [value for (value,) in connection.execute(statement)]
 
 
 @pytest.mark.parametrize(("window", "rule"), [("1h", "h"), ("1d", "D"), ("1mo", "MS")])
@@ -50,28 +42,10 @@ def test_an_alert_is_dated_by_the_end_of_the_local_day(path):
     assert alert.time.isoformat() == "2024-11-03T00:00:00+01:00"
 
 
-@pytest.mark.parametrize(
-    ("settings", "schema"),
-    [
-        ({"window": "1d"}, 1),
-        ({"window": "1d", "timezone": "UTC", "origin": "2020-01-01"}, 1),
-        ({"window": "1d", "timezone": BERLIN}, 2),
-        ({"window": "1w", "origin": "2026-01-05"}, 2),
-        ({"window": "1mo"}, 2),
-    ],
-)
-def test_only_a_store_with_a_calendar_has_schema_2(settings, schema, path, monkeypatch):
-    monkeypatch.setattr(panes, "MAX_LOOSE_BYTES", 0)
-    filled(path, **settings).close()
-    assert query(path, "PRAGMA user_version") == [schema]
-    assert {state[:13] for state in query(path, "SELECT state FROM states")} == {b"streameval 1 "}
-    se.Monitor(path, **settings).close()
-
-
 def test_a_store_names_no_parameter_that_its_user_left_alone(path):
     metric = se.GroupBy(se.Suite(auc=se.ROCAUC(), f1=se.F1(average="macro")))
-    se.Monitor(path, metric).close()
-    [settings] = query(path, "SELECT body FROM documents WHERE name = 'settings'")
+    with se.Monitor(path, metric)._reading() as store:
+        settings = store.tables.text("settings").decode()
     assert "macro" in settings
     assert "from_logits" not in settings
     se.Monitor(path, metric).close()

@@ -2,8 +2,6 @@
 
 import itertools
 import math
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -116,8 +114,8 @@ def test_drift_losses_follow_one_spec(path, metric, rows, expected):
     with se.Monitor(path, metric) as monitor:
         monitor.add_drift_alert()
     both_ways(path, metric, rows)
-    with closing(sqlite3.connect(path)) as connection:
-        ((stored,),) = connection.execute("SELECT losses FROM losses")
+    with se.Monitor(path)._reading() as store:
+        [(*_, stored)] = store.tables.pieces("losses")
     assert_close(np.frombuffer(stored)[1::2].tolist(), expected)
 
 

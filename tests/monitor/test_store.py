@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.monitor.store import database
+from streameval.monitor.store import backend
 from tests.monitor import make_fixture, writer
 from tests.monitor.rows import HOUR, START, batch, counts, offline, suite
 from tests.support import ROOT, require
@@ -64,16 +64,25 @@ def test_other_files_are_refused_and_left_alone(tmp_path, path):
     "damage",
     [
         *(f"documents SET body = '[' WHERE name = '{n}'" for n in ("settings", "ledger", "shape")),
-        "states SET state = substr(state, 1, 200)",
-        "loose SET records = substr(records, 2)",
-        "rules SET kind = 'os.system'",
+        "pieces SET body = substr(body, 1, 200) WHERE series = 'final total'",
+        "pieces SET major = -major WHERE series = 'final total'",
+        "pieces SET body = substr(body, 2) WHERE series = 'matched'",
+        "pieces SET series = 'matcher' WHERE series = 'matched'",
+        "documents SET body = CAST(replace(body, 'limit', 'drift') AS BLOB)",
+        "segments SET matched = matched + 1",
+        "names SET name = '\"dd\"' WHERE name = '\"de\"'",
+        "joins SET prediction = zeroblob(length(prediction)) WHERE label IS NULL",
     ],
 )
-def test_damage_is_a_format_error(path, damage):
-    shutil.copy(make_fixture.FOLDER / f"store-{database.SCHEMA_VERSION}.db", path)
+def test_damage_is_a_format_error(path, damage, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: make_fixture.CLOCK)
+    shutil.copy(make_fixture.FOLDER / f"store-{backend.SCHEMA_VERSION}.db", path)
     sql(path, f"UPDATE {damage}")
     with pytest.raises(se.FormatError), se.Monitor(path) as monitor:  # noqa: PT012
+        assert monitor.check()
         monitor.history()
+        monitor.segments()
+        writer.call(monitor, 5)
         monitor.remove_alert("low")
 
 
@@ -88,7 +97,7 @@ def test_read_only(path):
         se.Monitor(path, read_only=True).log_labels(1, 1)
 
 
-@pytest.mark.parametrize("version", range(1, database.SCHEMA_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, backend.SCHEMA_VERSION + 1))
 def test_the_store_of_each_version_still_works(path, monkeypatch, version):
     require("river")
     monkeypatch.setattr(time, "time", lambda: make_fixture.CLOCK + HOUR)
@@ -96,19 +105,20 @@ def test_the_store_of_each_version_still_works(path, monkeypatch, version):
     heard = []
     monitor = se.Monitor(path, suite(), "1h", "30m", on_alert=heard.append)
     assert counts(monitor) == {"matched": 100, "pending": 50, "unmatched_labels": 50}
-    assert monitor.snapshot(by_group=True) == offline([0, 1], **make_fixture.CALENDARS[version])
+    assert monitor.snapshot(by_group=True) == offline([0, 1])
     assert {alert.group for alert in monitor.alerts(firing=True)} == {"de", "fr", "it"}
     for step in range(8):
         writer.call(monitor, step)
     assert monitor.check_alerts() == []
     assert heard == monitor.alerts()
+    assert monitor.check() == []
     assert counts(monitor) == {"matched": 200, "duplicates": 300}
-    assert monitor.snapshot(by_group=True) == offline(range(4), **make_fixture.CALENDARS[version])
+    assert monitor.snapshot(by_group=True) == offline(range(4))
 
 
 def test_the_schema_changes_only_with_its_version(tmp_path, path):
     se.Monitor(path, se.F1()).close()
-    fixture = make_fixture.FOLDER / f"store-{database.SCHEMA_VERSION}.db"
+    fixture = make_fixture.FOLDER / f"store-{backend.SCHEMA_VERSION}.db"
     schema = "SELECT sql FROM sqlite_master ORDER BY name"
     assert sql(path, schema) == sql(shutil.copy(fixture, tmp_path), schema)
 
@@ -186,7 +196,9 @@ def test_a_locked_store_says_so_and_can_still_be_read(path):
 
 @contextlib.contextmanager
 def page_limit(monitor):
-    with monitor._database.writing() as connection:
+    monitor._access.backend.stays_open = True
+    with monitor._writing() as store:
+        connection = store.tables._connection
         connection.execute("PRAGMA max_page_count = 60")
     yield
     connection.execute("PRAGMA max_page_count = 1000000")

@@ -1,8 +1,6 @@
 """Keeping a store's rules, and checking them once however many processes try."""
 
 import dataclasses
-import json
-import sqlite3
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,9 +11,11 @@ from streameval.monitor.alerts import events
 from streameval.monitor.alerts.drift import Drift, Watcher
 from streameval.monitor.alerts.events import Alert, Change
 from streameval.monitor.alerts.limits import Limit
-from streameval.monitor.arguments import now
+from streameval.monitor.join import waiting
 from streameval.monitor.settings import Settings
-from streameval.monitor.store.database import Database, decoding
+from streameval.monitor.store.access import Access
+from streameval.monitor.store.seals import decoding
+from streameval.monitor.store.tables import Mark, Pane
 from streameval.monitor.store.view import MonitorStore, WindowRows
 
 MAX_RULES = 100
@@ -23,22 +23,44 @@ _KINDS = {"limit": Limit, "drift": Drift}
 _PATIENCE = 10 * times.SECOND
 _LAST_RESORT = 60 * times.SECOND
 _LOSSES_A_CHECK = 100
-_CHANGED = "matched > judged"
-# Each look costs time and a chance of a false alarm, so writers wait for a pane to grow.
-_GROWN = (
-    f"{_CHANGED} AND (10 * matched >= 11 * judged "
-    "OR (matched = predicted AND pane < (SELECT max(pane) FROM panes)))"
-)
+CHANGED, GROWN = "changed", "grown"
+
+
+def _panes_to_judge(store: MonitorStore, condition: str) -> list[Pane]:
+    """Each look costs time and a chance of a false alarm, so writers wait for a pane to grow."""
+    panes = store.changed()
+    if condition == CHANGED or not panes:
+        return panes
+    newest = store.newest()
+    return [
+        pane
+        for pane in panes
+        if 10 * pane.changes >= 11 * pane.judged
+        or (pane.matched == pane.predicted and pane.number < newest)
+    ]
 
 
 def rules_of(store: MonitorStore) -> dict[str, tuple[Any, dict[str, Any]]]:
     """Return each rule with its progress, by name."""
-    rows = store.connection.execute("SELECT name, kind, rule, progress FROM rules ORDER BY rowid")
     with decoding("rules"):
-        return {
-            name: (_KINDS[kind](**json.loads(rule)), json.loads(progress))
-            for name, kind, rule, progress in rows
-        }
+        saved = sorted(store.tables.documents("rule:").items(), key=lambda each: each[1]["place"])
+        return {n: (_KINDS[each["kind"]](**each["rule"]), each["progress"]) for n, each in saved}
+
+
+def _put_rules(store: MonitorStore, rules: dict[str, tuple[Any, dict[str, Any]]]) -> None:
+    for place, (name, (rule, progress)) in enumerate(rules.items()):
+        saved = {"kind": type(rule).__name__.lower(), "rule": dataclasses.asdict(rule)}
+        store.tables.put_document(f"rule:{name}", {"place": place, **saved, "progress": progress})
+
+
+def check_rules(store: MonitorStore, settings: Settings) -> None:
+    """Refuse new settings that leave a rule nothing to watch."""
+    for name, (rule, _) in rules_of(store).items():
+        try:
+            if isinstance(rule, Limit):
+                Limit.checked(settings, **dataclasses.asdict(rule))
+        except InputError as error:
+            raise InputError(f"remove the rule {name!r} first: {error}") from None
 
 
 def add_rule(store: MonitorStore, name: Any, rule: Limit | Drift) -> None:
@@ -59,19 +81,16 @@ def add_rule(store: MonitorStore, name: Any, rule: Limit | Drift) -> None:
         ledger.losses = ledger.losses or 0
     else:
         _reopen(store, progress["since"])
-    kind = type(rule).__name__.lower()
-    store.connection.execute(
-        "REPLACE INTO rules VALUES (?, ?, ?, ?)",
-        (name, kind, json.dumps(dataclasses.asdict(rule)), json.dumps(progress)),
-    )
+    _put_rules(store, rules | {name: (rule, progress)})
     ledger.has_rules = True
     ledger.revision += 1
 
 
 def _reopen(store: MonitorStore, first: int) -> bool:
     """Have the panes from this one on judged again. Tell whether any had been."""
-    query = "UPDATE panes SET judged = 0 WHERE judged AND pane >= ?"
-    return store.connection.execute(query, (first,)).rowcount > 0
+    judged = [pane for pane in store.tables.panes(first) if pane.judged]
+    store.tables.put_panes(dataclasses.replace(pane, judged=0) for pane in judged)
+    return bool(judged)
 
 
 def _differs_in_degree(old: Any, new: Any) -> bool:
@@ -86,12 +105,12 @@ def remove_rule(store: MonitorStore, name: str) -> list[Alert]:
     rules, ledger = rules_of(store), store.ledger
     if rules.pop(name, None) is None:
         raise InputError(f"there is no rule called {name!r}; the rules are {list(rules)}")
-    store.connection.execute("DELETE FROM rules WHERE name = ?", (name,))
+    store.tables.put_document(f"rule:{name}", None)
     ledger.has_rules = bool(rules)
     ledger.revision += 1
     if not any(isinstance(rule, Drift) for rule, _ in rules.values()):
         ledger.losses, ledger.losses_seen = None, 0
-        store.connection.execute("DELETE FROM losses")
+        store.tables.delete_pieces("losses")
     return events.resolve_all(store, name, f"the rule {name!r} was removed")
 
 
@@ -101,56 +120,53 @@ def due(store: MonitorStore, has_matched: bool) -> str | None:
     if not ledger.has_rules:
         return None
     # A call that matched nothing may be serving a request, so it steps in only as a last resort.
-    if now() >= ledger.judge_after + (0 if has_matched else _LAST_RESORT):
-        return _CHANGED
+    if store.now >= ledger.judge_after + (0 if has_matched else _LAST_RESORT):
+        return CHANGED
     if has_matched and (
         (ledger.losses or 0) - ledger.losses_seen >= _LOSSES_A_CHECK
-        or store.connection.execute(f"SELECT 1 FROM panes WHERE {_GROWN} LIMIT 1").fetchone()
+        or _panes_to_judge(store, GROWN)
     ):
-        return _GROWN
+        return GROWN
     return None
 
 
 class Checker:
     """Judges on a snapshot, so that writers never wait, and stores only if nobody else has."""
 
-    def __init__(
-        self, database: Database, settings: Settings, callback: Callable[[Alert], object] | None
-    ) -> None:
-        self._database, self._settings, self._callback = database, settings, callback
-        self._watchers: dict[str, Watcher] = {}  # guarded by the database's lock for reading
+    def __init__(self, access: Access, callback: Callable[[Alert], object] | None) -> None:
+        self._access, self._callback = access, callback
+        self._watchers: dict[str, Watcher] = {}  # each is taken out while it is in use
 
-    def _view(self, connection: sqlite3.Connection) -> MonitorStore:
-        return MonitorStore(connection, self._settings)
-
-    def check(self, condition: str = _CHANGED) -> list[Alert]:
+    def check(self, condition: str = CHANGED) -> list[Alert]:
         """Judge the windows of the panes that meet a condition, and return the new alerts."""
+        if condition == CHANGED and self._access.settings.default_label is not None:
+            with self._access.writing() as store:
+                waiting.expire(store, 0)
         while True:
-            start = now()
-            with self._database.reading() as connection:
-                seen = self._view(connection)
-                query = f"SELECT matched, pane FROM panes WHERE {condition} ORDER BY pane"
-                changed, rules = connection.execute(query).fetchall(), rules_of(seen)
-                changes = list(self._judge(seen, rules, [pane for _, pane in changed]))
+            with self._access.reading() as seen:
+                changed = {pane.number: pane.changes for pane in _panes_to_judge(seen, condition)}
+                rules = rules_of(seen)
+                changes = list(self._judge(seen, rules, list(changed)))
                 revision, losses = seen.ledger.revision, seen.ledger.losses
-            with self._database.writing() as connection:
-                store = self._view(connection)
+            with self._access.writing() as store:
                 if store.ledger.revision != revision:
                     continue
                 alerts = [events.record(store, name, change) for name, change in changes]
-                connection.executemany("UPDATE panes SET judged = ? WHERE pane = ?", changed)
+                store.tables.put_panes(
+                    dataclasses.replace(pane, judged=changed[pane.number])
+                    for pane in store.tables.panes(mark=Mark.CHANGED)
+                    if pane.number in changed
+                )
                 # Late labels may fire a rule in an old window, which later windows then resolve.
                 ends = [change.time for _, change in changes if change.firing]
-                has_later = bool(ends) and _reopen(store, self._settings.grid.pane_at(min(ends)))
-                connection.executemany(
-                    "UPDATE rules SET progress = ? WHERE name = ?",
-                    [(json.dumps(progress), name) for name, (_, progress) in rules.items()],
-                )
+                has_later = bool(ends) and _reopen(store, store.settings.grid.pane_at(min(ends)))
+                _put_rules(store, rules)
                 store.ledger.revision += 1
                 store.ledger.losses_seen = losses or 0
-                if condition == _CHANGED:
-                    store.ledger.judge_after = now() + max(_PATIENCE, 10 * (now() - start))
-                store.ledger.write(connection)
+                if condition == CHANGED:
+                    store.ledger.judge_after = store.now + max(
+                        _PATIENCE, 10 * (store.now - seen.now)
+                    )
             self.announce(alerts)
             return alerts + self.check(condition) if has_later else alerts
 
@@ -159,7 +175,7 @@ class Checker:
         for alert in alerts:
             events.log(alert)
         if self._callback:
-            events.deliver(self._database, self._view, self._callback)
+            events.deliver(self._access, self._callback)
 
     def _judge(
         self, store: MonitorStore, rules: dict[str, tuple[Any, dict[str, Any]]], panes: list[int]
@@ -207,7 +223,7 @@ def _windows(
             runs.append([pane, pane + span - 1])
     for first, last in runs:
         counts = store.window_counts(max(first, since), last)
-        ready = [pane for pane, (_, matched) in counts.items() if matched >= fewest]
+        ready = [pane for pane, each in counts.items() if each.matched >= fewest]
         if len(ready) == 1:
             pane = ready[0]
             yield pane, store.segments(pane) if per_group else {None: store.window(pane)}

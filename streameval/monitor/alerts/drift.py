@@ -139,10 +139,8 @@ def _likeliest_change(losses: Floats) -> int:
 
 def _read(store: MonitorStore, start: int) -> tuple[int, Floats]:
     """Return (pane, loss) rows from a position on, and that position: later, if some are gone."""
-    pieces = store.connection.execute(
-        "SELECT losses FROM losses WHERE stop > ? ORDER BY stop", (start,)
-    )
-    losses = np.frombuffer(b"".join(piece for (piece,) in pieces), "<f8").reshape(-1, 2)
+    pieces = store.tables.pieces("losses", start + 1)
+    losses = np.frombuffer(b"".join(piece for *_, piece in pieces), "<f8").reshape(-1, 2)
     first = (store.ledger.losses or 0) - len(losses)
     return max(first, start), losses[max(0, start - first) :]
 
@@ -152,15 +150,15 @@ def keep_losses(store: MonitorStore, rows: Floats) -> None:
     ledger = store.ledger
     if ledger.losses is None or not len(rows) or not store.shape:
         return
-    columns = records.as_columns(store.connection, store.shape, rows)
+    columns = store.columns(rows)
     batch = screened(store.settings, columns, store.form)
     if batch.size:
         ledger.losses += batch.size
         losses = _losses(store.settings, batch).reshape(batch.size, -1).mean(axis=1)
         piece = np.column_stack([rows[batch.origin, records.PANE], losses]).astype("<f8").tobytes()
-        store.connection.execute("INSERT INTO losses VALUES (?, ?)", (ledger.losses, piece))
+        store.tables.put_piece("losses", ledger.losses, 0, piece)
         forgotten = max(ledger.losses_seen, ledger.losses - MAX_BACKLOG) - MEMORY
-        store.connection.execute("DELETE FROM losses WHERE stop <= ?", (forgotten,))
+        store.tables.delete_pieces("losses", last=forgotten)
 
 
 def _meaning(settings: Settings) -> scores.ScoreMeaning:

@@ -3,7 +3,6 @@
 import datetime as dt
 import json
 import logging
-import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,13 +10,14 @@ from typing import Any, NamedTuple
 from streameval.compose.group_by import load_key
 from streameval.compose.zones import local_time
 from streameval.inputs import times
-from streameval.monitor.arguments import now
 from streameval.monitor.log import logger
-from streameval.monitor.store.database import Database
+from streameval.monitor.store.access import Access
+from streameval.monitor.store.tables import HIGHEST
 from streameval.monitor.store.view import MonitorStore
 
 KEPT_DELIVERED = 10_000
 KEPT_UNDELIVERED = 100_000
+_DELIVERY = "delivery:callback"
 _CLAIM = 60 * times.SECOND  # after this long, a process in a callback is taken for dead
 
 
@@ -64,48 +64,40 @@ class Change(NamedTuple):
 
 def record(store: MonitorStore, rule: str, change: Change) -> Alert:
     """Store an alert. It ends the one that was firing for its rule and group."""
-    connection, event = store.connection, json.dumps(change)
-    connection.execute(
-        "UPDATE events SET is_firing = 0 WHERE is_firing AND rule = ? AND key IS ?",
-        (rule, change.group),
-    )
-    number = connection.execute(
-        "INSERT INTO events (rule, key, event, is_firing) VALUES (?, ?, ?, ?)",
-        (rule, change.group, event, change.firing),
-    ).lastrowid
-    assert number
+    tables = store.tables
+    number = store.ledger.events = store.ledger.events + 1
+    event = {"id": number, "rule": rule, **change._asdict()}
+    tables.put_piece("events", number, 0, json.dumps(event).encode())
+    standing = event if change.firing else None
+    tables.put_document(f"firing:{json.dumps([rule, change.group])}", standing)
     if number % 100 == 0:
-        connection.execute(
-            "DELETE FROM events WHERE NOT is_firing AND id <= ? AND (is_delivered OR id <= ?)",
-            (number - KEPT_DELIVERED, number - KEPT_UNDELIVERED),
-        )
-    return _alert(store, number, rule, event)
+        taken = min(number - KEPT_DELIVERED, _cursor(store)["delivered"])
+        tables.delete_pieces("events", last=max(taken, number - KEPT_UNDELIVERED))
+    return _alert(store, event)
 
 
-def _alert(store: MonitorStore, number: int, rule: str, event: str) -> Alert:
-    firing, group, value, moment, message = json.loads(event)
-    saved = None if group is None else json.loads(group)
+def _alert(store: MonitorStore, event: dict[str, Any]) -> Alert:
+    saved = None if event["group"] is None else json.loads(event["group"])
     key = None if saved is None else load_key(saved, store.form)
-    time = local_time(store.settings.grid.zone, moment)
-    return Alert(number, rule, firing, key, value, time, message)
+    time = local_time(store.settings.grid.zone, event["time"])
+    read: dict[str, Any] = {"group": key, "time": time}
+    return Alert(**event | read)
 
 
-def stored(store: MonitorStore, firing: bool, limit: int = -1) -> list[Alert]:
+def stored(store: MonitorStore, firing: bool, limit: int = HIGHEST) -> list[Alert]:
     """Return the newest alerts, or only those still firing, oldest first."""
-    rows = store.connection.execute(
-        f"SELECT id, rule, event FROM events WHERE {'is_firing' if firing else 1} "
-        "ORDER BY id DESC LIMIT ?",
-        (limit,),
-    )
-    return [_alert(store, *row) for row in rows.fetchall()[::-1]]
+    found = list(store.tables.documents("firing:").values())
+    if not firing:
+        found += [json.loads(body) for *_, body in store.tables.pieces("events", newest=limit)]
+    by_id = {event["id"]: event for event in found}
+    return [_alert(store, by_id[number]) for number in sorted(by_id)[-limit:]]
 
 
 def resolve_all(store: MonitorStore, rule: str, reason: str) -> list[Alert]:
     """Resolve whatever a rule has firing."""
-    rows = store.connection.execute(
-        "SELECT key FROM events WHERE is_firing AND rule = ?", (rule,)
-    ).fetchall()
-    return [record(store, rule, Change(False, key, float("nan"), now(), reason)) for (key,) in rows]
+    firing = store.tables.documents("firing:").values()
+    groups = [event["group"] for event in firing if event["rule"] == rule]
+    return [record(store, rule, Change(False, g, float("nan"), store.now, reason)) for g in groups]
 
 
 def log(alert: Alert) -> None:
@@ -114,38 +106,29 @@ def log(alert: Alert) -> None:
     logger.log(level, "%s: %s", state, alert.message)
 
 
-def _next_unclaimed(connection: sqlite3.Connection) -> Any:
-    row = connection.execute(
-        "SELECT id, rule, event, claimed_until FROM events WHERE NOT is_delivered "
-        "ORDER BY id LIMIT 1"
-    ).fetchone()
-    return row[:3] if row and row[3] <= now() else None
+def _cursor(store: MonitorStore) -> dict[str, int]:
+    return dict(store.tables.document(_DELIVERY, {"delivered": 0, "claimed_until": 0}))
 
 
-def deliver(
-    database: Database,
-    view: Callable[[sqlite3.Connection], MonitorStore],
-    callback: Callable[[Alert], object],
-) -> None:
+def deliver(access: Access, callback: Callable[[Alert], object]) -> None:
     """Hand over the undelivered alerts in order, outside any lock, until one fails."""
     while True:
-        with database.writing() as connection:
-            if not (row := _next_unclaimed(connection)):
+        with access.writing() as store:
+            cursor = _cursor(store)
+            if cursor["delivered"] >= store.ledger.events or cursor["claimed_until"] > store.now:
                 return
-            alert = _alert(view(connection), *row)
-            connection.execute(
-                "UPDATE events SET claimed_until = ? WHERE id = ?", (now() + _CLAIM, alert.id)
-            )
-        is_delivered = False
+            first = max(cursor["delivered"], store.ledger.events - KEPT_UNDELIVERED) + 1
+            [(*_, body)] = store.tables.pieces("events", first, first)
+            alert = _alert(store, json.loads(body))
+            store.tables.put_document(_DELIVERY, cursor | {"claimed_until": store.now + _CLAIM})
+        delivered = 0
         try:
             callback(alert)
-            is_delivered = True
+            delivered = alert.id
         except Exception:
             logger.exception("on_alert failed; alert %d is kept for the next check", alert.id)
             return
         finally:
-            with database.writing() as connection:
-                connection.execute(
-                    "UPDATE events SET is_delivered = ?, claimed_until = 0 WHERE id = ?",
-                    (is_delivered, alert.id),
-                )
+            with access.writing() as store:
+                delivered = max(delivered, _cursor(store)["delivered"])
+                store.tables.put_document(_DELIVERY, {"delivered": delivered, "claimed_until": 0})

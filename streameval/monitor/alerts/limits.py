@@ -101,8 +101,9 @@ class Limit:
         """Return the progress of a new rule, which skips all but the newest window it can judge."""
         ready = [
             pane
-            for pane, (predicted, matched) in store.window_counts(*ALL_PANES).items()
-            if matched >= self.min_rows and matched / predicted >= self.min_coverage
+            for pane, each in store.window_counts(*ALL_PANES).items()
+            if each.matched >= self.min_rows and each.coverage >= self.min_coverage
+            if store.is_shown(each.settled)
         ]
         return {"since": max(ready, default=ALL_PANES[0]), "standings": {}}
 

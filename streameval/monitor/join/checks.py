@@ -7,12 +7,12 @@ metric beside the example's other half, so the monitor refuses exactly what the 
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from streameval.arrays import Ints
+from streameval.accumulator import Accumulator
 from streameval.errors import InputError, MetricWarning, refusal
 from streameval.inputs import labels
 from streameval.inputs.batch import Batch, raw_numbers, width_of
@@ -21,22 +21,29 @@ from streameval.inputs.form import Form, check_agreement, without_notes
 from streameval.inputs.mappings import with_own_keys
 from streameval.inputs.needs import Need
 from streameval.inputs.screening import missing_values
-from streameval.messages import message_of, remedy, subject
-from streameval.monitor.arguments import Columns, repeated
+from streameval.messages import keyword, message_of, remedy, subject
+from streameval.monitor.arguments import Columns, read_labels, repeated
 from streameval.monitor.join.mappings import named_labels
 from streameval.monitor.settings import Settings
-from streameval.monitor.store.shape import Shape, as_call, screened
+from streameval.monitor.store.shape import Shape, as_call, check_rows, screened
 
 _TRIALS = 1000  # rows before the accumulator that tries them is emptied
 _MULTICLASS = 3  # a metric that takes this many labels takes any number
 
 
-def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:
-    """Raise unless the metric takes these whole rows."""
-    batch = screened(settings, columns, form)
-    if batch.size:
-        settings.kept._layout.read(batch)
-    return batch
+def probed(settings: Settings, rows: Iterable[dict[str, Any]]) -> Accumulator[Any]:
+    """Return the metric with these whole rows."""
+    probe = settings.metric.fresh()
+    for row in rows:
+        probe.update(**as_call(_without_unread(settings, row)))
+    return probe
+
+
+def _without_unread(settings: Settings, row: dict[str, Any]) -> dict[str, Any]:
+    """Rows keep their scores when the last metric that read them is dropped."""
+    if Need.SCORES in settings.needs or not any(name.startswith("y_pred") for name in row):
+        return row
+    return {name: value for name, value in row.items() if not name.startswith("y_score")}
 
 
 def first_shape(settings: Settings, columns: Columns) -> Shape:
@@ -58,7 +65,7 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
     for truth in _possible_truths(settings, example):
         row = {**example, "y_true": np.asarray(truth).tolist()}
         try:
-            probe = settings.metric.fresh().update(**as_call(row))
+            probe = probed(settings, [row])
         except InputError as error:
             errors.append(error)
             continue
@@ -108,7 +115,7 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
         return shape.labels
     known = sorted({*shape.labels, *(found.names[c] if found.names else c for c in codes)})
     if len(known) > len(shape.labels):
-        _check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
+        check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
     return known[:_MULTICLASS]
 
 
@@ -134,7 +141,9 @@ def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
         settings.trial.reset()
     try:
         truth = shape.example["y_true"]
-        settings.trial.update([truth] if type(truth) is list else truth, **row)
+        settings.trial.update(
+            [truth] if type(truth) is list else truth, **_without_unread(settings, row)
+        )
     except InputError:
         return False
     return True
@@ -169,18 +178,14 @@ def _check_like(name: str, column: Column, example: Column) -> None:
         raise refusal(name, f"holds {column.kind}, and this monitor's rows have {example.kind}")
 
 
-def _check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
+def check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
     """A binary metric objects to a third label only in `result()`, which would be too late."""
-    probe, has_labels = (
-        settings.metric.fresh(),
-        not isinstance(shape.example.get("y_pred", []), list | dict),
-    )
+    has_labels = not isinstance(shape.example.get("y_pred", []), list | dict)
+    names = ["y_true", "y_pred"] if has_labels else ["y_true"]
     try:
         with warnings.catch_warnings(action="ignore", category=MetricWarning):
-            for label in known:
-                row = {"y_true": label, "y_pred": label} if has_labels else {"y_true": label}
-                probe.update(**as_call(shape.example | row))
-            probe.result()
+            rows = (shape.example | dict.fromkeys(names, label) for label in known)
+            probed(settings, rows).result()
     except InputError as error:
         raise refusal(name, f"would make the labels {known}: " + message_of(error)) from None
 
@@ -212,13 +217,11 @@ def check_early_labels(settings: Settings, truth: Column) -> None:
                 labels.is_positive(batch, meaning.pos_label)
 
 
-def refused_rows(rows: Ints, check: Callable[[Ints], object]) -> Iterator[tuple[int, InputError]]:
-    """Find the rows that `check` raises for, by halving."""
-    try:
-        check(rows)
-    except InputError as error:
-        if len(rows) == 1:
-            yield int(rows[0]), error
-        else:
-            for half in np.array_split(rows, 2):
-                yield from refused_rows(half, check)
+def check_default(settings: Settings) -> None:
+    """Check what can be checked of the default label before any prediction."""
+    if settings.default_label is not None:
+        try:
+            check_early_labels(settings, read_labels(settings, settings.default_label, 1, True))
+        except InputError as error:
+            default = keyword("default_label=", repr(settings.default_label))
+            raise InputError(default + " does not suit the metrics: " + message_of(error)) from None

@@ -1,150 +1,154 @@
-"""The table of ids met within label_wait, a whole call's rows to a statement.
+"""The ids met within label_wait: taking a call's halves in, and ending waits."""
 
-Python's sqlite3 costs several times more for each row than SQLite does. So ids and positions
-go in as one JSON array, records as one blob, and what is found comes back as one row.
-"""
-
-import json
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from streameval.arrays import Floats, Ints
-from streameval.monitor.arguments import Ids, now
+from streameval.arrays import Floats, Ints, Mask
+from streameval.monitor.arguments import Ids
+from streameval.monitor.store import defaults, panes, records
+from streameval.monitor.store.seals import decoding, sealed_rows, unsealed_rows
+from streameval.monitor.store.tables import FORGOTTEN, WAITING, Found, Side
 from streameval.monitor.store.view import MonitorStore
 
-Side = Literal["prediction", "label"]
-
-_LOOK_UP = """
-    SELECT group_concat(given.key), group_concat(position),
-        group_concat(CASE WHEN touched < ?2 THEN 0 WHEN {own} IS NULL THEN 1 ELSE 2 END, ''),
-        group_concat(CASE WHEN touched >= ?2 THEN hex(coalesce({own}, {other})) END, '')
-    FROM json_each(?1) AS given CROSS JOIN joins ON joins.id = CAST(given.value AS TEXT)"""
-_FORGOTTEN, _WAITING, _REPEATED = b"012"
-_RECORD = "substr(:records, given.key * :size + 1, :size)"
 _NONE: Ints = np.empty(0, np.int64)
 
 
+class Met(NamedTuple):
+    """Some rows of a call, and the positions and the halves that the store has for their ids."""
+
+    rows: Ints
+    positions: Ints
+    halves: Floats
+
+
 class Arrivals(NamedTuple):
-    """The rows of a call that are no repeats, and the waiting halves that some of them meet."""
+    """The rows of a call whose ids are new, that meet their other half, or that contradict."""
 
     alone: Ints
-    paired: Ints
-    positions: Ints
-    partners: Floats
+    paired: Met
+    conflicting: Met
 
 
 def take_in(
     store: MonitorStore, side: Side, ids: Ids, halves: Floats, other_width: int
 ) -> Arrivals:
     """Store each half that is the first of its side for its id, and count the others."""
-    ledger, size = store.ledger, len(ids)
-    listed = json.dumps(ids, ensure_ascii=False)
-    found = store.connection.execute(
-        _LOOK_UP.format(own=side, other="label" if side == "prediction" else "prediction"),
-        (listed, ledger.clock - store.settings.label_wait),
-    ).fetchone()
-    if found[0] is None and len(set(ids)) == size:
-        arrivals = Arrivals(np.arange(size), _NONE, _NONE, halves[:0])
+    tables, ledger, size = store.tables, store.ledger, len(ids)
+    found = tables.look_up(side, ids, ledger.since)
+    if not found.states and len(set(ids)) == size:
+        nothing = Met(_NONE, _NONE, halves[:0])
+        arrivals = Arrivals(np.arange(size), nothing, nothing)
     else:
         arrivals = _sort_out(store, side, ids, halves, other_width, found)
     if len(alone := arrivals.alone):
-        if len(alone) < size:
-            listed = json.dumps([ids[row] for row in alone.tolist()], ensure_ascii=False)
-        store.connection.execute(
-            f"INSERT OR FAIL INTO joins (position, id, touched, {side}) "
-            f"SELECT :first + given.key, given.value, :clock, {_RECORD} "
-            "FROM json_each(:listed) AS given",
-            {"first": ledger.next_position, **_bound(store, listed, halves[alone])},
-        )
+        is_all = len(alone) == size
+        new: Ids = ids if is_all else [ids[row] for row in alone.tolist()]
+        sealed = sealed_rows(halves if is_all else halves[alone])
+        tables.add_halves(side, new, ledger.next_position, ledger.clock, sealed)
         ledger.next_position += len(alone)
-    if len(arrivals.paired):
-        store.connection.execute(
-            f"UPDATE OR FAIL joins SET touched = :clock, {side} = {_RECORD} "
-            "FROM json_each(:listed) AS given WHERE position = given.value",
-            _bound(store, str(arrivals.positions.tolist()), halves[arrivals.paired]),
-        )
+    if len((paired := arrivals.paired).rows):
+        tables.set_halves(side, paired.positions, ledger.clock, sealed_rows(halves[paired.rows]))
     return arrivals
 
 
-def _bound(store: MonitorStore, listed: str, halves: Floats) -> dict[str, object]:
-    records, size = halves.astype("<f8", copy=False).tobytes(), 8 * halves.shape[1]
-    return {"listed": listed, "records": records, "size": size, "clock": store.ledger.clock}
-
-
 def _sort_out(
-    store: MonitorStore,
-    side: Side,
-    ids: Ids,
-    halves: Floats,
-    other_width: int,
-    found: tuple[str | None, ...],
+    store: MonitorStore, side: Side, ids: Ids, halves: Floats, other_width: int, found: Found
 ) -> Arrivals:
     size, width = halves.shape
-    rows, positions = (np.fromstring(text or "", np.int64, sep=",") for text in found[:2])
-    states = np.frombuffer((found[2] or "").encode(), np.uint8)
-    if (is_forgotten := states == _FORGOTTEN).any():
-        store.connection.execute(
-            "DELETE FROM joins WHERE position IN (SELECT value FROM json_each(?))",
-            (str(positions[is_forgotten].tolist()),),
-        )
+    rows, positions, states = found.rows, found.positions, np.frombuffer(found.states, np.uint8)
+    if (is_forgotten := states == FORGOTTEN).any():
+        store.tables.delete_rows(positions[is_forgotten])
         rows, positions, states = (each[~is_forgotten] for each in (rows, positions, states))
-    values = np.frombuffer(bytes.fromhex(found[3] or ""), "<f8")
-    is_waiting = states == _WAITING
-    is_partner = is_waiting.repeat(np.where(is_waiting, other_width, width))
-    partners = values[is_partner].reshape(-1, other_width)
+    is_waiting = states == WAITING
+    is_partner = is_waiting.repeat(np.where(is_waiting, other_width, width) + 1)
+    with decoding("waiting rows"):
+        values = np.frombuffer(found.halves, "<f8")
+        partners = unsealed_rows(values[is_partner], other_width)
 
     is_new, standing = np.ones(size, bool), halves
     if len(set(ids)) < size:
         first: dict[object, int] = {}
         firsts = np.array([first.setdefault(key, row) for row, key in enumerate(ids)])
         is_new, standing = firsts == np.arange(size), halves[firsts]
+    conflicting = Met(_NONE, _NONE, halves[:0])
     if not is_waiting.all():
+        repeats, stored = rows[~is_waiting], unsealed_rows(values[~is_partner], width)
         standing = standing.copy()
-        standing[rows[~is_waiting]] = values[~is_partner].reshape(-1, width)
-        is_new[rows[~is_waiting]] = False
+        standing[repeats], is_new[repeats] = stored, False
+        differs = ~are_same(side, stored, halves[repeats])
+        conflicting = Met(repeats[differs], positions[~is_waiting][differs], stored[differs])
     if not is_new.all():
-        # A prediction's pane is no part of its value: a retry may be stamped later.
-        compared = slice(side == "prediction", None)
-        before, again = (each[~is_new, compared] for each in (standing, halves))
-        same = int(((before == again) | (np.isnan(before) & np.isnan(again))).all(axis=1).sum())
-        store.ledger.duplicates += same
-        store.ledger.conflicts += len(again) - same
+        same = are_same(side, standing[~is_new], halves[~is_new])
+        store.ledger.duplicates += int(same.sum())
+        store.ledger.conflicts += int((~same).sum())
 
     rows, positions = rows[is_waiting], positions[is_waiting]
     meets = is_new[rows]
     is_new[rows] = False
-    return Arrivals(np.flatnonzero(is_new), rows[meets], positions[meets], partners[meets])
+    paired = Met(rows[meets], positions[meets], partners[meets])
+    return Arrivals(np.flatnonzero(is_new), paired, conflicting)
 
 
-def put_back(store: MonitorStore, position: int) -> None:
+def are_same(side: Side, before: Floats, again: Floats) -> Mask:
+    """Mark equal halves. A prediction's pane is no part of it: a retry may be stamped later."""
+    before, again = (each[:, side == "prediction" :] for each in (before, again))
+    return np.asarray(((before == again) | (np.isnan(before) & np.isnan(again))).all(axis=1))
+
+
+def put_back(store: MonitorStore, position: int, pane: int) -> None:
     """Drop a pair's label. The prediction waits anew, at the end of the queue."""
-    store.connection.execute(
-        "UPDATE joins SET label = NULL, position = ? WHERE position = ?",
-        (store.ledger.next_position, position),
-    )
+    store.tables.put_back(position, store.ledger.next_position)
     store.ledger.next_position += 1
+    for own in store.tables.panes(pane, pane):
+        own.predicted_at = store.ledger.clock
+        store.tables.put_panes([own])
 
 
-def expire(store: MonitorStore, size: int, moments: Ints | None = None) -> None:
-    """Move the clock, and delete forgotten rows faster than a call of this size adds rows."""
-    connection, ledger, wait = store.connection, store.ledger, store.settings.label_wait
-    ledger.tick(now(), moments)
+def expire(store: MonitorStore, size: int) -> int:
+    """End the waits that are over, and return how many were predictions'.
+
+    Forgotten rows are deleted faster than a call of this size adds rows.
+    """
+    tables, ledger = store.tables, store.ledger
     # The count often moves on although nothing has expired, which leaves readers little to pass.
-    is_routine = size == 1 and ledger.next_position % 1024
-    if is_routine and ledger.clock - wait <= ledger.oldest:
-        return
-    ledger.count_expired(connection, wait)
+    if size == 1 and ledger.next_position % 1024 and ledger.since <= ledger.oldest:
+        return 0
+    overdue, defaulted = ledger.overdue(tables), 0
+    if store.settings.default_label is not None and store.shape:
+        for _, predictions in defaults.waiting(tables, store.shape, overdue):
+            defaulted += _give_default(store, predictions)
+    ended = ledger.count_ended(tables, overdue, defaulted)
     # A matched row is remembered from its second half on, and holds back those behind it.
-    kept = connection.execute(
-        "SELECT position, touched FROM joins WHERE touched >= ? "
-        "OR position >= (SELECT min(position) FROM joins) + ? ORDER BY position LIMIT 1",
-        (ledger.clock - wait, 2 * size + 64),
-    ).fetchone()
-    stop, touched = kept or (ledger.next_position, ledger.clock)
-    connection.execute("DELETE FROM joins WHERE position < ?", (stop,))
-    waiting = connection.execute(
-        "SELECT touched FROM joins WHERE position >= ? ORDER BY position LIMIT 1",
-        (ledger.first_waiting,),
-    ).fetchone()
-    ledger.oldest = min(touched, waiting[0] if waiting else ledger.clock)
+    times = tables.delete_forgotten(ledger.since, 2 * size + 64), tables.touched_at(overdue.stop)
+    ledger.oldest = min(ledger.clock if time is None else time for time in times)
+    return ended
+
+
+def _give_default(store: MonitorStore, predictions: Floats) -> int:
+    assert store.shape
+    rows = defaults.labelled(store.settings, store.names, store.shape, predictions)
+    panes.add_matches(store, rows, are_defaults=True)
+    return len(rows)
+
+
+def settle(store: MonitorStore) -> int:
+    """End the waits in the panes that ended over label_wait ago, and return how many there were."""
+    expire(store, 0)
+    tables, ledger, settings, count = store.tables, store.ledger, store.settings, 0
+    last = settings.grid.pane_at(store.now - settings.label_wait) - 1
+    waiting = range(ledger.first_waiting, ledger.next_position)
+    for positions, predictions in (
+        defaults.waiting(tables, store.shape, waiting) if store.shape else ()
+    ):
+        if (is_old := predictions[:, records.PANE] <= last).any():
+            has_default = settings.default_label is not None
+            defaulted = _give_default(store, predictions[is_old]) if has_default else 0
+            tables.delete_rows(positions[is_old])
+            ledger.end_waits(int(is_old.sum()), defaulted)
+            count += int(is_old.sum())
+    old = tables.panes(last=last)
+    for pane in old:
+        pane.predicted_at = min(pane.predicted_at, ledger.since - 1)
+    tables.put_panes(old)
+    return count

@@ -8,6 +8,7 @@ from streameval.inputs.groups import Key
 from streameval.monitor.alerts import checker, events
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
+from streameval.monitor.store.windows import Counts
 from streameval.results.reading import Number
 from streameval.states.tally import ROWS
 
@@ -97,14 +98,16 @@ class Overview:
 
 
 class Trend:
-    """The newest windows' figures. Rows are only ever added, so equal counts mean no change."""
+    """The newest windows' figures. Equal counts under the same settings mean no change."""
 
     def __init__(self, intervals: bool) -> None:
-        self._intervals = intervals
-        self._known: dict[int, tuple[tuple[int, int], Figures]] = {}
+        self._intervals, self._edition = intervals, ""
+        self._known: dict[int, tuple[Counts, Figures]] = {}
 
     def read(self, store: MonitorStore, limit: int) -> list[Figures]:
         """Return the newest windows, oldest first, computing only those that have changed."""
+        if self._edition != store.ledger.edition:
+            self._edition, self._known = store.ledger.edition, {}
         counts = store.window_counts(*ALL_PANES)
         known = {pane: seen for pane, seen in self._known.items() if counts.get(pane) == seen[0]}
         wanted = list(counts)[-limit:]

@@ -31,6 +31,8 @@ FAMILIES = {
     "duplicates_total": "Repeats with the same value, which were ignored.",
     "conflicts_total": "Repeats with another value, which were ignored.",
     "rejected_labels_total": "Labels that were dropped because they did not suit the model.",
+    "defaulted_predictions_total": "Predictions that took the default label.",
+    "corrected_labels_total": "Labels that were replaced by others.",
     "alerts_firing": "How many alerts a rule has firing.",
     "group_alert_firing": "1 for each group for which a rule is firing.",
     "dropped_series": "Series that were left out to stay within max_series.",
@@ -44,6 +46,8 @@ _HEALTH = {
     "duplicates": "duplicates_total",
     "conflicts": "conflicts_total",
     "rejected": "rejected_labels_total",
+    "defaulted": "defaulted_predictions_total",
+    "corrected": "corrected_labels_total",
 }
 
 

@@ -1,160 +1,234 @@
 """Adding rows to the store's panes of event time.
 
-Matched rows are appended to their pane as loose records, which is cheap however many groups
-there are. They are folded into the pane's states once they are many, or once the pane is too
-old to wait for labels. The metrics give one answer however rows are split, so readers simply add
-the loose records to the states.
+Rows are appended to their pane as loose records, which is cheap however many groups there are.
+They are folded into the pane's states once they are many, or once the pane is too old to wait
+for labels. The metrics give one answer however rows are split, so readers simply add the loose
+records to the states. Records that may still be corrected stay, and are folded into a draft.
 """
 
-import sqlite3
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from streameval.arrays import Floats
 from streameval.errors import InputError
-from streameval.inputs.groups import factorize
-from streameval.monitor.store import records
+from streameval.monitor.store import folds, records
+from streameval.monitor.store.folds import DRAFT, FINAL
+from streameval.monitor.store.records import MATCHED, PREDICTED
+from streameval.monitor.store.seals import damage
+from streameval.monitor.store.tables import Cell, Mark, Pane
 from streameval.monitor.store.view import MonitorStore
-from streameval.storage import container
+from streameval.states.bundle import Bundle
+from streameval.states.tally import ROWS
 
 MAX_GROUPS = 10_000  # in one pane, so a flood of keys is forgotten with its pane
 MAX_LOOSE_BYTES = 2**21
-_FORMAT = 1  # panes hold bare statistics, which every release that opens the store can read
+_PIECE_BYTES = 256  # reading one more piece of predictions costs as much as so many bytes
+_TIDY = -1  # the piece that holds an old pane's predictions, if they are smaller than states
 
 
 def add_predictions(store: MonitorStore, rows: Floats) -> None:
     """Count new predictions in their panes, and let the oldest panes go."""
-    if store.ledger.horizon is not None:
-        rows = rows[rows[:, records.PANE] > store.ledger.horizon]
+    rows = _unexpired(store, rows)
     if not len(rows):
         return
-    connection, cells = store.connection, _cells(rows)
-    totals = _totals(cells)
-    if _count(connection, "segments", "pane, code", cells):
-        _check_groups(store, list(totals))
-    if new_panes := _count(connection, "panes", "pane", list(totals.items())):
-        _evict(store)
+    add_cells(store, [(*cell, 0, 0) for cell in records.cells(rows)])
+    new_panes = 0
+    for pane, own in _by_pane(store, rows):
+        new_panes += not pane.predicted
+        pane.predicted, pane.predicted_at = pane.predicted + len(own), store.ledger.clock
+        _append_predictions(store, pane, own)
+    if new_panes:
+        evict(store)
         _fold_oldest(store, limit=2 * new_panes)
 
 
-def _count(connection: sqlite3.Connection, table: str, key: str, cells: Sequence[Any]) -> int:
-    """Add to the predictions of cells, which are (key..., count). Return how many are new."""
-    marks = [f"?{number}" for number in range(1, len(cells[0]) + 1)]
-    missed = (
-        len(cells)
-        - connection.executemany(
-            f"UPDATE {table} SET predicted = predicted + {marks[-1]} "
-            f"WHERE ({key}) = ({', '.join(marks[:-1])})",
-            cells,
-        ).rowcount
-    )
-    if missed:
-        connection.executemany(
-            f"INSERT OR IGNORE INTO {table} ({key}, predicted) VALUES ({', '.join(marks)})", cells
-        )
-    return missed
+def keep_predictions(store: MonitorStore, rows: Floats) -> None:
+    """Add predictions that are counted already to their panes' distributions."""
+    for pane, own in _by_pane(store, _unexpired(store, rows)):
+        _append_predictions(store, pane, own)
 
 
-def _check_groups(store: MonitorStore, panes: Sequence[int]) -> None:
+def _append_predictions(store: MonitorStore, pane: Pane, rows: Floats) -> None:
+    piece = records.as_bytes(rows)
+    store.tables.put_piece(PREDICTED, pane.number, pane.loose_predictions, piece)
+    pane.loose_predictions += len(piece) + _PIECE_BYTES
+    if pane.loose_predictions > MAX_LOOSE_BYTES:
+        _fold_predictions(store, pane)
+
+
+def add_cells(store: MonitorStore, cells: Sequence[Cell]) -> None:
+    """Add to the counts of groups, which may be new."""
+    if not store.tables.add_to_segments(cells):
+        return
     limit = min(MAX_GROUPS, getattr(store.settings.given, "max_groups", MAX_GROUPS))
-    for pane in panes:
-        query = store.connection.execute("SELECT count(*) FROM segments WHERE pane = ?", (pane,))
-        if (groups := query.fetchone()[0]) > limit:
+    for pane in {cell[0] for cell in cells}:
+        if (groups := store.tables.count_segments(pane)) > limit:
             raise InputError(
                 f"that would make {groups:,} groups in one pane, and the limit is "
                 f"{limit:,}; group by something coarser"
             )
 
 
-def add_matches(store: MonitorStore, rows: Floats) -> None:
+def add_matches(store: MonitorStore, rows: Floats, are_defaults: bool = False) -> None:
     """Add matched rows to the panes of their predictions."""
-    connection, ledger = store.connection, store.ledger
-    panes = rows[:, records.PANE]
-    order = np.argsort(panes, kind="stable")
-    if ledger.horizon is not None:
-        order = order[panes[order] > ledger.horizon]
-        ledger.evicted += len(panes) - len(order)
-    if not len(order):
+    given, rows = len(rows), _unexpired(store, rows)
+    store.ledger.evicted += given - len(rows)
+    if not len(rows):
         return
-    panes, rows = panes[order], rows[order]
-    cells, start = _cells(rows), 0
-    connection.executemany(
-        "UPDATE segments SET matched = matched + ?3 WHERE pane = ?1 AND code = ?2", cells
-    )
+    cells = records.cells(rows)
+    store.tables.add_to_segments([(p, code, 0, n, n * are_defaults) for p, code, n in cells])
     has_first_label = False
-    for pane, count in _totals(cells).items():
-        has_first_label = has_first_label or not store.counts(pane, pane)[pane][1]
-        piece, start = rows[start : start + count].astype("<f8").tobytes(), start + count
-        connection.execute("INSERT INTO loose VALUES (?, ?)", (pane, piece))
-        connection.execute(
-            "UPDATE panes SET matched = matched + ?, loose = loose + ? WHERE pane = ?",
-            (count, len(piece), pane),
-        )
+    for pane, own in _by_pane(store, rows):
+        has_first_label |= not pane.matched
+        pane.matched += len(own)
+        if are_defaults:
+            pane.defaulted += len(own)
+        else:
+            pane.matched_at = store.ledger.clock
+        _append_matches(store, pane, own)
     if has_first_label:
-        _evict(store)
-    crowded = connection.execute(
-        "SELECT pane FROM panes WHERE pane BETWEEN ? AND ? AND loose > ?",
-        (int(panes[0]), int(panes[-1]), MAX_LOOSE_BYTES),
-    )
-    for (pane,) in crowded.fetchall():
+        evict(store)
+
+
+def _append_matches(store: MonitorStore, pane: Pane, rows: Floats) -> None:
+    piece = records.as_bytes(rows)
+    store.tables.put_piece(MATCHED, pane.number, pane.loose, piece)
+    pane.loose += len(piece)
+    if pane.loose - pane.drafted > MAX_LOOSE_BYTES:
         _fold(store, pane)
 
 
-def _cells(rows: Floats) -> list[tuple[int, int, int]]:
-    """Return (pane, group code, rows) for each pair that occurs, in order."""
-    if len(rows) == 1:
-        return [(int(rows[0, records.PANE]), int(rows[0, records.GROUP]), 1)]
-    pane_places, pane_choices = factorize(rows[:, records.PANE].astype(np.int64))
-    group_places, codes = factorize(rows[:, records.GROUP].astype(np.int64))
-    pairs, counts = np.unique(pane_places * len(codes) + group_places, return_counts=True)
-    columns = pane_choices[pairs // len(codes)], codes[pairs % len(codes)], counts
-    return list(zip(*(column.tolist() for column in columns), strict=True))
+def correct(store: MonitorStore, rows: Floats, labels: Floats) -> None:
+    """Give matched rows other labels. Equal records stand for each other."""
+    width = rows.shape[1]
+    for pane, own in _by_pane(store, _unexpired(store, np.hstack([rows, labels]))):
+        kept = np.vstack([own[:0, :width], *store.matched_records(pane, 0)])
+        wanted = Counter(row.tobytes() for row in own[:, :width])
+        stays = np.ones(len(kept), bool)
+        for row in records.suspects(kept, own[:, :width]).tolist():
+            if wanted[key := kept[row].tobytes()]:
+                wanted[key], stays[row] = wanted[key] - 1, False
+        if wanted.total():
+            raise damage("rows", "one that is to be corrected is missing")
+        mended = np.hstack([own[:, : width - labels.shape[1]], own[:, width:]])
+        pane.corrected += len(own)
+        _drop_records(store, pane)
+        for run in records.runs_of(np.vstack([kept[stays], mended])):
+            _append_matches(store, pane, run)
 
 
-def _totals(cells: Sequence[tuple[int, int, int]]) -> dict[int, int]:
-    totals: dict[int, int] = {}
-    for pane, _, count in cells:
-        totals[pane] = totals.get(pane, 0) + count
-    return totals
+def redraft(store: MonitorStore, pane: Pane) -> None:
+    """Make a pane's draft anew, for other metrics."""
+    if pane.drafted:
+        store.folds.delete(DRAFT, pane.number, pane.number)
+        pane.drafted = pane.drafted_rows = 0
+        _fold(store, pane)
+        store.tables.put_panes([pane])
 
 
-def _fold(store: MonitorStore, pane: int) -> None:
-    folded = [
-        (pane, by_group, container.encode(store.states(pane, pane, by_group).dump(), _FORMAT))
-        for by_group in {False, store.has_groups}
-    ]
-    store.connection.executemany("REPLACE INTO states VALUES (?, ?, ?)", folded)
-    store.connection.execute("DELETE FROM loose WHERE pane = ?", (pane,))
-    store.connection.execute("UPDATE panes SET loose = 0 WHERE pane = ?", (pane,))
+def _unexpired(store: MonitorStore, rows: Floats) -> Floats:
+    horizon = store.ledger.horizon
+    return rows if horizon is None else rows[rows[:, records.PANE] > horizon]
+
+
+def _by_pane(store: MonitorStore, rows: Floats) -> Iterator[tuple[Pane, Floats]]:
+    """Yield the rows of each pane in order, and at the end store the panes as they then are."""
+    parts = records.by_pane(rows)
+    panes = panes_numbered(store, parts)
+    yield from zip(panes, parts.values(), strict=True)
+    store.tables.put_panes(panes)
+
+
+def panes_numbered(store: MonitorStore, numbers: Iterable[int]) -> list[Pane]:
+    """Return panes as they are stored, or else new ones."""
+    wanted = list(numbers)
+    found = store.tables.panes(min(wanted), max(wanted)) if wanted else []
+    known = {pane.number: pane for pane in found}
+    return [known.get(number) or Pane(number) for number in wanted]
+
+
+def _may_change(store: MonitorStore, pane: Pane) -> bool:
+    return store.settings.corrections and pane.matched_at >= store.ledger.since
+
+
+def _fold(store: MonitorStore, pane: Pane) -> None:
+    is_draft, layouts = _may_change(store, pane), store.settings.layouts
+
+    def states(by_group: bool) -> Bundle:
+        total = layouts.of(by_group).empty()
+        if pane.drafted and not is_draft:
+            total = store.folds.read(DRAFT, layouts, pane.number, pane.number, by_group).states
+        store.add_records(total, store.matched_records(pane, pane.drafted), by_group)
+        counts.append(total[ROWS].count)
+        return total
+
+    counts: list[int] = []
+    store.folds.add(DRAFT if is_draft else FINAL, pane.number, layouts, states, store.has_groups)
+    if is_draft:
+        pane.drafted, pane.drafted_rows = pane.loose, pane.drafted_rows + counts[0]
+    else:
+        pane.folded += counts[0]
+        _drop_records(store, pane)
+
+
+def _drop_records(store: MonitorStore, pane: Pane) -> None:
+    store.tables.delete_pieces(MATCHED, pane.number, pane.number)
+    if pane.drafted:
+        store.folds.delete(DRAFT, pane.number, pane.number)
+    pane.loose = pane.drafted = pane.drafted_rows = 0
+
+
+def _fold_predictions(store: MonitorStore, pane: Pane) -> None:
+    number, layouts = pane.number, store.settings.prediction_layouts
+    runs = list(store.predicted_records(number, number))
+    store.tables.delete_pieces(PREDICTED, number, number)
+    pane.loose_predictions = 0
+    if sum(run.nbytes for run in runs) <= MAX_LOOSE_BYTES // 8:
+        store.tables.put_piece(PREDICTED, number, _TIDY, b"".join(map(records.as_bytes, runs)))
+        return
+
+    def states(model: str | None, by_group: bool) -> Bundle:
+        total = layouts.of(by_group).empty()
+        store.add_predicted({model: total}, runs, by_group)
+        return total
+
+    for place, model in enumerate(store.settings.models):
+        track = folds.predicted(place)
+        store.folds.add(track, number, layouts, partial(states, model), store.has_groups)
 
 
 def _fold_oldest(store: MonitorStore, limit: int) -> None:
     """Fold panes that expect no more labels, a few at a time so that no call stalls."""
     settings = store.settings
-    recent = settings.label_wait // settings.every + settings.span
-    old = store.connection.execute(
-        "SELECT pane FROM panes WHERE loose AND pane < (SELECT max(pane) FROM panes) - ? "
-        "ORDER BY pane LIMIT ?",
-        (recent, limit),
-    )
-    for (pane,) in old.fetchall():
-        _fold(store, pane)
+    last = store.newest() - settings.label_wait // settings.every - settings.span - 1
+    old = store.tables.panes(last=last, mark=Mark.UNFOLDED)
+    due = [pane for pane in old if pane.loose_predictions or not _may_change(store, pane)][:limit]
+    for pane in due:
+        if pane.loose and not _may_change(store, pane):
+            _fold(store, pane)
+        if pane.loose_predictions:
+            _fold_predictions(store, pane)
+    store.tables.put_panes(due)
 
 
-def _evict(store: MonitorStore) -> None:
+def evict(store: MonitorStore) -> None:
     """Keep the labelled panes that `Windowed` would, and room for those that await labels."""
-    connection, ledger, settings = store.connection, store.ledger, store.settings
-    newest_lost = connection.execute(
-        "SELECT max(pane) FROM ("
-        "SELECT * FROM (SELECT pane FROM panes WHERE matched ORDER BY pane DESC LIMIT 1 OFFSET ?) "
-        "UNION ALL SELECT * FROM (SELECT pane FROM panes ORDER BY pane DESC LIMIT 1 OFFSET ?))",
-        (settings.retain, settings.retain + settings.label_wait // settings.every + 2),
-    ).fetchone()
-    if newest_lost[0] is not None:
-        ledger.horizon = newest_lost[0]
-        lost = connection.execute("SELECT sum(matched) FROM panes WHERE pane <= ?", newest_lost)
-        ledger.evicted += lost.fetchone()[0]
-        for table in ("panes", "segments", "loose", "states", "names"):
-            connection.execute(f"DELETE FROM {table} WHERE pane <= ?", newest_lost)
+    tables, ledger, settings = store.tables, store.ledger, store.settings
+    room = settings.retain + settings.label_wait // settings.every + 2
+    lost = [
+        pane.number
+        for mark, kept in ((Mark.LABELLED, settings.retain), (Mark.ANY, room))
+        for pane in tables.panes(mark=mark, backwards=True, limit=1, skip=kept)
+    ]
+    if not lost:
+        return
+    last = ledger.horizon = max(lost)
+    ledger.evicted += sum(pane.matched for pane in tables.panes(last=last))
+    tables.forget_panes(last)
+    for series in (MATCHED, PREDICTED):
+        tables.delete_pieces(series, last=last)
+    for track in (FINAL, DRAFT, *map(folds.predicted, range(len(settings.models)))):
+        store.folds.delete(track, last)

@@ -1,17 +1,22 @@
 """The example row that the first predictions leave, which fixes the shape of all records."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+
+from streameval.arrays import Ints
+from streameval.errors import InputError
 from streameval.inputs.batch import Batch, width_of
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.screening import screen
 from streameval.monitor.arguments import Columns, read_column
 from streameval.monitor.settings import Settings
-from streameval.monitor.store.database import decoding
+from streameval.monitor.store.seals import decoding
 
 LEADING_VALUES = 3  # of a record: the pane, the group and the weight
 
@@ -23,6 +28,7 @@ class Shape:
     example: dict[str, Any]
     form: Form
     labels: list[Label]
+    default: list[float] = field(default_factory=list)  # the record of the default label
 
     @cached_property
     def columns(self) -> Columns:
@@ -51,24 +57,24 @@ class Shape:
         *predicted, true = (width_of(column.values) for column in self.columns.values())
         return LEADING_VALUES + sum(predicted), true
 
-    def dump(self) -> str:
-        """Return the JSON to store."""
+    def dump(self) -> list[Any]:
+        """Return the JSON value to store."""
         example = {  # JSON would turn a mapping's labels into strings
             name: {"items": list(value.items())} if isinstance(value, dict) else value
             for name, value in self.example.items()
         }
-        return json.dumps([example, self.form, self.labels])
+        return [example, self.form, self.labels, self.default]
 
     @staticmethod
     @lru_cache(maxsize=64)
-    def load(text: str) -> "Shape":
+    def load(text: bytes) -> "Shape":
         """Invert `dump`."""
         with decoding("example row"):
-            example, form, labels = json.loads(text)
+            example, *rest = json.loads(text)
             mappings = {
                 n: dict(row["items"]) for n, row in example.items() if isinstance(row, dict)
             }
-            return Shape(example | mappings, form, labels)
+            return Shape(example | mappings, *rest)
 
 
 def as_call(row: dict[str, Any]) -> dict[str, Any]:
@@ -80,3 +86,23 @@ def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
     """Return the rows that count, leaving the columns as they are."""
     own = {name: replace(each) for name, each in columns.items()}
     return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
+
+
+def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:
+    """Raise unless the metric takes these whole rows."""
+    batch = screened(settings, columns, form)
+    if batch.size:
+        settings.kept._layout.read(batch)
+    return batch
+
+
+def refused_rows(rows: Ints, check: Callable[[Ints], object]) -> Iterator[tuple[int, InputError]]:
+    """Find the rows that `check` raises for, by halving."""
+    try:
+        check(rows)
+    except InputError as error:
+        if len(rows) == 1:
+            yield int(rows[0]), error
+        else:
+            for half in np.array_split(rows, 2):
+                yield from refused_rows(half, check)

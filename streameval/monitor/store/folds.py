@@ -1,0 +1,102 @@
+"""The states into which panes' records have been folded.
+
+A pane's states are a piece for each layout that has been folded into it, so a change of the
+metrics rewrites nothing, and states made elsewhere are kept as they come. A reader takes from
+each piece the specs that it has, and is told which were lacking.
+"""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from streameval.configuration import rebuild
+from streameval.inputs.form import Form
+from streameval.monitor.layouts import Layouts, Specs
+from streameval.monitor.settings import Settings
+from streameval.monitor.store.seals import decoding
+from streameval.monitor.store.tables import LOWEST, Tables
+from streameval.states.bundle import Bundle
+from streameval.storage import container
+
+# The tracks. Drafts are of rows that may still be corrected, and so are kept too.
+FINAL, DRAFT = "final", "draft"
+# Rows that had no groups when they were folded, and the two forms of all others.
+_PLAIN, _TOTAL, _GROUPS = "plain", "total", "groups"
+_CODED: Form = {"group": "numbers", "group_width": "a single key"}
+
+
+def predicted(model: int) -> str:
+    """Name the track of a model's predictions."""
+    return f"predicted {model}"
+
+
+class Held(NamedTuple):
+    """States, and the specs among them that miss some of the rows."""
+
+    states: Bundle
+    lacking: Specs = frozenset()
+
+
+class Folds:
+    """The folded states of one transaction. Groups go by their codes."""
+
+    def __init__(self, tables: Tables, settings: Settings, form: Form) -> None:
+        self._tables, self._settings, self._form = tables, settings, form | _CODED
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return list(self._tables.document("layouts", []))
+
+    def _layouts(self, number: int) -> Layouts:
+        with decoding("layouts"):
+            text, known = self._texts[number], self._settings.known_layouts
+            if text not in known:
+                known[text] = Layouts(rebuild(json.loads(text), {}))
+        return known[text]
+
+    def number(self, layouts: Layouts) -> int:
+        """Return the number under which states of these layouts are stored."""
+        if layouts.text not in self._texts:
+            self._texts.append(layouts.text)
+            self._tables.put_document("layouts", self._texts)
+        return self._texts.index(layouts.text)
+
+    def read(self, track: str, layouts: Layouts, first: int, last: int, by_group: bool) -> Held:
+        """Return new states with all that a track has in a range of panes."""
+        total, lacking = layouts.of(by_group).empty(), Specs()
+        for part in (_PLAIN, _GROUPS if by_group else _TOTAL):
+            for _, number, data in self._tables.pieces(f"{track} {part}", first, last):
+                source = self._layouts(number)
+                states = source.of(part == _GROUPS).load(container.decode(data), self._form)
+                total.merge(layouts.adopted(states, source, by_group))
+                lacking |= layouts.beyond(source)
+        return Held(total, lacking)
+
+    def add(
+        self,
+        track: str,
+        pane: int,
+        layouts: Layouts,
+        states: Callable[[bool], Bundle],
+        has_groups: bool,
+    ) -> None:
+        """Add to a pane what `states(by_group)` gives, which is used up."""
+        number = self.number(layouts)
+        for part in (_TOTAL, _GROUPS) if has_groups else (_PLAIN,):
+            series, total = f"{track} {part}", states(part == _GROUPS)
+            for _, found, data in list(self._tables.pieces(series, pane, pane, start=number)):
+                if found == number:
+                    layout = layouts.of(part == _GROUPS)
+                    total.merge(layout.load(container.decode(data), self._form))
+            self._tables.put_piece(series, pane, number, container.encode(total.dump()))
+
+    def delete(self, track: str, last: int, first: int = LOWEST) -> None:
+        """Delete what a track has in a range of panes."""
+        for part in (_PLAIN, _TOTAL, _GROUPS):
+            self._tables.delete_pieces(f"{track} {part}", first, last)
+
+
+def series_of_schema_1(has_groups: bool, by_group: bool) -> str:
+    """Name the series of a pane's states, given whether it has any by group."""
+    return f"{FINAL} {_GROUPS if by_group else _TOTAL if has_groups else _PLAIN}"

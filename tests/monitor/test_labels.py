@@ -1,0 +1,235 @@
+"""Default labels, corrections, backfills, and what the log calls say of their rows."""
+
+import math
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import streameval as se
+from streameval.monitor.store import panes
+from tests.monitor.rows import HOUR, START, batch, counts, offline, score, suite
+
+DAY = 24 * HOUR
+
+
+def said(outcomes):
+    return {name: count for name, count in outcomes.items() if count}
+
+
+def test_the_log_calls_say_what_became_of_their_rows(path):
+    monitor = se.Monitor(path, se.MSE())
+    assert said(monitor.log_predictions([], [])) == {}
+    assert said(monitor.log_predictions([1, 2, 2], [1, 1e100, 1e100])) == {
+        "waiting": 2,
+        "duplicates": 1,
+    }
+    assert said(monitor.log_labels([1, 1, 3], [1, 2, 3])) == {
+        "matched": 1,
+        "conflicts": 1,
+        "waiting": 1,
+    }
+    assert said(monitor.log_predictions([3, 4], [1, 1])) == {"matched": 1, "waiting": 1}
+
+
+def fraud(monitor, first=0, **more):
+    """Flag 100 of 200 rows, of which 60 are reported."""
+    ids = np.arange(first, first + 200)
+    monitor.log_predictions(ids, ids - first < 100, group=np.where(ids % 2, "a", "b"), **more)
+    monitor.log_labels(ids[:60], np.ones(60))
+
+
+def test_a_window_is_shown_only_once_its_defaults_are_in(path, wait):
+    monitor = se.Monitor(path, se.Precision(), "1d", label_wait="30d", default_label=0)
+    monitor.add_alert("precision", above=0.9, min_rows=10, margin=0, name="too good")
+    monitor.add_alert("precision", below=0.7, min_rows=10, margin=0, name="bad")
+    fraud(monitor)
+    assert math.isnan(monitor.result())
+    assert [(w.settled, w.count, w.coverage) for w in monitor.history()] == [(False, 0, 0.3)]
+    assert all(math.isnan(w.result) for w in monitor.segments().values())
+    assert (monitor.snapshot().count, monitor.check_alerts()) == (0, [])
+    wait(30 * DAY + 1)
+
+    def assert_settled(reader):
+        assert (reader.result(), reader.snapshot().result()) == (0.6, 0.6)
+        assert [(w.result, w.coverage, w.settled) for w in reader.segments().values()] == [
+            (0.6, 1, True)
+        ] * 2
+        assert (reader.health()["defaulted"], reader.health()["expired"]) == (140, 0)
+        assert reader.check() == []
+
+    assert_settled(se.Monitor(path, read_only=True))
+    assert [alert.rule for alert in monitor.check_alerts() if alert.firing] == ["bad"]
+    assert_settled(monitor)
+    fraud(monitor, 200)
+    assert_settled(monitor)
+    assert said(monitor.log_labels(199, 1)) == {"waiting": 1}
+
+
+@pytest.mark.parametrize(
+    ("metric", "default", "predicted", "expected"),
+    [
+        (se.Accuracy(), "ham", ["ham", "spam"], 0.5),
+        (se.MAE(), 0.5, [1, 2], 1),
+        (se.MAE(), [0, 1], [[0, 1], [2, 3]], 1),
+    ],
+)
+def test_kinds_of_default(path, wait, metric, default, predicted, expected):
+    se.Monitor(path, metric, default_label=default).log_predictions([1, 2], predicted)
+    wait(4 * DAY)
+    assert se.Monitor(path, default_label=default).result() == expected
+
+
+def test_a_default_that_does_not_suit_is_refused(path):
+    for default in ("none", math.nan, {}):
+        with pytest.raises(se.InputError, match="default_label"):
+            se.Monitor(path, se.MAE(), default_label=default)
+    with pytest.raises(se.InputError, match="default_label=0 does not suit"):
+        se.Monitor(path, se.Accuracy(), default_label=0).log_predictions(1, "spam")
+    with pytest.raises(se.InputError, match="another configuration"):
+        se.Monitor(path, default_label=1)
+
+
+steps = st.lists(
+    st.tuples(st.booleans(), st.lists(st.tuples(st.integers(0, 7), st.integers(0, 3)), max_size=6)),
+    max_size=8,
+)
+
+
+@given(steps, st.sampled_from([0, 100, 10**6]))
+def test_corrections_give_what_the_last_labels_give(steps, loose_bytes):
+    metric, predicted, true = se.Suite(a=se.MAE(), b=se.MaxError()), set(), {}
+
+    def rest(ids):
+        ids = np.array(ids, int)
+        return {"y_pred": ids // 4, "time": START + ids % 2 * HOUR, "group": ids % 3}
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(panes, "MAX_LOOSE_BYTES", loose_bytes),
+        se.Monitor(Path(folder, "store.db"), metric, corrections=True) as monitor,
+    ):
+        monitor.log_predictions(9, 0, time=START + 2 * HOUR)
+        for is_label, rows in steps:
+            ids = [key for key, _ in rows]
+            if is_label:
+                outcomes = monitor.log_labels(ids, [label for _, label in rows], replace=True)
+                assert sum(outcomes.values()) == len(rows)
+                true.update(rows)
+            else:
+                monitor.log_predictions(ids, **rest(ids))
+                predicted.update(ids)
+        expected = se.Windowed(se.GroupBy(metric), "1h")
+        if both := sorted(predicted & true.keys()):
+            expected.update([true[key] for key in both], **rest(both))
+        assert monitor.snapshot(by_group=True) == expected
+        assert (monitor.health()["conflicts"], monitor.check()) == (0, [])
+
+
+@pytest.mark.parametrize("loose_bytes", [panes.MAX_LOOSE_BYTES, 500])
+def test_histograms_are_corrected_and_rows_go_once_settled(path, wait, monkeypatch, loose_bytes):
+    monkeypatch.setattr(panes, "MAX_LOOSE_BYTES", loose_bytes)
+    monitor = se.Monitor(path, suite(), "1h", "30m", corrections=True)
+    for number in range(3):
+        ids, truth, predictions = batch(number)
+        monitor.log_predictions(ids, **predictions)
+        monitor.log_labels(ids, np.r_[1 - truth[:20], truth[20:]])
+    assert said(monitor.log_labels(ids[0], truth[0])) == {"conflicts": 1}
+    for number in range(3):
+        outcomes = monitor.log_labels(*batch(number)[:2], replace=True)
+        assert said(outcomes) == {"corrected": 20, "duplicates": 30}
+    assert monitor.snapshot(by_group=True) == offline(range(3))
+    wait(4 * DAY)
+    assert said(monitor.log_labels(ids[0], 1 - truth[0], replace=True)) == {"waiting": 1}
+    for day in (5, 6):
+        monitor.log_predictions(day, 1, y_score=0.5, time=START + day * DAY)
+    assert monitor.snapshot(by_group=True) == offline(range(3))
+    with monitor._reading() as store:
+        assert not list(store.tables.pieces("matched"))
+    assert monitor.check() == []
+
+
+def test_a_correction_is_judged(path):
+    monitor = se.Monitor(path, se.Accuracy(), corrections=True)
+    monitor.add_alert("accuracy", below=0.5)
+    monitor.log_predictions(range(500), np.ones(500))
+    monitor.log_labels(range(500), np.ones(500))
+    assert monitor.check_alerts() == []
+    monitor.log_labels(range(500), np.zeros(500), replace=True)
+    monitor.check_alerts()
+    assert [alert.value for alert in monitor.alerts(firing=True)] == [0]
+
+
+def test_replacing_needs_corrections(path):
+    with pytest.raises(se.InputError, match="corrections=True"):
+        se.Monitor(path, se.MAE()).log_labels(1, 1, replace=True)
+
+
+def history(monitor, **options):
+    for day in range(14):
+        ids = np.arange(10) + 10 * day
+        monitor.log_predictions(ids, np.ones(10), time=START + day * DAY, **options)
+
+
+def test_a_history_that_outruns_its_labels_is_warned_of(path):
+    history(monitor := se.Monitor(path, se.Accuracy(), "1d"))
+    with pytest.warns(se.MetricWarning, match="backfill=True"):
+        assert monitor.log_labels(range(140), np.ones(140))["matched"] < 50
+
+
+@pytest.mark.parametrize("labels_first", [False, True])
+def test_a_backfill_loses_nothing(path, labels_first):
+    monitor = se.Monitor(path, se.Precision(), "1d", default_label=0)
+    reported = np.flatnonzero(np.arange(140) % 10 < 6)
+    if labels_first:
+        monitor.log_labels(reported, np.ones(84))
+    history(monitor, backfill=True)
+    monitor.log_predictions("live", 1)
+    if not labels_first:
+        monitor.log_labels(reported, np.ones(84))
+    assert monitor.settle() == 56
+    assert counts(monitor) == {"matched": 84, "defaulted": 56, "pending": 1}
+    assert [w.result for w in monitor.history() if w.settled] == [0.6] * 14
+    assert monitor.check() == []
+
+
+def test_too_few_rows_give_no_result(path):
+    monitor = se.Monitor(path, se.Accuracy())
+    score(monitor, 0, 0.25, rows=100, group="large")
+    score(monitor, 0, 1.0, rows=4, group="small")
+    monitor.log_predictions(list("abcdefghij"), np.ones(10), time=START + HOUR)
+    monitor.log_labels("a", 1)
+    assert monitor.result() == 1
+    for least in ({"min_rows": 5}, {"min_coverage": 0.5}):
+        assert monitor.result(**least) == 29 / 104
+        assert math.isnan(monitor.result(START + HOUR, **least))
+    found = monitor.segments(min_rows=5)
+    assert (found["large"].result, found["small"].count) == (0.25, 4)
+    assert math.isnan(found["small"].result)
+    assert math.isnan(monitor.result(min_rows=1000))
+    with pytest.raises(se.InputError, match="min_coverage"):
+        monitor.result(min_coverage=90)
+
+
+def test_segments_by_one_column_of_the_key(path):
+    monitor, (ids, truth, rows) = se.Monitor(path, suite(), "2h", "1h"), batch(0, 400)
+    device = np.arange(400) % 2
+    monitor.log_predictions(ids, **rows | {"group": {"country": rows["group"], "device": device}})
+    monitor.log_labels(ids, truth)
+    for by, column in (("country", rows["group"]), (1, device)):
+        found = monitor.segments(by=by)
+        assert list(found) == sorted(set(column))
+        for key, window in found.items():
+            own = column == key
+            assert window.predictions == own.sum()
+            assert window.result["auc"] == pytest.approx(
+                metrics.roc_auc_score(truth[own], rows["y_score"][own])
+            )
+    assert list(monitor.segments(by=["device", "country"]))[:2] == [(0, "de"), (0, "fr")]
+    with pytest.raises(se.InputError, match="no column named 'city'"):
+        monitor.segments(by="city")
