@@ -7,6 +7,8 @@ Every other module is private.
 from streameval import cli as _cli  # noqa: F401 (first, so that Ctrl-C is quiet while the rest loads)
 from streameval import pickles
 from streameval.accumulator import Accumulator
+from streameval.compose.by_unit import ByUnit
+from streameval.compose.compare import Compare
 from streameval.compose.group_by import GroupBy
 from streameval.compose.rolling import Rolling
 from streameval.compose.suite import Suite
@@ -101,6 +103,7 @@ from streameval.metrics.with_interval import WithInterval
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.monitor import CoveredWindow, Monitor
 from streameval.report.public import plot, write_report
+from streameval.results.changes import Difference
 from streameval.sources.evaluate import evaluate
 
 __version__ = "0.1.0"
@@ -130,17 +133,20 @@ __all__ = [
     "BalancedAccuracy",
     "BestThreshold",
     "BrierScore",
+    "ByUnit",
     "Calibration",
     "CalibrationCurve",
     "CalibrationError",
     "CalinskiHarabasz",
     "ClassificationReport",
     "CohenKappa",
+    "Compare",
     "Completeness",
     "ConfusionMatrix",
     "ConfusionMetric",
     "ConfusionTable",
     "CoveredWindow",
+    "Difference",
     "ErrorQuantile",
     "ExplainedVariance",
     "FBeta",

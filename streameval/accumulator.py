@@ -66,6 +66,10 @@ class Accumulator(Holder, Configured, Generic[R_co]):
         """Return states for the children, which together hold each row once."""
         return [states]
 
+    def _states_of(self, child: str, piece: Bundle) -> Bundle:
+        """Return those of a piece's states that one child reads."""
+        return piece
+
     def _slices(self, states: Bundle) -> Iterable[tuple[Any, Bundle]]:
         """Return the child's states in each group or window, in order."""
         return []
@@ -77,15 +81,16 @@ class Accumulator(Holder, Configured, Generic[R_co]):
         Parameters
         ----------
         y_true, y_pred : scalar or array-like
-            The truth, and the predicted values, labels or scores.
+            The truth, and the predicted values, labels or scores. For `Compare`, the predictions
+            and the scores are {model: its own}.
         y_score : scalar or array-like, optional
             Scores, for when `y_pred` holds labels.
         sample_weight : scalar or array-like, optional
             One non-negative weight a row.
         X, labels : array-like, optional
             For metrics on features: the features, and each row's cluster in place of `y_pred`.
-        group, time : optional
-            For `GroupBy` and for `Windowed`.
+        group, time, unit : optional
+            For `GroupBy`, for `Windowed` and for `ByUnit`.
 
         Raises
         ------

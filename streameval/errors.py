@@ -89,6 +89,7 @@ def located(origin: str, problem: object) -> InputError:
 
 
 _said: ContextVar[set[str] | None] = ContextVar("said", default=None)
+_is_muted = ContextVar("is_muted", default=False)
 
 
 def warning_once(work: Callable[[], T]) -> T:
@@ -101,8 +102,20 @@ def _remembering(work: Callable[[], T]) -> T:
     return work()
 
 
+def silently(work: Callable[[], T]) -> T:
+    """Do work on rows that are not the user's, about which no warning is due."""
+
+    def muted() -> T:
+        _is_muted.set(True)
+        return work()
+
+    return copy_context().run(muted)
+
+
 def warn(message: str) -> None:
     """Issue a MetricWarning that points at the user's line, however deep the call."""
+    if _is_muted.get():
+        return
     if (said := _said.get()) is not None:
         if message in said:
             return

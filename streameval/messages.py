@@ -64,7 +64,9 @@ def message_of(source: object) -> Message:
 
 def subject(name: str, text: str | None = None) -> Message:
     """Refer to the values of an argument, which `evaluate` calls by their column."""
-    return Message([Part(name if text is None else text, "subject", name)])
+    argument, _, model = name.partition(":")
+    words = f"{argument}[{model}]" if model.startswith(("'", '"')) else name
+    return Message([Part(words if text is None else text, "subject", name)])
 
 
 def keyword(name: str, value: object = "") -> Message:

@@ -12,6 +12,7 @@ import numpy as np
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError, MergeError
 from streameval.functions import from_bytes, merge
+from streameval.inputs.models import gathered, spread
 from streameval.metrics.classification.matrix import Matrix
 from streameval.metrics.classification.report import Report
 
@@ -54,6 +55,8 @@ def check_accumulator(
     >>> check_accumulator(MAE(), [1.0, 2.0, 4.0], [1.5, 2.0, 3.0])
     """
     given = {"y_true": y_true, "y_pred": y_pred, **columns}
+    if models := accumulator._layout.models:
+        given = spread(given, models)
     data = {name: np.array(values) for name, values in given.items() if values is not None}
     if not data or any(not values.ndim or not len(values) for values in data.values()):
         raise InputError("check_accumulator needs at least one row, and a column for each argument")
@@ -71,8 +74,11 @@ class _Laws:
     ) -> None:
         self.template, self.data, self.random = template, data, random
         self.rows = np.arange(len(next(iter(data.values()))))
-        self.whole = template.fresh().update(**data)
+        self.whole = self.update(template.fresh(), data)
         self.is_exact = not (data.get("sample_weight", np.zeros(1)) % 1 > 0).any()
+
+    def update(self, accumulator: Accumulator[Any], data: dict[str, Any]) -> Accumulator[Any]:
+        return accumulator.update(**gathered(data, self.template._layout.models))
 
     def part(self, rows: Any) -> dict[str, Any]:
         return {name: values[rows] for name, values in self.data.items()}
@@ -80,7 +86,7 @@ class _Laws:
     def fed(self, *batches: Any) -> Accumulator[Any]:
         accumulator = self.template.fresh()
         for rows in batches:
-            accumulator.update(**self.part(rows))
+            self.update(accumulator, self.part(rows))
         return accumulator
 
     def split(self, rows: Any, parts: int) -> list[Any]:
@@ -108,10 +114,10 @@ class _Laws:
         by_row = self.template.fresh()
         for row in self.rows[:_SINGLE_ROWS]:
             are_scalars = all(values.ndim == 1 for values in self.data.values())
-            by_row.update(**self.part(row if are_scalars else [row]))
+            self.update(by_row, self.part(row if are_scalars else [row]))
             if row % 7 == 3:
                 _outcome(by_row)  # reading must change nothing
-        self.expect("rows equal batches", by_row.update(**self.part(self.rows[_SINGLE_ROWS:])))
+        self.expect("rows equal batches", self.update(by_row, self.part(self.rows[_SINGLE_ROWS:])))
 
     def check_merges(self) -> None:
         if self.template._layout.is_ordered:
@@ -124,17 +130,17 @@ class _Laws:
         self.expect("commutativity", a + b, b + a)
         self.expect("associativity", (a + b) + c, a + (b + c))
         self.expect("merged shards equal the whole", merge([c, a, b]))
-        self.fed().merge(a, b).update(**self.data)
+        self.update(self.fed().merge(a, b), self.data)
         for shard, rows in zip((a, b, c), shards, strict=True):
             self.expect("a merge leaves its arguments alone", shard, self.fed(rows))
 
     def check_aliasing(self) -> None:
         data = self.part(self.rows)
-        accumulator = self.template.fresh().update(**data)
+        accumulator = self.update(self.template.fresh(), data)
         _require(_same(data, self.data, 0.0), "update changed the caller's arrays")
         for values in data.values():
             values[:] = values[0] if values.dtype.kind in "OU" else np.zeros(1, values.dtype)
-        accumulator.copy().update(**self.data)
+        self.update(accumulator.copy(), self.data)
         self.expect("no aliasing", accumulator)
         self.expect("reset empties", accumulator.reset(), self.fed())
 
@@ -146,13 +152,15 @@ class _Laws:
             "sample_weight": np.where(self.rows, -1.0, 1.0 if self.rows[-1] else -1.0),
         }
         for bad in [too_long] + [negative] * (not self.whole.skipped):
-            _require(_refuses(InputError, accumulator.update, **bad), "bad weights were accepted")
+            _require(
+                _refuses(InputError, self.update, accumulator, bad), "bad weights were accepted"
+            )
         _require(_refuses(MergeError, accumulator.merge, self.whole, object()), "an object merged")
         self.expect("a refused call changes nothing", accumulator)
 
     def check_saving(self) -> None:
         first, rest = self.split(self.rows, 2)
-        resumed = from_bytes(self.fed(first).to_bytes()).update(**self.part(rest))
+        resumed = self.update(from_bytes(self.fed(first).to_bytes()), self.part(rest))
         self.expect("loading and carrying on equals never stopping", resumed)
         _require(
             not self.is_exact or resumed.to_bytes() == self.whole.to_bytes(),

@@ -18,6 +18,7 @@ from streameval.inputs.candidates import with_own_lengths
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, without_notes
 from streameval.inputs.mappings import with_own_keys
+from streameval.inputs.models import column_of
 from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, RowOptions, argument_of, is_key
 from streameval.inputs.screening import missing_values, screen
 from streameval.messages import remedy
@@ -123,11 +124,11 @@ class OverLastRows(WrapperSpec[LastRows]):
         """Leave out what only other members of a suite read."""
         needs = self.needs
         used = {name: column for name, column in columns.items() if needs & argument_of(name).needs}
-        if "y_pred" in used and "y_score" in used:
-            if Need.SCORES not in needs:
-                del used["y_score"]
-            elif not needs & PREDICTION:
-                del used["y_pred"]
+        if _arguments(used).keys() >= {"y_pred", "y_score"} and not (
+            Need.SCORES in needs and needs & PREDICTION
+        ):
+            unread = "y_pred" if Need.SCORES in needs else "y_score"
+            used = {name: column for name, column in used.items() if not name.startswith(unread)}
         return dict(sorted(used.items(), key=lambda item: (len(item[0]), item[0])))
 
     def read(self, batch: Batch) -> Rows:
@@ -169,6 +170,7 @@ class OverLastRows(WrapperSpec[LastRows]):
         complete = select_arguments(arguments, self.needs) == arguments
         named = all(
             names == [name]
+            or {*names} == {column_of(name, model) for model in self.models}
             or (is_key(name) and names == [f"{name}:{n}" for n in range(len(names))])
             for name, names in arguments.items()
         )
@@ -184,9 +186,10 @@ class OverLastRows(WrapperSpec[LastRows]):
 
 def _arguments(columns: Iterable[str]) -> dict[str, list[str]]:
     """Return the names of each argument's columns."""
-    return {
-        name: list(run) for name, run in itertools.groupby(columns, lambda c: c.partition(":")[0])
-    }
+    found: dict[str, list[str]] = {}
+    for column in columns:
+        found.setdefault(column.partition(":")[0], []).append(column)
+    return found
 
 
 class _LiveWindow:

@@ -98,6 +98,9 @@ class Suite(Composite[dict[str, Any]]):
             if Need.CANDIDATES in leader._layout.needs ^ member._layout.needs:
                 problem = f"a row is a query to only one of {first!r} and {name!r}"
                 raise InputError(problem + remedy("keep retrieval metrics in a suite of their own"))
+            if leader._layout.models != member._layout.models:
+                problem = f"{first!r} and {name!r} do not compare the same models"
+                raise InputError(problem + remedy("put the suite inside one Compare"))
             if (rule := leader._options.rule) != member._options.rule:
                 problem = f"only one of {first!r} and {name!r} has {rule or member._options.rule}"
                 raise InputError("a suite's members see the same rows, but " + problem)

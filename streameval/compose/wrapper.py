@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from streameval.accumulator import A, Accumulator
@@ -80,10 +81,12 @@ class Composite(Accumulator[R_co]):
         return result
 
     def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
-        for child in self._children().values():
-            yield from child._doubts(
-                form, lambda: (piece for states in pieces() for piece in self._pieces(states))
-            )
+        def pieces_of(child: str) -> Iterable[Bundle]:
+            inside = (piece for states in pieces() for piece in self._pieces(states))
+            return (self._states_of(child, piece) for piece in inside)
+
+        for name, child in self._children().items():
+            yield from child._doubts(form, partial(pieces_of, name))
 
     def interval(self, level: float = 0.95) -> Any:
         """Return each metric's confidence interval, shaped like `result()`.

@@ -33,6 +33,7 @@ class Holder:
     _inlet: Store  # its own store, or for a read-only part, one that takes no call
     # A read-only part of another accumulator shares its store, and finds its states there.
     _locate: Callable[[Bundle], Bundle] | None
+    _has_all_rows = True  # of the store, as opposed to those of one group
     _trusted_form: Form | None = None  # forms are replaced, never changed
 
     def _declare(self, specs: Iterable[Spec[Any]], options: RowOptions) -> None:
@@ -66,12 +67,15 @@ class Holder:
         """Return one of this configuration that reads these states, and must not change."""
         return self._holding(Contents(states.select(self._layout)))
 
-    def _view(self, part: H, step: Callable[[Bundle], Bundle] | None = None) -> H:
+    def _view(
+        self, part: H, step: Callable[[Bundle], Bundle] | None = None, has_all_rows: bool = False
+    ) -> H:
         """Return `part` as a live, read-only view of these states, or of those `step` finds."""
         outer = self._locate or _same_states
-        if step is None:
-            return part._with(self._store, outer)
-        return part._with(self._store, lambda states: step(outer(states)))
+        view = part._with(self._store, (lambda states: step(outer(states))) if step else outer)
+        has_all_rows = (has_all_rows or not step) and (self._has_all_rows or not self._locate)
+        object.__setattr__(view, "_has_all_rows", has_all_rows)
+        return view
 
     @property
     def _about(self) -> About:
@@ -84,7 +88,7 @@ class Holder:
 
     def _skipped(self) -> int:
         """Rows are left out before they have a group, so a single group counts none."""
-        return self._store.contents().skipped if self._locate in (None, _same_states) else 0
+        return self._store.contents().skipped if self._has_all_rows or not self._locate else 0
 
     def _own_store(self) -> Store:
         if self._locate:

@@ -6,12 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.arrays import Array
+from streameval.errors import InputError
 from streameval.feeding.signature import Field, Signature
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column, as_label, from_codes
 from streameval.inputs.form import Form
 from streameval.inputs.groups import factorize, group_keys
-from streameval.inputs.needs import ARGUMENTS, Role, RowOptions
+from streameval.inputs.models import spread
+from streameval.inputs.needs import Role, RowOptions, argument_of
 from streameval.kernels import gate
 from streameval.states.bundle import Layout
 from streameval.states.journal import remember_items
@@ -34,7 +36,7 @@ class _Slot:
         self.values: Array = np.empty(0)
         self.known: dict[Any, int] = {}
         self.coded: list[Any] = []
-        argument = ARGUMENTS[field.column]
+        argument = argument_of(field.column)
         self.is_key = argument.role is Role.KEY
         self._is_label = self.is_key or (field.holds != gate.NUMBERS and bool(argument.as_labels))
         self._takes_any = takes_any_label and self._is_label and not self.is_key
@@ -159,6 +161,8 @@ class Lane:
         self.offer = _converting(
             signature, gate.open_gate(head, (signature, records, scratch, self.slots))
         )
+        if layout.models:
+            self.offer = _spreading(layout.models, self.offer)
         self._resize(max(2, _FIRST_VALUES // width))
 
     def _resize(self, rows: int) -> None:
@@ -224,6 +228,19 @@ class Lane:
         """Return how many rows wait, which a change that fails will restore."""
         remember_items(self._words, gate.COUNT)
         return self.head[gate.COUNT]
+
+
+def _spreading(models: tuple[str, ...], offer: Offer) -> Offer:
+    """Give each model's predictions to the gate as a keyword of their own."""
+
+    def spread_and_offer(y_true: Any, y_pred: Any, keywords: Any) -> bool:
+        try:
+            keywords = spread({"y_pred": y_pred, **keywords}, models)
+        except InputError:
+            return False
+        return offer(y_true, None, keywords)
+
+    return spread_and_offer
 
 
 def _converting(signature: Signature, offer: Offer) -> Offer:

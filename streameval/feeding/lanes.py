@@ -158,7 +158,8 @@ class Lanes:
             signature = signature_of(passed, batch, layout.needs, layout.takes_whole_weights)
             batch = screen(batch, options, layout.needs)
             if not batch.size or not (
-                layout.checks_arguments_apart or options.ignore_label is None
+                layout.checks_arguments_apart
+                or (options.ignore_label is None and not layout.models)
             ):
                 return
             if not (lane := self._lanes.get(signature)):

@@ -13,7 +13,7 @@ from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import Column
 from streameval.inputs.containers import library_of, tensor_values
-from streameval.inputs.needs import ARGUMENTS, Need, Role
+from streameval.inputs.needs import Need, Role, argument_of
 from streameval.inputs.times import EPOCH, SECOND
 from streameval.kernels import gate
 
@@ -76,14 +76,14 @@ def signature_of(
 def _field(
     name: str, value: Any, column: str, batch: Batch, needs: Set[Need], whole_weights: bool
 ) -> Field:
-    argument = ARGUMENTS[column]
+    argument = argument_of(column)
     convert = _converter(value, argument.role)
     field = Field(name, gate.NUMBERS, column, conversion=convert and (type(value), convert))
     value = convert(value) if convert else value
     if argument.role is Role.KEY:
         return _key_field(field, value, batch)
-    read = batch.columns[column]
-    if read.kind == "lists":
+    read = batch.columns.get(column)
+    if read is None or read.kind == "lists":
         raise Unsuited
     shape = (1, len(value)) if type(value) is dict else _shape(value)
     if shape[:1] not in ((), (batch.size,)) or np.prod(shape[1:]) * batch.size != read.values.size:

@@ -15,6 +15,7 @@ from streameval.feeding.lane import Lane, Offer
 from streameval.feeding.lanes import Lanes, decline
 from streameval.inputs.arguments import Keywords, add_keywords
 from streameval.inputs.containers import is_on_gpu
+from streameval.inputs.models import spread
 from streameval.inputs.needs import RowOptions, ShiftedTokens
 from streameval.inputs.tokens import shifted
 from streameval.kernels.gate import COUNT
@@ -165,6 +166,8 @@ class Store:
         if y_pred is not None:
             given["y_pred"] = y_pred
         add_keywords(given, keywords, self._intake.layout.needs)
+        if models := self._intake.layout.models:
+            given = spread(given, models)
         if isinstance(options := self._intake.options, ShiftedTokens):
             given = shifted(given, options.class_axis)
         if any(map(is_on_gpu, given.values())):
@@ -183,7 +186,9 @@ class Store:
                 if self._intake.layout.is_limited:
                     self._lanes.forget()  # a gate may have met keys that now have no group
                 raise
-            self._lanes.learn({"y_true": y_true, "y_pred": y_pred, **keywords}, arguments)
+            named = {"y_pred": y_pred, **keywords}
+            named = {"y_pred": None, **spread(named, models)} if models else named
+            self._lanes.learn({"y_true": y_true, **named}, arguments)
 
     def lane_to_follow(self) -> Lane | None:
         """Return the open lane, if results are being read every few rows. Hold the lock."""

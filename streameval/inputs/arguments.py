@@ -18,6 +18,7 @@ from streameval.inputs.groups import split_keys
 from streameval.inputs.labels import ONE_HOT
 from streameval.inputs.lists import lists_of
 from streameval.inputs.mappings import with_integer_keys
+from streameval.inputs.models import PREDICTIONS, by_model, is_of_a_model
 from streameval.inputs.needs import (
     ARGUMENTS,
     PREDICTION,
@@ -48,6 +49,7 @@ class Keywords(TypedDict, total=False):
     X: Any
     group: Any
     time: Any
+    unit: Any
     labels: Any
 
 
@@ -69,6 +71,11 @@ def add_keywords(given: dict[str, Any], keywords: Keywords, needs: Set[Need]) ->
 
 def select_arguments(given: dict[str, Any], needs: Set[Need]) -> dict[str, Any]:
     """Keep the arguments that will be read. None stands for a missing value in those."""
+    if of_models := {name: name.partition(":")[0] for name in given if is_of_a_model(name)}:
+        others = {name: value for name, value in given.items() if name not in of_models}
+        chosen = select_arguments(others | dict.fromkeys(of_models.values(), True), needs)
+        own = {name: given[name] for name, argument in of_models.items() if argument in chosen}
+        return {name: v for name, v in chosen.items() if name not in of_models.values()} | own
     given = {name: value for name, value in given.items() if value is not None}
     if Need.FEATURES in needs and not needs & TRUTH and "y_true" in given:
         # update(X, labels) or update(labels, X=X)
@@ -158,8 +165,9 @@ class Arguments:
         self.size = self._length * math.prod(self._inner)
         try:
             self._class_axes = {name: self._check(name, lead) for name in sources}
-            if self.size:
-                self._check_shared_scores(needs, absent=selected.get("y_pred", 0) is None)
+            for own, values in zip(*map(by_model, (sources, selected)), strict=True):
+                if self.size and all(values.get(name, 0) is not None for name in PREDICTIONS):
+                    self._check_shared_scores(own, needs)
         except InputError:
             if Need.TRUE_LABELS in needs:
                 self._check_order()
@@ -232,15 +240,15 @@ class Arguments:
         return axis
 
     def _check_order(self) -> None:
-        name = "y_pred" if "y_pred" in self._sources else "y_score"
-        pair = [self._sources.get(each) for each in ("y_true", name)]
+        sources = by_model(self._sources)[0]
+        name = "y_pred" if "y_pred" in sources else "y_score"
+        pair = [sources.get(each) for each in ("y_true", name)]
         if firsts := [s.read(0, min(8, (s.shape or (1,))[0])) for s in pair if s and all(s.shape)]:
             check_order(firsts[0], name, firsts[-1])
 
-    def _check_shared_scores(self, needs: Set[Need], absent: bool) -> None:
+    def _check_shared_scores(self, sources: dict[str, Source], needs: Set[Need]) -> None:
         """One argument serves as both labels and scores only if it has a score a class."""
-        sources = self._sources
-        if Need.SCORES not in needs or Need.PREDICTED_LABELS not in needs or absent:
+        if Need.SCORES not in needs or Need.PREDICTED_LABELS not in needs:
             return
         if "y_pred" in sources and "y_score" in sources:
             return

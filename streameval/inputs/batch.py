@@ -22,7 +22,7 @@ MAX_WEIGHT = 1e100  # products of weight totals then stay finite
 class Batch:
     """Columns by argument name. They may be views of the caller's memory."""
 
-    __slots__ = ("columns", "form", "memo", "origin", "size")
+    __slots__ = ("columns", "common", "form", "memo", "origin", "size")
 
     def __init__(
         self, columns: dict[str, Column], form: Form, origin: range | Ints | None = None
@@ -32,6 +32,7 @@ class Batch:
         self.size = len(next(iter(columns.values())))
         self.origin = range(self.size) if origin is None else origin  # row numbers for messages
         self.memo: dict[Hashable, Any] = {}
+        self.common = self.memo  # that of all models' rows, where these are one model's
 
     def __getitem__(self, rows: Selection) -> "Batch":
         return Batch({name: column[rows] for name, column in self.columns.items()}, self.form)
@@ -52,17 +53,24 @@ class Batch:
         raise refusal(name, f"is {value!r}" + at_row(self.origin[row]) + ": " + problem)
 
 
-def shared(view: Callable[Concatenate[Batch, P], R]) -> Callable[Concatenate[Batch, P], R]:
+def shared(
+    view: Callable[Concatenate[Batch, P], R], *, by_models: bool = False
+) -> Callable[Concatenate[Batch, P], R]:
     """Compute a view of a batch once, however many states ask. Arguments go by position."""
 
     @functools.wraps(view)
     def cached(batch: Batch, *arguments: Hashable) -> Any:
-        key = (view, *arguments)
-        if key not in batch.memo:
-            batch.memo[key] = view(batch, *arguments)  # type: ignore[arg-type,call-arg]
-        return batch.memo[key]
+        key, memo = (view, *arguments), batch.common if by_models else batch.memo
+        if key not in memo:
+            memo[key] = view(batch, *arguments)  # type: ignore[arg-type,call-arg]
+        return memo[key]
 
     return cast(Callable[Concatenate[Batch, P], R], cached)
+
+
+def common(view: Callable[Concatenate[Batch, P], R]) -> Callable[Concatenate[Batch, P], R]:
+    """The same for a view that reads no prediction, however many models ask."""
+    return shared(view, by_models=True)
 
 
 def raw_numbers(batch: Batch, name: str) -> Array:
@@ -106,7 +114,7 @@ def features(batch: Batch) -> Floats:
     return values
 
 
-@shared
+@common
 def fractional_weights(batch: Batch) -> int:
     """Check the sample weights, and count those that are no whole number."""
     values = numbers(batch, "sample_weight")

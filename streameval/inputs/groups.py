@@ -9,8 +9,8 @@ import numpy as np
 
 from streameval.arrays import Array, Ints, Selection
 from streameval.errors import refusal
-from streameval.inputs.batch import Batch, shared
-from streameval.inputs.column import MAX_EXACT_FLOAT, Column
+from streameval.inputs.batch import Batch, common
+from streameval.inputs.column import MAX_EXACT_FLOAT
 from streameval.inputs.form import Form
 from streameval.inputs.frames import columns_of
 from streameval.inputs.screening import missing_values
@@ -75,7 +75,9 @@ def as_key_dates(values: Array) -> Array:
     return values.astype("M8[D]" if np.datetime_data(values.dtype)[0] in "YMWD" else "M8[us]")
 
 
-def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
+def keys_of(batch: Batch, name: str) -> Keys:
+    """Return the keys in one column."""
+    column = batch.columns[name]
     missing = missing_values(column)
     if missing.all():
         return Keys(np.zeros(batch.size, np.int64), [None])
@@ -105,12 +107,18 @@ def _keys_of(batch: Batch, name: str, column: Column) -> Keys:
     return Keys(codes, choices)
 
 
-@shared
+def key_columns(batch: Batch, argument: str) -> list[str]:
+    """Return the names of an argument's columns, whose number all other rows must share."""
+    names = [name for name in batch.columns if name.partition(":")[0] == argument]
+    batch.settle(f"{argument}_width", "a single key" if names == [argument] else len(names))
+    return names
+
+
+@common
 def group_keys(batch: Batch, argument: str = "group") -> Keys:
     """Return each row's key. A missing one is None."""
-    names = [name for name in batch.columns if name.partition(":")[0] == argument]
-    parts = [_keys_of(batch, name, batch.columns[name]) for name in names]
-    batch.settle(f"{argument}_width", "a single key" if names == [argument] else len(parts))
+    names = key_columns(batch, argument)
+    parts = [keys_of(batch, name) for name in names]
     if names == [argument]:
         return parts[0]
     keys = Keys(np.zeros(batch.size, np.int64), [()])

@@ -8,7 +8,7 @@ import numpy as np
 from streameval.arrays import Array, Ints, Mask, Selection
 from streameval.errors import InputError, refusal
 from streameval.inputs import negatives
-from streameval.inputs.batch import Batch, raw_numbers, shared, width_of
+from streameval.inputs.batch import Batch, common, raw_numbers, shared, width_of
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column, Label, kind_of
 from streameval.inputs.needs import argument_of
 from streameval.inputs.order import check_order
@@ -109,7 +109,7 @@ def labels(batch: Batch, name: str) -> Labels:
     return Labels(np.ascontiguousarray(values, np.int64), column.names)
 
 
-@shared
+@common
 def true_labels(batch: Batch) -> Labels:
     """Return y_true as labels."""
     truth = labels(batch, "y_true")
@@ -141,7 +141,7 @@ def _extremes(truth: Labels) -> tuple[Label, Label]:
     return min(met), max(met)
 
 
-@shared
+@common
 def is_positive(batch: Batch, pos_label: Label | None) -> Mask:
     """Mark the rows whose truth is the positive label."""
     truth = true_labels(batch)

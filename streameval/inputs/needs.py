@@ -22,6 +22,7 @@ class Need(StrEnum):
     OPTIONAL_FEATURES = auto()  # beside FEATURES: X may be left out
     GROUP = auto()
     TIME = auto()
+    UNIT = auto()
 
 
 TRUTH = frozenset({Need.TRUE_LABELS, Need.TRUE_VALUES})
@@ -69,6 +70,7 @@ ARGUMENTS = {
     "sample_weight": Argument("--weight", set(Need), is_per_example=True),
     "group": Argument("--by", {Need.GROUP}, Role.KEY, consumer="GroupBy", is_per_example=True),
     "time": Argument("--time", {Need.TIME}, Role.TIME, consumer="Windowed", is_per_example=True),
+    "unit": Argument("--unit", {Need.UNIT}, Role.KEY, consumer="ByUnit", is_per_example=True),
 }
 
 

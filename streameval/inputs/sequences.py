@@ -92,7 +92,7 @@ def open_with_tags(name: str, value: Any, meanings: Sequence[ScoreMeaning]) -> S
     """Open an argument of multilabel metrics, with lists of tag names as indicators."""
     named = {meaning.classes for meaning in meanings if meaning.multilabel and meaning.classes}
     classes = named.pop() if len(named) == 1 else None
-    tags = _open_tags(name, value, classes) if name in ("y_true", "y_pred") else None
+    tags = _open_tags(name, value, classes) if name.startswith(("y_true", "y_pred")) else None
     return tags or open_source(name, value)
 
 

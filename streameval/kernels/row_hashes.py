@@ -4,17 +4,21 @@ A record is a row of 64-bit words, the first of which is the hash of the others.
 states depend on every constant here.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
 
-from streameval.arrays import Floats, Ints
+from streameval.arrays import Floats, Ints, Mask
 from streameval.kernels.compiler import (
     FLOAT_TABLE,
+    FLOATS,
     INT,
     INT_TABLE,
     INTS,
+    MASK_TABLE,
     WRITABLE_INT_TABLE,
+    WRITABLE_INTS,
     kernel,
     subroutine,
 )
@@ -23,6 +27,9 @@ from streameval.kernels.floats import bits_of
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BIT_OF_EACH_BYTE = np.uint64(0x0101010101010101)
 _BYTE_CAPACITY = 255
+_LOWEST = -sys.float_info.max  # a sample holds it for a score of -inf
+_BITS_OF_ONE = 0x3FF << 52
+STRATA = 1024
 
 
 @subroutine
@@ -98,3 +105,44 @@ def cast_votes(votes: Ints, first: int, words: Ints, counts: Ints, order: Ints, 
             waiting, times = waiting + 1, count
         if waiting:
             _flush(votes[first + bucket], tallies, waiting, times)
+
+
+@kernel(INTS)
+def hash_words(words: Ints) -> Ints:
+    """Scramble each word into 53 bits, which a float holds too."""
+    hashes = np.empty(words.size, np.int64)
+    for row in range(words.size):
+        hashes[row] = _mix(words[row], 0) >> np.uint64(11)
+    return hashes
+
+
+@kernel(FLOAT_TABLE, FLOAT_TABLE, MASK_TABLE, FLOATS, INTS, WRITABLE_INTS)
+def sieve_scores(
+    old: Floats, new: Floats, truth: Mask, counts: Floats, cutoffs: Ints, dropped: Ints
+) -> tuple[Ints, Ints]:
+    """Return the rows whose records' hashes are within their strata's cutoffs, and those strata.
+
+    The others are counted in `dropped`. With one column, a stratum is the truth and the size of
+    the gap between the scores. With more, it is the first true class and whether there is a gap.
+    """
+    size, width = old.shape
+    passed, strata, found = np.empty(size, np.int64), np.empty(size, np.int64), 0
+    for row in range(size):
+        total, gap, first = np.uint64(0), 0.0, 0
+        for column in range(width - 1, -1, -1):
+            a, b = max(old[row, column], _LOWEST) + 0.0, max(new[row, column], _LOWEST) + 0.0
+            is_true = truth[row, column]
+            total += _mix(bits_of(a), column + 1) + _mix(bits_of(b), width + column + 1)
+            total += _mix(_BITS_OF_ONE * is_true, 2 * width + column + 1)
+            gap = max(gap, abs(b - a))
+            first += (column + 1 - first) * is_true
+        if width == 1:  # 32 sizes, each four times the last, from none at all to 2**20 and more
+            stratum = 32 * first + min(max((bits_of(gap) >> 53) - 490, gap > 0), 31)
+        else:
+            stratum = (2 * first + (gap > 0)) % STRATA
+        if np.int64(_mix(total + _mix(stratum, 0), 0)) > cutoffs[stratum]:
+            dropped[stratum] += np.int64(counts[row]) if counts.size else 1
+        else:
+            passed[found], strata[found] = row, stratum
+            found += 1
+    return passed[:found].copy(), strata[:found].copy()

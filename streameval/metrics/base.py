@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transform, overload
@@ -15,17 +16,22 @@ from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need, RowOptions
-from streameval.metrics import docstrings, doubts
+from streameval.messages import message_of, remedy
+from streameval.metrics import by_unit, docstrings, doubts
 from streameval.metrics.foreign_parameters import advise_in_constructor
 from streameval.metrics.intervals import trust
+from streameval.metrics.paired.apart import Unpaired
+from streameval.results.spread import Pairing, Spread
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
+from streameval.states.units import UnitStates
 
 R_co = TypeVar("R_co", covariant=True)
 Interval: TypeAlias = tuple[float, float]
 # Marks a parameter that is not saved at its default, so that earlier releases can read the rest.
 ADDED_LATER = {"added_later": True}
+_BY_UNIT = "ByUnit gives any number one"
 # Methods that came after the first release. A user's parameter of that name takes their place.
 _YIELDING = {"score", "to_flat_dict"}
 
@@ -97,6 +103,7 @@ class Metric(_Fields, Accumulator[R_co]):
     _title: ClassVar[str]
     _meaning: ClassVar[str]
     _is_tabular: ClassVar[bool] = False  # whether the result has `_as_table`
+    _range: ClassVar[Interval] = (-math.inf, math.inf)  # of each number of the result
 
     missing: Literal["raise", "skip"] = "raise"
     ignore_label: Label | None = None
@@ -152,17 +159,37 @@ class Metric(_Fields, Accumulator[R_co]):
 
     def _warned_interval(self, states: Bundle, level: float) -> Any:
         limits = self._checked_interval(states, level)
-        for warning in trust.warnings_for(class_name(self), limits, self._interval_doubts(states)):
+        for warning in trust.warnings_for(class_name(self), limits, self._checked_doubts(states)):
             warn(warning)
         return limits
 
     def _checked_interval(self, states: Bundle, level: float) -> Any:
-        if states[ROWS].fractional:
-            raise NoInterval(
-                "an interval counts a weight as that many rows, so it has no meaning "
-                "with fractional weights"
-            )
+        if isinstance(states, UnitStates):
+            return by_unit.limits(self, states, level)
+        _refuse_fractions(states)
         return self._interval(states, level)
+
+    def _checked_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        if isinstance(states, UnitStates):
+            return by_unit.doubts(self, states)
+        return self._interval_doubts(states)
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        """Return what tells how two models' results vary together."""
+        return Unpaired(self)
+
+    def _spreads(
+        self, pairing: Pairing, old: Bundle, new: Bundle, joint: Bundle
+    ) -> Mapping[Any, Spread]:
+        """Return, by part of the result, how far the difference of two models could be chance."""
+        if isinstance(old, UnitStates) and isinstance(new, UnitStates):
+            return by_unit.spreads(self, old, new)
+        try:
+            _refuse_fractions(new)
+            return pairing.spreads(old, new, joint)
+        except NoInterval as error:
+            advice = "ByUnit inside the Compare gives any number one, with a row's id as its unit"
+            raise NoInterval(message_of(error).without_remedy() + remedy(advice)) from None
 
     def _interval_or_none(self, states: Bundle, level: float) -> Any:
         try:
@@ -171,7 +198,7 @@ class Metric(_Fields, Accumulator[R_co]):
             return None
 
     def _interval(self, states: Bundle, level: float) -> Any:
-        raise NoInterval(f"{type(self).__name__} has no interval")
+        raise NoInterval(f"{type(self).__name__} has no interval" + remedy(_BY_UNIT))
 
     def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
         """Return, by part of the result, why its interval cannot be trusted."""
@@ -212,6 +239,14 @@ class Metric(_Fields, Accumulator[R_co]):
             if difference(getattr(self, field.name), field.default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def _refuse_fractions(states: Bundle) -> None:
+    if states[ROWS].fractional:
+        raise NoInterval(
+            "an interval counts a weight as that many rows, so it has no meaning "
+            "with fractional weights" + remedy(_BY_UNIT)
+        )
 
 
 def _frozen(value: Any) -> Any:

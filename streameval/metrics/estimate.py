@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+WIDE_BOUNDS = 0.01
+
 
 class Estimate(NamedTuple):
     """A value, and limits between which the exact value certainly lies."""

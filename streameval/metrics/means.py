@@ -13,9 +13,12 @@ import numpy as np
 from streameval.arrays import Array, Floats
 from streameval.errors import InputError, NoInterval
 from streameval.metrics.arithmetic import Score, rounded, rounded_root, square_root
+from streameval.metrics.base import Interval, Metric
 from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.delta import Limits, Moments, powers
+from streameval.metrics.paired.sums import PairedSums
 from streameval.metrics.shapes import Choice, ShapedMetric
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.custom import CustomTerm
@@ -81,6 +84,15 @@ class SumMetric(ShapedMetric[Choice]):
             f"an interval for {type(self).__name__} needs more sums than it keeps; "
             f"use WithInterval({self._signature()})"
         )
+
+    @property
+    def _range(self) -> Interval:  # type: ignore[override]
+        """A mean of terms that are never negative, or its root, is not negative either."""
+        is_mean = type(self)._formula is SumMetric._formula and len(sums := self._sums()) == 1
+        return (0.0, math.inf) if is_mean and not sums[0].terms[0].is_signed else Metric._range
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        return PairedSums(self, old, new)
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return WEIGHT, *self._sums()

@@ -9,12 +9,13 @@ from streameval.errors import InputError
 from streameval.inputs.column import Label
 from streameval.inputs.needs import RowOptions
 from streameval.metrics.arithmetic import rounded
-from streameval.metrics.base import Metric
+from streameval.metrics.base import Interval, Metric
 from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.delta import UNDEFINED_LIMITS, Moments
 from streameval.metrics.means import SumMetric, total_weight
 from streameval.metrics.outputs import OutputMetric
 from streameval.metrics.shapes import Choice, ShapedMetric
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 
@@ -121,6 +122,13 @@ class WithInterval(ShapedMetric[Choice]):
         if isinstance(self.metric, OutputMetric) and self.metric.multioutput == "raw_values":
             return trust.by_part(enumerate(reasons))
         return trust.of_whole(reasons[0] if reasons else None)
+
+    @property
+    def _range(self) -> Interval:  # type: ignore[override]
+        return self.metric._range
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        return self.metric._pairing(old, new)
 
     def _config(self) -> dict[str, Any]:
         return {"metric": self.metric}

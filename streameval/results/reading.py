@@ -1,6 +1,7 @@
 """The one walk through suites and wrappers, down to each metric's numbers."""
 
 import datetime as dt
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -10,21 +11,24 @@ from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 from streameval.configuration import class_name
 from streameval.errors import NoInterval, StreamEvalError, warning_once
 from streameval.inputs.groups import Key
+from streameval.results.changes import Change
 from streameval.results.names import number_name, path_of
 from streameval.results.notes import refusal_as_warning
+from streameval.results.spread import UNKNOWN, Spread
 from streameval.results.text import label_text, number_text
 from streameval.states.bundle import Bundle, Layout
 
 T = TypeVar("T")
 
 # What an accumulator divides into. "recent" rows are a `Rolling`'s, and a metric has None.
-Division: TypeAlias = Literal["members", "groups", "windows", "recent"] | None
+Division: TypeAlias = Literal["members", "groups", "windows", "recent", "models", "units"] | None
 Span: TypeAlias = tuple[dt.datetime, dt.datetime]
 # A single number has the part None. The parts of other results are classes or outputs.
 Values: TypeAlias = dict[Any, float]
 Ranges: TypeAlias = dict[Any, tuple[float, float]]
 
 LEVEL = 0.95
+_PLACE = ("path", "own_path", "groups", "window", "model", "rival")
 
 
 class Readable(Protocol):
@@ -39,8 +43,29 @@ class Readable(Protocol):
     def _count(self, states: Bundle) -> int: ...
     def _children(self) -> Mapping[str, "Readable"]: ...
     def _pieces(self, states: Bundle) -> Iterable[Bundle]: ...
+    def _states_of(self, child: str, piece: Bundle) -> Bundle: ...
     def _slices(self, states: Bundle) -> Iterable[tuple[Any, Bundle]]: ...
     def _showing(self, states: Bundle) -> Self: ...
+
+
+class Rival(NamedTuple):
+    """What a challenger's reading is compared with: the same of the baseline, and of both."""
+
+    model: str
+    baseline: "Reading"
+    joint: "Reading"
+
+    def child(self, name: str) -> "Rival":
+        """Go to a child in each. Inside a `ByUnit`, there is no joint state to go to."""
+        joint = self.joint.children.get(name, self.joint)
+        return Rival(self.model, self.baseline.children[name], joint)
+
+    def slices(self) -> Iterator["Rival"]:
+        """Go to each group or window, which are the same for all models."""
+        for (_, baseline), (_, joint) in zip(
+            self.baseline.slices(), self.joint.slices(), strict=True
+        ):
+            yield Rival(self.model, baseline, joint)
 
 
 class Reading:
@@ -51,25 +76,30 @@ class Reading:
     source : Accumulator
         Its configuration counts, and not the rows that it may hold.
     path : str
-        Its name in the suites around it.
+        Its name in the suites around it, and that of its model.
+    own_path : str
+        The same without the model's.
+    model : str or None
+        Inside a `Compare`, whose numbers these are.
+    rival : Rival or None
+        Inside a `Compare`, for every model but the baseline.
     groups, window
         The keys of the groups around it, and the start and the end of its window.
     is_forgiving : bool
         Whether a metric that refuses its rows, as binary F1 does three labels, only warns.
     """
 
+    groups: tuple[Key, ...] = ()
+    window: Span | None = None
+    model: str | None = None
+    rival: Rival | None = None
+
     def __init__(
-        self,
-        source: Readable,
-        pieces: Sequence[Bundle],
-        is_forgiving: bool = False,
-        path: str = "",
-        groups: tuple[Key, ...] = (),
-        window: Span | None = None,
+        self, source: Readable, pieces: Sequence[Bundle], is_forgiving: bool = False, path: str = ""
     ) -> None:
         self.source: Any = source
         self.division: Division = source._division
-        self.is_forgiving, self.path, self.groups, self.window = is_forgiving, path, groups, window
+        self.is_forgiving, self.path, self.own_path = is_forgiving, path, path
         self._pieces = pieces
         self._intervals: dict[float, Ranges] = {}
 
@@ -81,7 +111,13 @@ class Reading:
 
     def named(self, path: str) -> "Reading":
         """Return the same under another name."""
-        return Reading(self.source, self._held, self.is_forgiving, path, self.groups, self.window)
+        return self._inside(self.source, self._held, path=path, own_path=path)
+
+    def _inside(self, source: Readable, pieces: Sequence[Bundle], **place: Any) -> "Reading":
+        """Return another reading, whose place is this one's but for what is given."""
+        other = Reading(source, pieces, self.is_forgiving)
+        vars(other).update({name: getattr(self, name) for name in _PLACE}, **place)
+        return other
 
     @cached_property
     def _held(self) -> Sequence[Bundle]:
@@ -116,14 +152,24 @@ class Reading:
 
     @cached_property
     def children(self) -> dict[str, "Reading"]:
-        """A suite's members, or under the name "", what a wrapper wraps over all its rows."""
+        """A suite's members, a `Compare`'s models, or under the name "", what a wrapper wraps."""
         pieces = [piece for states in self._held for piece in self.source._pieces(states)]
-        return {
-            name: Reading(
-                child, pieces, self.is_forgiving, path_of(self.path, name), self.groups, self.window
+        found = {
+            name: self._inside(
+                child,
+                [self.source._states_of(name, piece) for piece in pieces],
+                path=path_of(self.path, name),
+                own_path=path_of(self.own_path, name * (self.division != "models")),
+                rival=self.rival and self.rival.child(name),
             )
             for name, child in self.source._children().items()
         }
+        if self.division == "models":
+            baseline, joint = next(iter(found.values())), Reading(self.source._joint, pieces)
+            for model, child in found.items():
+                child.model = model
+                child.rival = None if child is baseline else Rival(model, baseline, joint)
+        return found
 
     @property
     def is_split(self) -> bool:
@@ -132,19 +178,20 @@ class Reading:
 
     @property
     def core(self) -> "Reading":
-        """The suite or the metric inside any wrappers."""
-        return self if self.division in ("members", None) else self.children[""].core
+        """The suite, the `Compare` or the metric inside any other wrappers."""
+        return self if self.division in ("members", "models", None) else self.children[""].core
 
     def slices(self) -> Iterator[tuple[Any, "Reading"]]:
         """Yield what a split wraps in each group, by key, or in each window, by its span."""
         inner, is_timed = self.source._children()[""], self.division == "windows"
+        rivals = self.rival.slices() if self.rival else itertools.repeat(None)
         for states in self._held:
             for key, piece in self.source._slices(states):
-                place = (self.groups, key) if is_timed else ((*self.groups, key), self.window)
-                yield key, Reading(inner, [piece], self.is_forgiving, self.path, *place)
+                place = {"window": key} if is_timed else {"groups": (*self.groups, key)}
+                yield key, self._inside(inner, [piece], rival=next(rivals), **place)
 
     def members(self) -> Iterator["Reading"]:
-        """Open suites and `Rolling`. What is left is metrics and splits."""
+        """Open suites, `Compare`, `ByUnit` and `Rolling`. What is left is metrics and splits."""
         if self.division is None or self.is_split:
             yield self
             return
@@ -186,12 +233,23 @@ class Reading:
             for _, part in split.slices():
                 yield from part.sections()
 
+    def differences(self) -> Iterator[Change]:
+        """Yield each number of each challenger beside the baseline's, over all these rows."""
+        for metric in self.metrics():
+            if metric.rival and not metric.is_tabular:
+                yield from map(metric.change, metric.values)
+
     # The rest is for the reading of a metric.
 
     @property
     def name(self) -> str:
         """Its name in a suite, or else that of its class in lower case."""
         return self.path or class_name(self.source).lower()
+
+    @property
+    def own_name(self) -> str:
+        """The same without its model's name."""
+        return self.own_path or class_name(self.source).lower()
 
     def title(self, part: Any = None) -> str:
         """Name a number in a table or a picture."""
@@ -237,8 +295,33 @@ class Reading:
     @cached_property
     def doubts(self) -> Mapping[Any, str]:
         """By part, why its interval cannot be trusted."""
-        found: Mapping[Any, str] = self.source._interval_doubts(self.states)
+        found: Mapping[Any, str] = self.source._checked_doubts(self.states)
         return found
+
+    @cached_property
+    def spreads(self) -> Mapping[Any, Spread] | StreamEvalError:
+        """By part, how far a challenger's difference could be chance; or why that is unknown."""
+        assert self.rival
+        model, baseline, joint = self.rival
+        pairing = joint.source.pairings.get(model)
+        try:
+            found: Mapping[Any, Spread] = self.source._spreads(
+                pairing, baseline.states, self.states, joint.states
+            )
+        except StreamEvalError as error:
+            if self.is_forgiving or isinstance(error, NoInterval):
+                return error
+            raise
+        return found
+
+    def change(self, part: Any = None) -> Change:
+        """Return one of a challenger's numbers beside the baseline's."""
+        assert self.rival
+        spreads, name = self.spreads, number_name(self.own_name, part)
+        numbers = self.rival.baseline.number(part), self.number(part)
+        if isinstance(spreads, StreamEvalError):
+            return Change(self.rival.model, name, *numbers, UNKNOWN, str(spreads))
+        return Change(self.rival.model, name, *numbers, spreads.get(part, UNKNOWN), None)
 
     @cached_property
     def bounds(self) -> Ranges:

@@ -1,6 +1,6 @@
 """Which columns feed which arguments of `update`, and errors in the words of those columns."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,9 +9,10 @@ from streameval.accumulator import Accumulator
 from streameval.errors import InputError, warn
 from streameval.inputs.arguments import CHUNK_ROWS, GROUPED_CHUNK_ROWS, select_arguments
 from streameval.inputs.containers import Named, open_source
-from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, Role, is_key
+from streameval.inputs.models import PREDICTIONS, gathered, is_of_a_model, spread
+from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, Role, argument_of, is_key
 from streameval.inputs.twins import plain_name as plain_name
-from streameval.messages import Message, Part, at_row, keyword, message_of, remedy
+from streameval.messages import Message, Part, at_row, keyword, message_of, remedy, subject
 from streameval.sources.epochs import check_unit, in_seconds, with_unit_advice
 
 _MAX_LISTED = 40
@@ -34,20 +35,27 @@ class ColumnChoice:
     def __init__(
         self, metric: Accumulator[Any], named: Mapping[str, Any], time_unit: str = "s"
     ) -> None:
-        needs = metric._layout.needs
+        needs, self._models = metric._layout.needs, metric._layout.models
+        named = _of_models(named, self._models)
         self._time_unit = check_unit(time_unit, named.get("time") is not None)
         given = {argument: names_in(argument, value) for argument, value in named.items()}
         self._fields: dict[str, list[Field]] = {}
         for argument, names in select_arguments(given, needs).items():
+            if names is None and is_of_a_model(argument):
+                raise InputError(subject(argument) + " names no column")
             if names is None:
                 wanted = "y_score" if argument == "y_pred" and not needs & PREDICTION else argument
                 raise InputError(
                     "these metrics need " + keyword(f"{wanted}=") + " to name a column"
                 )
-            role = ARGUMENTS[argument].role_for(needs, len(names))
+            role = argument_of(argument).role_for(needs, len(names))
             self._fields[argument] = [Field(name, role) for name in names]
         self._tuple_keys = {a for a in named if is_key(a) and isinstance(named[a], list | tuple)}
-        self.fields = {f: argument for argument, fields in self._fields.items() for f in fields}
+        self.fields = {
+            field: argument.partition(":")[0]
+            for argument, fields in self._fields.items()
+            for field in fields
+        }
         self.names = list(dict.fromkeys(field.name for field in self.fields))
         self.batch_rows = GROUPED_CHUNK_ROWS if Need.GROUP in needs else CHUNK_ROWS
         self.takes_lists = takes_lists(metric)
@@ -63,11 +71,12 @@ class ColumnChoice:
                 found[argument] = in_seconds(column(fields[0]), self._time_unit)
             else:
                 found[argument] = side_by_side([(field.name, column(field)) for field in fields])
-        return found
+        return gathered(found, self._models)
 
     def name_of(self, argument: str | None) -> Hashable:
         """Return an argument's first column, or any column for none."""
-        return self._fields[argument][0].name if argument in self._fields else self.names[0]
+        own = (field.name for field, its in self.fields.items() if its == argument)
+        return next(own, self.names[0])
 
     def in_columns(self, error: InputError, start: int | None, base: int) -> Message:
         """Restate the refusal of rows from `start` on, with columns, and rows shown from `base`."""
@@ -76,6 +85,8 @@ class ColumnChoice:
             if part.kind == "row":
                 return Part("") if start is None else source_row(start + part.refers_to, base)
             argument, _, place = str(part.refers_to).partition(":")
+            if part.refers_to in self._fields:
+                argument, place = part.refers_to, ""
             if part.kind != "subject" or not part.text or argument not in self._fields:
                 return part
             names = [field.name for field in self._fields[argument]]
@@ -84,6 +95,18 @@ class ColumnChoice:
             return part._replace(text=text)
 
         return with_unit_advice(message_of(error).reworded(word))
+
+
+def _of_models(named: Mapping[str, Any], models: Sequence[str]) -> Mapping[str, Any]:
+    """Give each model's columns an argument. A list will do if they bear the models' names."""
+    if not models:
+        return named
+    listed = {
+        argument: dict(zip(models, models, strict=True))
+        for argument in PREDICTIONS
+        if isinstance(value := named.get(argument), list | tuple) and list(value) == list(models)
+    }
+    return spread({**named, **listed}, models)
 
 
 class SeveralModels:
@@ -145,7 +168,9 @@ def names_in(argument: str, value: Any) -> list[Hashable] | None:
     names = list(value) if isinstance(value, list | tuple) else [value]
     if not names or not all(isinstance(name, str | int) for name in names):
         problem = " takes a column's name or a list of names, not the values"
-        raise InputError(keyword(f"{argument}=") + problem)
+        if isinstance(value, Mapping) and argument in PREDICTIONS:
+            problem += remedy("only a Compare takes {model: column}")
+        raise InputError(keyword(argument.partition(":")[0] + "=") + problem)
     return names
 
 

@@ -1,7 +1,7 @@
 """One call that evaluates a prediction log, wherever it lies."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
@@ -29,12 +29,13 @@ def evaluate(
     metric: A,
     *,
     y_true: Names = None,
-    y_pred: Names = None,
-    y_score: Names = None,
+    y_pred: Names | Mapping[str, Names] = None,
+    y_score: Names | Mapping[str, Names] = None,
     X: Names = None,
     sample_weight: str | int | None = None,
     group: Names = None,
     time: str | int | None = None,
+    unit: Names = None,
     time_unit: str = "s",
     query: Names = None,
     join: Any = None,
@@ -67,8 +68,9 @@ def evaluate(
     y_true, y_pred, y_score, X : name or list of names
         The columns for these arguments of `update`. Several numbers a row come from
         several columns, or from one column of lists. "output.score" names a nested key.
+        For a `Compare`, the predictions and the scores are {model: its columns}.
     sample_weight, time : name
-    group : name or list of names
+    group, unit : name or list of names
         A list gives tuple keys.
     time_unit : {"s", "ms", "us", "ns"}
         What times count since 1970, where they are numbers.
@@ -117,7 +119,7 @@ def evaluate(
     """
     metric = template_of(metric, "evaluate")
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "X": X}
-    named |= {"sample_weight": sample_weight, "group": group, "time": time}
+    named |= {"sample_weight": sample_weight, "group": group, "time": time, "unit": unit}
     if ids := names_in("query", query):
         selection: ColumnChoice = LineChoice(metric, named, time_unit, ids)
     else:

@@ -41,8 +41,7 @@ class LineChoice(ColumnChoice):
 
     def subject_of(self, field: Field) -> str:
         """Return the name for a field's values that `in_columns` turns into its column."""
-        argument = self.fields[field]
-        fields = self._fields[argument]
+        argument, fields = next(each for each in self._fields.items() if field in each[1])
         return f"{argument}:{fields.index(field)}" if fields[1:] else argument
 
     def arguments(self, column: Callable[[Field], Any]) -> dict[str, Any]:

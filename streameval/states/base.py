@@ -105,6 +105,11 @@ class Spec(ABC, Generic[S]):
         return [meaning for part in self.parts for meaning in part.meanings]
 
     @property
+    def models(self) -> tuple[str, ...]:
+        """The models whose predictions `read` takes side by side, if there are several."""
+        return tuple(dict.fromkeys(model for part in self.parts for model in part.models))
+
+    @property
     def is_ordered(self) -> bool:
         """Whether the state depends on the order of rows, so that shards cannot merge."""
         return any(part.is_ordered for part in self.parts)

@@ -89,6 +89,10 @@ class Layout(Spec[Bundle]):
         return super().meanings
 
     @cached_property
+    def models(self) -> tuple[str, ...]:
+        return super().models
+
+    @cached_property
     def is_ordered(self) -> bool:
         return super().is_ordered
 

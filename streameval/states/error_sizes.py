@@ -111,8 +111,12 @@ class ErrorBins(Spec[Histogram]):
     def empty(self) -> Histogram:
         return Histogram(self._binning())
 
+    def width(self, form: Form) -> int | str | None:
+        """Return how many columns there are, for input of this form."""
+        return form.get("outputs")
+
     def load(self, tree: Tree, form: Form) -> Histogram:
-        state = Histogram.load(tree, self._binning(), form.get("outputs"))
+        state = Histogram.load(tree, self._binning(), self.width(form))
         for bins in state.columns():
             are_errors = np.isfinite(bins.low).all() and (bins.high <= 0).all()
             fields.require(are_errors and not bins.positives.any(), "a bin holds no errors")

@@ -64,11 +64,16 @@ class ColumnCounts(PairCounts):
 
     __slots__ = ()
 
+    @staticmethod
+    def as_pairs(rows: Rows) -> Rows:
+        truth, predicted, weight = rows
+        columns = np.broadcast_to(np.arange(truth.shape[1]), truth.shape)
+        return Labels(columns), Labels(2 * ~predicted + ~truth), weight
+
     def add(self, rows: Rows, sign: int = 1) -> None:
         truth, predicted, weight = rows
         if weight is not None:
-            columns = np.broadcast_to(np.arange(truth.shape[1]), truth.shape)
-            super().add((Labels(columns), Labels(2 * ~predicted + ~truth), weight), sign)
+            super().add(self.as_pairs(rows), sign)
             return
         counts = column_outcomes(truth, predicted)
         outcome, column = np.nonzero(counts)

@@ -1,7 +1,7 @@
 """A growing table of (truth, prediction) counts, in memory proportional to its occupied cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -95,6 +95,11 @@ class PairCounts(State):
         slots = claim_slots(self._table, self._room, cells)
         add_cells(self._table, self._weights, slots, cells, weights, 1)
 
+    @staticmethod
+    def as_pairs(rows: Rows) -> Rows:
+        """Return rows as two `Labels` and the weights."""
+        return rows
+
     def add(self, rows: Rows, sign: int = 1) -> None:
         first, second, weight = rows
         if weight is None:
@@ -144,6 +149,12 @@ class PairCounts(State):
         self._cells = Cells(*sides, rows, amounts, rests, None, from_labels)
         self._arrangement = _Arrangement(occupied.tobytes(), slots, self._cells)
         return self._cells
+
+    def reweighted(self, weights: Floats) -> Self:
+        """Return a table that serves only formulas, whose `cells()` have these weights."""
+        twin = type(self)()
+        twin._cells = replace(self.cells(), weights=weights, rests=None, from_counts=None)
+        return twin
 
     def _sorted(self, slots: Ints) -> tuple[Ints, tuple[list[Label], list[Label], Ints, Ints]]:
         true_labels, true = _sorted_labels(self._table[slots, 0], self._vocabularies[0])

@@ -7,7 +7,6 @@ only push a row further back in both queues. A row that has been let go therefor
 returns, and a row that is kept has been counted every time that it came.
 """
 
-import hashlib
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +15,7 @@ import numpy as np
 from streameval.arrays import Floats, Ints, Mask
 from streameval.inputs.column import Label
 from streameval.inputs.labels import Labels
+from streameval.inputs.units import word_of
 from streameval.kernels.row_hashes import make_records
 from streameval.states import repeats
 from streameval.states.base import Rows, State
@@ -24,7 +24,7 @@ from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 _HASH, _KEY = 0, 1
-_ANY_HASH = np.iinfo(np.int64).max
+ANY_HASH = np.iinfo(np.int64).max
 _NO_INTS: Ints = np.empty(0, np.int64)
 _MAX_PIECES = 1024
 
@@ -39,11 +39,6 @@ class Kept(NamedTuple):
     labels: list[Label]
     sizes: Ints  # of each stratum, in all the rows taken
     squared_counts: float = 0.0  # over all distinct rows but the certain; 0 if not estimated
-
-
-def _key_of(name: str) -> int:
-    digest = hashlib.blake2b(name.encode("utf-8", "surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
 
 
 def _totals(positions: Ints, counts: Ints, size: int) -> Ints:
@@ -122,7 +117,7 @@ class RowSample(State):
         return self._learn(labels.names[code] for code in used.tolist())[positions]
 
     def _learn(self, names: Iterable[str]) -> Ints:
-        pairs = [(_key_of(name), name) for name in names]
+        pairs = [(word_of(name), name) for name in names]
         self._names = self._names | dict(pairs)
         return np.array([key for key, _ in pairs], np.int64)
 
@@ -172,7 +167,7 @@ class RowSample(State):
         """Make room for strata, some of which may be known."""
         keys = np.union1d(self._keys, keys)
         known = np.searchsorted(keys, self._keys)
-        dropped, cutoffs = np.zeros_like(keys), np.full_like(keys, _ANY_HASH)
+        dropped, cutoffs = np.zeros_like(keys), np.full_like(keys, ANY_HASH)
         dropped[known], cutoffs[known] = self._dropped, self._cutoffs
         self._keys, self._dropped, self._cutoffs = keys, dropped, cutoffs
 
@@ -187,7 +182,7 @@ class RowSample(State):
         # A new row must beat the last of either queue, or its stratum's row of the round before.
         last_of_queues = hashes[[dealt[-1], *lowest[-1:]]].max()
         round_before = ranks == ranks[dealt[-1]] - 1
-        self._cutoffs = np.full_like(self._keys, _ANY_HASH)
+        self._cutoffs = np.full_like(self._keys, ANY_HASH)
         self._cutoffs[strata[round_before]] = np.maximum(hashes[round_before], last_of_queues)
         self._drop(self._records, self._counts * ~is_kept, strata)
         self._records, self._counts = self._records[is_kept], self._counts[is_kept]

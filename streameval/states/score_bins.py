@@ -72,10 +72,14 @@ class ScoreBins(Spec[Histogram]):
     def empty(self) -> Histogram:
         return Histogram(self._binning)
 
-    def load(self, tree: Tree, form: Form) -> Histogram:
+    def width(self, form: Form) -> int | str | None:
+        """Return how many columns there are, for input of this form."""
         width = form.get("indicators") if self.multilabel else form.get("scores")
         if self.pos_label is not None:
             width = 1
         elif self.classes and width != len(self.classes) and (width != 1 or self.multilabel):
             width = None
-        return Histogram.load(tree, self._binning, width)
+        return width
+
+    def load(self, tree: Tree, form: Form) -> Histogram:
+        return Histogram.load(tree, self._binning, self.width(form))

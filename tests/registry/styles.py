@@ -53,17 +53,23 @@ BATCH_STYLES = {
     "tensors with gradients": _with_gradient,
 }
 STYLES = ROW_STYLES | BATCH_STYLES
-_PLAIN = {"group", "time", "sample_weight"}
+_PLAIN = {"group", "time", "unit", "sample_weight"}
 
 
 def calls(columns, style, size=1):
     """Cut columns into the keyword arguments of calls of `size` rows."""
     convert = STYLES[style]
     flat = BATCH_STYLES["tensors"] if style == "(n, 1) tensors" else convert
+
+    def styled(name, column):
+        if models := column.dtype.names:
+            return {model: convert(np.array(column[model])) for model in models}
+        return (flat if name in _PLAIN else convert)(column)
+
     rows = len(next(iter(columns.values())))
     return [
         {
-            name: (flat if name in _PLAIN else convert)(column[start : start + size])
+            name: styled(name, column[start : start + size])
             for name, column in columns.items()
             if column is not None
         }

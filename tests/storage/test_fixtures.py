@@ -1,6 +1,6 @@
 """What earlier releases saved still opens, whole.
 
-A new format version adds its own file, with `python -m tests.storage.test_fixtures`. Old ones stay.
+`python -m tests.storage.test_fixtures` adds new cases to the newest version's file. Old ones stay.
 """
 
 import base64
@@ -81,12 +81,20 @@ def test_a_total_still_says_what_it_is_about(capsys):
     assert total.snapshot().rollup("country").result() == {"de": {"mae": 3}, "fr": {"mae": 1}}
 
 
+def listed(values):
+    names = values.dtype.names
+    return {name: values[name].tolist() for name in names} if names else values.tolist()
+
+
 def write_fixtures():
     random = np.random.default_rng(0)
+    path = FOLDER / f"states-v{container.VERSION}.jsonl"
+    path.touch()
+    known = {json.loads(line)["name"] for line in path.read_text().splitlines()}
     cases = {(type(case.accumulator), case.rows): case for case in all_cases()}
-    with (FOLDER / f"states-v{container.VERSION}.jsonl").open("x") as file:
+    with path.open("a") as file:
         for number, case in enumerate(cases.values()):
-            if type(case.accumulator).__name__ not in se.__all__:
+            if type(case.accumulator).__name__ not in se.__all__ or str(case) in known:
                 continue
             kind = case.weights[number % len(case.weights)]
             weight = kind and rows.weights(random, 12, kind)
@@ -95,7 +103,7 @@ def write_fixtures():
             )
             state = base64.b64encode(accumulator.to_bytes()).decode()
             saved = {"name": str(case), "state": state, "before": numbers(accumulator)}
-            more = {name: values[:2].tolist() for name, values in case.rows(random, 12).items()}
+            more = {name: listed(values[:2]) for name, values in case.rows(random, 12).items()}
             saved |= {"more_rows": more, "after": numbers(accumulator.update(**more))}
             print(json.dumps(saved), file=file)
     pickled = pickle.dumps(se.MAE().update([1, 2], [1, 4]))

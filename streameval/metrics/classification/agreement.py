@@ -34,6 +34,8 @@ class _TableScore(ConfusionMetric):
         `result()` is one number, which is NaN with no rows.
     """
 
+    _range = (-math.inf, 1.0)
+
     @abstractmethod
     def _score(self, table: ConfusionTable) -> Floats:
         """Return the score, or NaN where it is undefined."""

@@ -19,6 +19,8 @@ from streameval.metrics import doubts
 from streameval.metrics.base import Interval, Metric
 from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import LimitArrays, as_pair, resampled
+from streameval.metrics.paired.tables import PairedTables
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.label_pairs import LabelPairs, ThresholdPairs
@@ -217,6 +219,9 @@ class LabelMetric(Metric[R_co]):
         if self.threshold is None and "labels" in form and self._pairs in self._layout.positions:
             known = self.classes or range(width if type(width := form.get("scores")) is int else 0)
             yield from doubts.of_label_sets((states[self._pairs] for states in pieces()), known)
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        return super()._pairing(old, new) if self._is_tabular else PairedTables(self, old, new)
 
     def _table(self, states: Bundle) -> ConfusionTable:
         return confusion_table(states[self._pairs].cells())

@@ -97,6 +97,8 @@ class MultilabelMetric(LabelMetric[R_co]):
         the prediction has a column of scores. `classes=` names the columns.
     """
 
+    _range = (0.0, 1.0)
+
     multilabel: bool = False
 
     def _check_parameters(self) -> None:

@@ -313,6 +313,8 @@ class MCC(ConfusionMetric):
     0.8
     """
 
+    _range = (-1.0, 1.0)
+
     zero_division: ZeroDivision = dataclasses.field(default="warn", metadata=ADDED_LATER)
 
     def _check_parameters(self) -> None:

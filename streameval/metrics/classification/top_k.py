@@ -11,6 +11,8 @@ from streameval.inputs.column import Label
 from streameval.metrics.base import Metric
 from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import as_pair, proportion
+from streameval.metrics.paired.tables import PairedTables
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.true_ranks import TrueRanks
@@ -35,6 +37,8 @@ class TopKAccuracy(Metric[float]):
     0.5
     """
 
+    _range = (0.0, 1.0)
+
     k: int = dataclasses.field(default=2, kw_only=False)
     classes: Sequence[Label] | None = None
 
@@ -51,6 +55,9 @@ class TopKAccuracy(Metric[float]):
 
     def _specs(self) -> Iterable[Spec[Any]]:
         return [self._ranks]
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        return PairedTables(self, old, new)
 
     def _hits_and_misses(self, states: Bundle) -> tuple[float, float]:
         state = states[self._ranks]

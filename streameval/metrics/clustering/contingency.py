@@ -11,6 +11,8 @@ from streameval.arrays import Floats, Ints
 from streameval.metrics.base import Metric
 from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import normal_quantile
+from streameval.metrics.paired.tables import PairedTables
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.label_pairs import LabelPairs
@@ -64,7 +66,9 @@ class ContingencyMetric(Metric[float]):
         return self._formula(table) if table.counts.any() else math.nan
 
 
-def _pairs_within(sizes: Floats) -> int:
+def _pairs_within(sizes: Floats) -> Any:
+    if (sizes % 1).any():  # a table that is varied for the spread of a difference
+        return float(sizes @ (sizes - 1)) / 2
     if (total := sizes.sum()) < 2**26:  # floats hold the squares exactly
         return int((sizes * sizes).sum() - total) // 2
     distinct, repeats = np.unique(sizes, return_counts=True)
@@ -99,6 +103,7 @@ class PairAgreement(NamedTuple):
 class PairCountingMetric(ContingencyMetric):
     """A metric on pairs of rows. A weight repeats its row, so it must be a whole number."""
 
+    _range = (-math.inf, 1.0)
     _lowest: ClassVar[float] = 0.0
 
     def _specs(self) -> Iterable[Spec[Any]]:
@@ -110,6 +115,9 @@ class PairCountingMetric(ContingencyMetric):
 
     def _formula(self, table: Contingency) -> float:
         return self._score(PairAgreement.of(table))
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        return PairedTables(self, old, new)
 
     def _interval(self, states: Bundle, level: float) -> tuple[float, float]:
         """By the jackknife, on the scale of log(1 - score), where errors near 1 are symmetric."""

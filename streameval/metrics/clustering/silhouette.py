@@ -83,6 +83,8 @@ class Silhouette(FeatureMetric):
     0.9409722222222222
     """
 
+    _range = (-1.0, 1.0)
+
     metric: Distance = dataclasses.field(default="euclidean", kw_only=False)
     max_samples: int = 10_000
 

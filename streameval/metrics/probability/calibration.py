@@ -70,6 +70,8 @@ class CalibrationError(BinnedMetric[float]):
     0.1875
     """
 
+    _range = (0.0, 1.0)
+
     n_bins: int = 15
     norm: Literal["l1", "l2", "max"] = "l1"
 

@@ -15,10 +15,12 @@ from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.messages import keyword
 from streameval.metrics.base import ADDED_LATER, Interval, Metric
-from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.estimate import UNDEFINED, WIDE_BOUNDS, Estimate
 from streameval.metrics.intervals import trust
 from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
+from streameval.metrics.paired.scores import Influence, Influences, PairedScores
 from streameval.metrics.shapes import ClassAverage, ClassAverages, Classes, Flag
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import MAX_BINS, UNLIMITED, Bins
@@ -30,7 +32,6 @@ T = TypeVar("T")
 DEFAULT_BINS = 16_384
 DEFAULT_BINS_EACH = 4_096
 MAX_THRESHOLDS = 2**20
-WIDE_BOUNDS = 0.01
 
 
 class ScoreMetric(Metric[R_co]):
@@ -144,6 +145,8 @@ class BoundedScore(ScoreMetric[Any], Generic[ClassAverage]):
         per-class scores, {label: score}.
     """
 
+    _range = (0.0, 1.0)
+
     average: ClassAverage = "macro"  # type: ignore[assignment]
 
     if TYPE_CHECKING:  # with average=None, it is the scores that decide between number and dict
@@ -209,6 +212,40 @@ class BoundedScore(ScoreMetric[Any], Generic[ClassAverage]):
             return self._average_limits(columns, self._class_weights(columns), level)
         return self._by_class(states, lambda bins: self._average_limits([bins], np.ones(1), level))
 
+    @abstractmethod
+    def _influence(self, bins: Bins, value: float) -> tuple[Floats, Floats]:
+        """Return how far a negative and a positive row in each bin move one column's score."""
+
+    def _influences(self, states: Bundle) -> Influences:
+        """Return those of each number of the result for which both classes have rows."""
+        columns = states[self._histogram].columns()
+        values = [self._estimate(bins).value for bins in columns]
+        each = [
+            Influence(place, bins, *self._influence(bins, values[place]))
+            for place, bins in enumerate(columns)
+            if bins.positives.any() and bins.negatives.any()
+        ]
+        if self.average is None and (len(columns) > 1 or self.multilabel):
+            return {(self.classes or range(len(columns)))[one.column]: [one] for one in each}
+        weights = self._class_weights(columns)
+        if not each or len(each) < np.count_nonzero(weights):
+            return {}
+        total = weights.sum()
+        mean = sum(weights[one.column] * values[one.column] for one in each) / total
+        # The shares of a weighted average are estimates too.
+        shifts = (np.array(values) - mean) / total * (self.average == "weighted")
+        shares = weights / total
+        return {
+            None: [
+                Influence(at, bins, negative * shares[at], positive * shares[at] + shifts[at])
+                for at, bins, negative, positive in each
+            ]
+        }
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        is_smooth = isinstance(self, SmoothScore)
+        return PairedScores(self, self._histogram, old, new, self._histogram.max_bins, is_smooth)
+
     def _compute(self, states: Bundle) -> Any:
         found = self._estimates(states)
         estimates = [found] if isinstance(found, Estimate) else list(found.values())
@@ -241,9 +278,10 @@ class BoundedScore(ScoreMetric[Any], Generic[ClassAverage]):
 class SmoothScore(BoundedScore[ClassAverage]):
     """A score that no single row moves far, so that its variance gives an interval."""
 
-    @abstractmethod
     def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
         """Return the parts of one column's variance that are due to positives and to negatives."""
+        of_negative, of_positive = self._influence(bins, value)
+        return (bins.positives * of_positive**2).sum(), (bins.negatives * of_negative**2).sum()
 
     def _doubt_of_limits(self, columns: Sequence[Bins]) -> str | None:
         """Return why the interval of these columns' average cannot be trusted, if that is so."""

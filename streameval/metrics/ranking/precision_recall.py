@@ -107,14 +107,13 @@ class AveragePrecision(SmoothScore[ClassAverage]):
         hits = (self._estimate(b).value * b.positives.sum() for b in columns if b.positives.any())
         return super()._doubt_of_limits(columns) or trust.of_hits(sum(hits))
 
-    def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
+    def _influence(self, bins: Bins, value: float) -> tuple[Floats, Floats]:
         false, true = (totals[:0:-1] for totals in from_the_top(bins))
         precision = true / (true + false)
         # A row changes the precision of every positive at or below its own score.
         pull = bins.positives / (true + false)
         of_positive = (precision - value + np.cumsum(pull * (1 - precision))) / true[0]
-        of_negative = np.cumsum(pull * precision) / true[0]
-        return (bins.positives * of_positive**2).sum(), (bins.negatives * of_negative**2).sum()
+        return -np.cumsum(pull * precision) / true[0], of_positive
 
 
 class PrecisionRecall(NamedTuple):

@@ -126,17 +126,17 @@ class ROCAUC(SmoothScore[ClassAverage]):
     def _estimate(self, bins: Bins) -> Estimate:
         return roc_area(bins)
 
-    def _variances(self, bins: Bins, value: float) -> tuple[float, float]:
+    def _influence(self, bins: Bins, value: float) -> tuple[Floats, Floats]:
         """Return DeLong's terms, from the share of the other class below each row."""
 
-        def term(own: Floats, other: Floats, mean: float) -> float:
+        def term(own: Floats, other: Floats, mean: float) -> Floats:
             placements = (np.cumsum(other) - other / 2) / other.sum()
-            size = own.sum()
-            return float((own * (placements - mean) ** 2).sum() / size / max(1.0, size - 1))
+            size = float(own.sum())
+            return np.asarray((placements - mean) / math.sqrt(size * max(1.0, size - 1)))
 
         return (
+            -term(bins.negatives, bins.positives, 1 - value),
             term(bins.positives, bins.negatives, value),
-            term(bins.negatives, bins.positives, 1 - value),
         )
 
 
@@ -164,6 +164,17 @@ class KolmogorovSmirnov(BoundedScore[ClassAverage]):
         inside = np.maximum(tpr[1:] - fpr[:-1], fpr[1:] - tpr[:-1])
         most = float(inside[(bins.low != bins.high)[::-1]].max(initial=gap))
         return Estimate.within(gap, gap, most) if most > gap else Estimate(gap, gap, gap)
+
+    def _influence(self, bins: Bins, value: float) -> tuple[Floats, Floats]:
+        """Hold the threshold where the gap is greatest."""
+        false, true = from_the_top(bins)
+        gaps = true / true[-1] - false / false[-1]
+        best = int(np.abs(gaps).argmax())
+        reaches, sign = np.arange(len(bins.low))[::-1] < best, np.sign(gaps[best])
+        of_negative, of_positive = (
+            sign * (reaches - t[best] / t[-1]) / t[-1] for t in (false, true)
+        )
+        return -of_negative, of_positive
 
     def _limits(
         self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float

@@ -163,6 +163,7 @@ class R2(RegressionMetric[AnyMultioutput]):
     0.8
     """
 
+    _range = (-math.inf, 1.0)
     higher_is_better: ClassVar[bool | None] = True
     _averages: ClassVar[tuple[str, ...]] = (*RegressionMetric._averages, "variance_weighted")
     _fewest_rows: ClassVar[int] = 2
@@ -299,6 +300,7 @@ class PearsonCorrelation(RegressionMetric[Multioutput]):
     0.8
     """
 
+    _range = (-1.0, 1.0)
     higher_is_better: ClassVar[bool | None] = True
     _is_plain_ratio = False
 

@@ -12,7 +12,9 @@ from streameval.metrics.arithmetic import running_total
 from streameval.metrics.base import Interval
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.outputs import OutputMetric
+from streameval.metrics.paired.scores import Influence, Influences, PairedScores
 from streameval.metrics.shapes import Multioutput, OneNumber, Raw, ShapedMetric
+from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.error_sizes import ErrorBins, LargestError
@@ -123,6 +125,8 @@ class QuantileMetric(OutputMetric[Multioutput]):
         keeps every distinct error.
     """
 
+    _range = (0.0, math.inf)
+
     max_bins: int | None = DEFAULT_BINS
 
     def _share(self) -> float:
@@ -170,6 +174,21 @@ class QuantileMetric(OutputMetric[Multioutput]):
             return self._interval_by_output([(low, high) for _, low, high in estimates])
         _, lows, highs = zip(*estimates, strict=True)
         return self._combined(lows), self._combined(highs)
+
+    def _influences(self, states: Bundle) -> Influences:
+        """A row counts by which side of the quantile it lies on."""
+        found = []
+        for place, bins in enumerate(states[self._histogram()].columns()):
+            if len(bins.table):
+                is_above = -bins.low > RankedErrors(bins).by_weight(self._share()).value
+                side = is_above - np.average(is_above, weights=bins.negatives)
+                found.append(Influence(place, bins, side, side))
+        if self.multioutput == "raw_values":
+            return {one.column: [one] for one in found}
+        return {None: found}
+
+    def _pairing(self, old: str, new: str) -> Pairing:
+        return PairedScores(self, self._histogram(), old, new, size=0, is_smooth=False)
 
     def _interval(self, states: Bundle, level: float) -> Any:
         return self._interval_by_output(

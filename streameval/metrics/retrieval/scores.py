@@ -38,6 +38,7 @@ class RetrievalMetric(SumMetric):
         It must stay None.
     """
 
+    _range = (0.0, 1.0)
     _highest_term: ClassVar[float] = 1
 
     k: int | None = field(default=None, kw_only=False)

@@ -23,7 +23,7 @@ class CustomTerm(Term):
 
     identity: Hashable
     reads_scores: bool
-    function: Callable[[Array, Floats], Any] = field(compare=False)
+    function: Callable[[Array, Floats], Any] = field(compare=False, repr=False)
 
     @property
     def checks_arguments_apart(self) -> bool:

@@ -1,0 +1,1 @@
+"""Standard errors of the difference between two models, for each kind of state."""
