@@ -172,13 +172,13 @@ def without_padding(batch: Batch, options: RowOptions) -> tuple[Batch, Mask | No
     if options.ignore_label is not None and (padding := truth.items == options.ignore_label).any():
         sizes = sizes - truth.count(padding)
         items = {
-            name: np.where(padding, 0.0 if name == "y_true" else -np.inf, each)
-            for name, each in items.items()
+            name: np.where(padding, 0.0 if name == "y_true" else -np.inf, run)
+            for name, run in items.items()
         }
     any_absent = np.zeros(batch.size, bool)
-    for name, each in items.items():
-        absent = (truth.count(np.isnan(each)) > 0) | (null[name] & (truth.values == 0))
-        lists[name] = Ragged.of(each, truth.values, absent if absent.any() else None)
+    for name, run in items.items():
+        absent = (truth.count(np.isnan(run)) > 0) | (null[name] & (truth.values == 0))
+        lists[name] = Ragged.of(run, truth.values, absent if absent.any() else None)
         any_absent |= absent
     left_out = (truth.count(items["y_true"] != 0) if skips else sizes) == 0
     left_out &= ~any_absent

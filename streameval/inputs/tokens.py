@@ -7,8 +7,8 @@ import numpy as np
 
 from streameval.errors import refusal
 from streameval.inputs.frames import library_of
-from streameval.inputs.needs import ARGUMENTS
-from streameval.messages import keyword, remedy
+from streameval.inputs.needs import argument_of
+from streameval.messages import keyword, remedy, subject
 
 
 def shifted(given: Mapping[str, Any], class_axis: int | None) -> dict[str, Any]:
@@ -23,15 +23,15 @@ def shifted(given: Mapping[str, Any], class_axis: int | None) -> dict[str, Any]:
         if isinstance(value, Mapping):
             return {key: cut(name, part) for key, part in value.items()}
         array = _sliceable(name, value)
-        if not ARGUMENTS[name].has_classes:
+        if not argument_of(name).has_classes:
             return array[:, 1:] if tuple(array.shape) == shape else value
         axis = 2 if array.ndim == 3 and class_axis in (1, -2) else 1
         if array.ndim < 2 or array.shape[axis] != shape[1]:
-            other = f"and {name} has {tuple(array.shape)}"
+            other = "and " + subject(name) + f" has {tuple(array.shape)}"
             raise refusal("y_true", f"has the shape {shape} " + other)
         return array[:, :, :-1] if axis == 2 else array[:, :-1]
 
-    return {name: cut(name, value) for name, value in given.items()}
+    return {name: None if value is None else cut(name, value) for name, value in given.items()}
 
 
 def _sliceable(name: str, value: Any) -> Any:

@@ -57,3 +57,11 @@ def test_what_cannot_be_shifted(tokens, logits, message):
 def test_a_suite_shifts_all_its_members_or_none():
     with pytest.raises(se.InputError, match="only one of 'a' and 'b' has shift=True"):
         se.Suite(a=se.Perplexity(shift=True), b=se.Accuracy(class_axis=-1))
+
+
+def test_models_are_shifted_alike():
+    duel = se.Compare(se.ByUnit(se.Perplexity(**CAUSAL)), models=["old", "new"])
+    found = duel.score(TOKENS, {"old": LOGITS, "new": LOGITS * 0}, unit=np.arange(6))
+    assert found == {"old": se.Perplexity(**CAUSAL).score(TOKENS, LOGITS), "new": pytest.approx(7)}
+    with pytest.raises(se.InputError, match=r"new.* is required"):
+        duel.update(TOKENS, {"old": LOGITS}, unit=np.arange(6))

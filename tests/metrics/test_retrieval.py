@@ -208,3 +208,40 @@ def test_groups_and_windows_of_lists():
     recent = se.Rolling(suite(), 20).update(relevance[:50], scores[:50])
     recent = se.from_bytes(recent.to_bytes()).update(relevance[50:], scores[50:])
     assert recent.result() == suite().score(relevance[40:], scores[40:])
+
+
+@pytest.mark.parametrize("is_padded", [False, True])
+def test_compare_pairs_the_models_query_by_query(is_padded):
+    relevance, old = ragged(n=2000)
+    new = [
+        np.add(scores, np.divide(row, 20)).tolist()
+        for row, scores in zip(relevance, old, strict=True)
+    ]
+    each = [
+        list(se.GroupBy(se.NDCG(5)).score(relevance, scores, group=np.arange(2000)).values())
+        for scores in (new, old)
+    ]
+    if is_padded:
+        relevance, old, new = padded(relevance, -1), padded(old, math.nan), padded(new, 0)
+    duel = se.Compare(suite(ignore_label=-1), models=["old", "new"])
+    duel.update(relevance, y_score={"old": old, "new": new})
+    assert duel["new"].result() == suite(ignore_label=-1).score(relevance, new)
+    found, expected = duel.difference("new", "ndcg"), stats.ttest_rel(*each)
+    assert_close(found.value, np.mean(each[0]) - np.mean(each[1]))
+    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()), 0.03)
+
+
+def test_a_query_that_one_model_lacks_is_left_out_for_all():
+    duel = se.Compare(se.MRR(missing="skip"), models=["old", "new"])
+    duel.update([[1, 0], [0, 1, 0]], {"old": [[1, 2], [1, 3, 2]], "new": [[2, 1], None]})
+    assert (duel.result(), duel.skipped) == ({"old": 0.5, "new": 1.0}, 1)
+    with pytest.raises(se.InputError, match=r"3 candidate.* at row 1 and .*new.* has 1"):
+        duel.update([[1, 0], [0, 1, 0]], {"old": [[1, 2], [1, 3, 2]], "new": [[2, 1], [1]]})
+
+
+def test_repeating_a_users_queries_does_not_narrow_the_interval():
+    relevance, scores = ragged(n=500)
+    once = se.ByUnit(se.NDCG()).update(relevance, scores, unit=np.arange(500))
+    thrice = se.ByUnit(se.NDCG()).update(relevance * 3, scores * 3, unit=np.arange(1500) % 500)
+    assert thrice.interval() == pytest.approx(once.interval())
+    assert once.interval() == pytest.approx(se.NDCG().update(relevance, scores).interval(), 0.02)

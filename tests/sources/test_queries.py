@@ -138,3 +138,24 @@ def test_other_refusals(monkeypatch, tmp_path):
     refused(r"log.csv: column 'n' is missing at row 2", path, query=["search", "n"])
     monkeypatch.setattr("streameval.sources.lines.MAX_COLUMNS", 1)
     refused("search 'a' has over 1 candidates", LINES)
+
+
+def test_models_and_units(tmp_path):
+    log = LOG.assign(better=LOG.s + LOG.rel / 8)
+    duel = se.GroupBy(se.Compare(se.ByUnit(RANKING), models=["old", "new"]))
+    each, lists = (
+        log.groupby("search").first(),
+        log.groupby("search")[["rel", "s", "better"]].agg(list),
+    )
+    expected = duel.fresh().update(
+        lists.rel, {"old": lists.s, "new": lists.better}, unit=each.user, group=each.country
+    )
+    named = {"y_score": {"old": "s", "new": "better"}, "unit": "user", "group": "country"}
+    log.to_csv(tmp_path / "log.csv")
+    assert evaluate(log, duel, **named) == evaluate(tmp_path / "log.csv", duel, **named) == expected
+    with pytest.raises(se.InputError, match=r"^column 'better' holds strings"):
+        evaluate(log.assign(better="high"), duel, **named)
+    with pytest.raises(
+        se.InputError, match=r"^the query with search 0: column 'better' is missing"
+    ):
+        evaluate(log.assign(better=log.better.where(log.search > 0)), duel, **named)
