@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from streameval.inputs.needs import Need
+from streameval.inputs.needs import Need, RowOptions
 from streameval.metrics.base import Metric
 from streameval.metrics.with_interval import WithInterval
 from streameval.monitor.kept.losses import losses_of
@@ -41,6 +41,9 @@ class _Beside(Metric[float], kind="streameval.BesideMetric"):
     def output(self) -> Output:
         """What the metrics take predictions to be."""
         return Output.of(self.their_specs)
+
+    def _row_options(self) -> RowOptions:
+        return self.metrics[0]._options
 
     def _compute(self, states: Bundle) -> float:
         return math.nan
