@@ -44,3 +44,10 @@ def ticks_overlap(ax):
     ax.figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in ax.get_xticklabels()]
     return any(left.x1 > right.x0 for left, right in itertools.pairwise(boxes))
+
+
+def drawn(picture):
+    """Return the axes with one of the page's pictures on them."""
+    ax = pyplot.figure(figsize=picture.size).add_subplot()
+    picture.draw(ax)
+    return ax

@@ -46,7 +46,8 @@ def finish(
     """Print the results, and exit with 1 if a condition is not met."""
     outcome = gate.judge(reading)
     if output.html and page is not None:
-        write_report(page, output.html, **({"title": output.title} if output.title else {}))
+        titled: dict[str, Any] = {"title": output.title} if output.title else {}
+        write_report(page, output.html, **titled)
     moves = gate.baseline.moves(reading) if gate.baseline else None
     print_results(reading, output.style, intervals, output.title, moves)
     for metric in reading.metrics():

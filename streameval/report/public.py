@@ -1,17 +1,24 @@
 """`plot` and `write_report`. Matplotlib and Jinja2 load when one of them is called."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.inputs import parameters
-from streameval.results.text import label_text
+from streameval.messages import keyword
+from streameval.results.names import parse_name
+from streameval.results.reading import Reading
+from streameval.results.segments import WeakSegments
+from streameval.results.text import counted, label_text
 from streameval.storage.files import replace_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_PLAIN_TITLE = "Evaluation report"
 
 
 def plot(
@@ -22,6 +29,7 @@ def plot(
     kind: str | None = None,
     label: str | None = None,
     feature: int | None = None,
+    feature_names: Sequence[str] | None = None,
 ) -> Any:
     """Draw an accumulator's picture from its state, and return the axes. Needs the extra `plot`.
 
@@ -43,6 +51,8 @@ def plot(
         This model's name in the legend.
     feature : int, optional
         For a `Sample`, draw truth and prediction against this column of `X=`.
+    feature_names : sequence of str, optional
+        The names of the columns of `X=`, for the axes.
 
     Raises
     ------
@@ -57,24 +67,43 @@ def plot(
     """
     with needs_extra("plot"):
         from streameval.report.plots.figures import draw
+        from streameval.report.plots.style import Hints
     name = "" if label is None else label_text(label, 60)
     if feature is not None:
         feature, kind = parameters.integer("feature", feature, 0), kind or "feature"
-    return draw(
-        _frozen(accumulator, "plot"), ax, member=member, kind=kind, feature=feature, label=name
-    )
+    frozen = _frozen(accumulator, "plot")
+    hints = Hints(name, feature, _feature_names(frozen, feature_names))
+    return draw(frozen, ax, member=member, kind=kind, hints=hints)
 
 
 def write_report(
     accumulator: Accumulator[Any],
     path: str | os.PathLike[str],
     *,
-    title: str = "Evaluation report",
+    title: str = _PLAIN_TITLE,
+    rank_by: str | None = None,
+    segments: WeakSegments | None = None,
+    feature_names: Sequence[str] | None = None,
 ) -> None:
     """Write one HTML page that needs no network and runs no script. Needs the extra `plot`.
 
-    It has the headline numbers with their intervals and bounds, the rows taken and left
-    out, the plots, the segments worst first, and the windows. The file is replaced atomically.
+    It opens with what was evaluated and a few sentences of findings. Then come the numbers with
+    their intervals, the plots, and whatever else the states tell: thresholds, classes, clusters,
+    segments and windows. The file is replaced atomically.
+
+    Parameters
+    ----------
+    accumulator : Accumulator
+    path : str or path
+    title : str
+        The heading. A state that the command saved brings its own title, or its file's name.
+    rank_by : str, optional
+        The number by which groups are ranked and windows judged, such as "recall" or
+        "recall[cat]". Unless given, the first metric that suits the task.
+    segments : WeakSegments, optional
+        What `weak_segments` found in the same rows, for a section of its own.
+    feature_names : sequence of str, optional
+        The names of the columns of `X=`, for the plots' axes.
 
     Examples
     --------
@@ -82,8 +111,42 @@ def write_report(
     >>> write_report(errors, "report.html", title="Prices, by country")
     """
     with needs_extra("plot"):
+        from streameval.report.facts import default_title
         from streameval.report.page import render
-    replace_file(path, render(_frozen(accumulator, "write_report"), title).encode())
+    frozen = _frozen(accumulator, "write_report")
+    check_rank_by(frozen, rank_by)
+    if not isinstance(segments, WeakSegments | None):
+        problem = f" takes what weak_segments returns, not a {type(segments).__name__}"
+        raise InputError(keyword("segments=") + problem)
+    title = (title == _PLAIN_TITLE and default_title(frozen)) or title
+    names = _feature_names(frozen, feature_names)
+    replace_file(path, render(frozen, title, rank_by, segments, names).encode())
+
+
+def _feature_names(accumulator: Accumulator[Any], given: Sequence[str] | None) -> Sequence[str]:
+    """Return the names given, or else those that the command saved."""
+    if given is None:
+        saved = accumulator._about.facts.get("X", ())
+        return saved[0].split(", ") if len(saved) == 1 else ()
+    names = list(map(str, parameters.sequence("feature_names", given)))
+    if (width := accumulator._store.contents().form.get("features", len(names))) != len(names):
+        problem = f" has {counted(len(names), 'name')}, and X= had {width} columns"
+        raise InputError(keyword("feature_names=") + problem)
+    return names
+
+
+def check_rank_by(accumulator: Accumulator[Any], rank_by: str | None) -> None:
+    """Refuse a name by which nothing can be ranked. The accumulator may still be empty."""
+    if rank_by is None:
+        return
+    splits = Reading(accumulator, []).splits()
+    inside = (metric for split in splits for metric in split.named("").metrics())
+    names = list(dict.fromkeys(metric.name for metric in inside if not metric.is_tabular))
+    if not names:
+        raise InputError(keyword("rank_by=") + " orders groups and windows, and there are none")
+    if not isinstance(rank_by, str) or parse_name(rank_by, names) is None:
+        given = keyword("rank_by=", repr(rank_by))
+        raise InputError(given + f" is not among the metrics {names}")
 
 
 def _frozen(accumulator: Accumulator[Any], caller: str) -> Accumulator[Any]:

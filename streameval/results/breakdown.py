@@ -2,12 +2,20 @@
 
 import itertools
 import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from streameval.errors import warn
 from streameval.inputs.groups import sort_key
 from streameval.results.notes import gathered_notes
-from streameval.results.reading import Reading, Values
+from streameval.results.reading import Number, Reading, Values
+
+
+def listed(texts: Sequence[str]) -> str:
+    """Write "a", "a and b" or "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def by_path(reading: Reading) -> dict[str, Reading]:
@@ -22,9 +30,14 @@ class Slice(NamedTuple):
     rows: int
     metrics: dict[str, Reading]
 
+    def number(self, name: str, part: Any = None) -> Number:
+        """Return a metric's number, with NaN in place of a stand-in such as a precision of 0."""
+        metric = self.metrics[name]
+        return Number(metric, part, metric.defined.get(part, math.nan))
+
     def level(self, name: str) -> float:
         """Return a metric's number, or the mean of those of its classes that are defined."""
-        defined = [value for value in self.metrics[name].values.values() if not math.isnan(value)]
+        defined = [value for value in self.metrics[name].defined.values() if not math.isnan(value)]
         return sum(defined) / len(defined) if defined else math.nan
 
 
@@ -37,6 +50,13 @@ def _all_parts(found: list[Values]) -> list[Any]:
 class Breakdown:
     """A `GroupBy` or a `Windowed` as a table. Names start anew inside it.
 
+    Parameters
+    ----------
+    with_stand_ins : bool
+        Whether the caller shows the results as they are, or leaves gaps where they are undefined.
+    named : callable
+        Gives each metric the name to show.
+
     Attributes
     ----------
     metrics : dict
@@ -45,20 +65,48 @@ class Breakdown:
         The parts of each metric that has numbers, by name.
     """
 
-    def __init__(self, split: Reading, limit: int | None = None) -> None:
+    def __init__(
+        self,
+        split: Reading,
+        limit: int | None = None,
+        with_stand_ins: bool = True,
+        named: Callable[[Reading], Reading] = lambda metric: metric,
+    ) -> None:
         self.split = split = split.named("")
         self.is_timed = split.division == "windows"
-        self.metrics = by_path(Reading(split.source, [], split.is_forgiving))
+        self.noun = "window" if self.is_timed else "group"
+        empty = by_path(Reading(split.source, [], split.is_forgiving))
+        self.metrics = {name: named(metric) for name, metric in empty.items()}
         self.slices = [
             Slice(key[0] if self.is_timed else key, part.count, by_path(part))
             for key, part in itertools.islice(split.slices(), limit)
         ]
-        found = [part.metrics for part in self.slices] or [self.metrics]
+        found = [part.metrics for part in self.slices] or [empty]
+        read = attrgetter("values" if with_stand_ins else "defined")
         with gathered_notes(by_wording=True) as notes:
-            parts = {n: _all_parts([metrics[n].values for metrics in found]) for n in self.metrics}
+            parts = {n: _all_parts([read(metrics[n]) for metrics in found]) for n in empty}
         for note in notes:
-            warn(f"In at least one {'window' if self.is_timed else 'group'}: {note}")
+            warn(f"In at least one {self.noun}: {note}")
         self.parts = {name: parts[name] for name in parts if parts[name]}
+        if not with_stand_ins and (gaps := self._with_gaps()):
+            warn(
+                f"In at least one {self.noun}: {listed(gaps)} {'are' if gaps[1:] else 'is'} "
+                "undefined, as where no row is positive, and shown as such rather than as 0"
+            )
+
+    def _with_gaps(self) -> list[str]:
+        def has_stand_in(metric: Reading) -> bool:
+            gaps = [part for part, value in metric.defined.items() if math.isnan(value)]
+            return any(not math.isnan(metric.values[part]) for part in gaps)
+
+        with gathered_notes():  # they would say that it counts as 0
+            names = [n for n in self.parts if any(has_stand_in(s.metrics[n]) for s in self.slices)]
+        return [self.metrics[name].title() for name in names]
+
+    @cached_property
+    def overall(self) -> Slice:
+        """All the slices' rows as one."""
+        return Slice(None, self.split.count, by_path(self.split))
 
     @property
     def ranked(self) -> list[str]:
@@ -68,21 +116,8 @@ class Breakdown:
             key=lambda n: (self.metrics[n].higher_is_better is None, self.parts[n] != [None]),
         )
 
-    def worst_first(self, name: str) -> list[Slice]:
-        """Sort by a metric, with the undefined last. Without a better direction, lowest first."""
-        sign = -1 if self.metrics[name].higher_is_better is False else 1
-
-        def rank(part: Slice) -> tuple[bool, float, int]:
-            level = part.level(name)
-            return math.isnan(level), 0 if math.isnan(level) else sign * level, -part.rows
-
-        return sorted(self.slices, key=rank)
-
-    def low_end(self, name: str) -> str:
-        """Name the end that `worst_first` starts from."""
-        return "lowest" if self.metrics[name].higher_is_better is None else "worst"
-
     def best(self, name: str) -> Slice | None:
         """Return the best of the slices in which a metric is defined."""
-        defined = [part for part in self.worst_first(name) if not math.isnan(part.level(name))]
-        return defined[-1] if defined else None
+        sign = -1 if self.metrics[name].higher_is_better is False else 1
+        defined = [part for part in self.slices if not math.isnan(part.level(name))]
+        return max(defined, key=lambda part: sign * part.level(name), default=None)

@@ -10,17 +10,21 @@ WRAPPER = '<div class="streameval tex2jax_ignore mathjax_ignore" style="overflow
 
 
 class Cell(NamedTuple):
-    """A number, with a line of small print or a shade from 0 to 1."""
+    """A number, with a line of small print, a shade from 0 to 1, or a verdict to stress."""
 
     text: str
     detail: str = ""
     shade: float = 0.0
+    verdict: str = ""
+    is_name: bool = False  # whether it is users' text, which may need several lines
 
     def html(self) -> str:
         """Return the `td` element."""
         style = f' style="background:rgba(0,114,178,{self.shade / 2:.2f})"' if self.shade else ""
         detail = f"<br><small>{escape(self.detail)}</small>" if self.detail else ""
-        return f"<td{style}>{escape(self.text)}{detail}</td>"
+        verdict = f"<br><strong>{escape(self.verdict)}</strong>" if self.verdict else ""
+        kind = ' class="name"' if self.is_name else ""
+        return f"<td{kind}{style}>{escape(self.text)}{detail}{verdict}</td>"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sklearn.datasets import make_blobs
 
 import streameval as se
 from tests.pictures import headless, legend, series, ticks, ticks_overlap  # noqa: F401
-from tests.report.test_report_page import picture_texts, written
+from tests.report.pages import picture_texts, written
 from tests.results.test_tables import Parsed
 from tests.support import assert_close
 
@@ -58,7 +58,24 @@ def test_a_second_model_keeps_to_the_rows_of_the_first():
     se.plot(accuracies(se.GroupBy(se.Accuracy()), "group", a=(4, 0), b=(2, 2)), ax, label="new")
     values, rows = series(ax)[1].get_data()
     assert (ticks(ax.yaxis), list(values), list(np.round(rows))) == (["a", "b"], [1, 0.5], [0, 1])
-    assert legend(ax) == ["old", "old, all groups: 0.5000", "new", "new, all groups: 0.7500"]
+    named = [entry for entry in legend(ax) if "trusted" not in entry]
+    assert named == ["old", "old, all groups: 0.5000", "new", "new, all groups: 0.7500"]
+
+
+@pytest.mark.parametrize("by", ["group", "time"])
+def test_an_interval_in_doubt_is_dotted_and_marked_on_the_page(by, tmp_path):
+    split = se.GroupBy(se.Accuracy()) if by == "group" else se.Windowed(se.Accuracy(), "1h")
+    accuracies(split, by, h0=(1, 1), h5=(900, 300))
+    assert [bool(row["doubt"]) for row in split.to_rows(0.95)] == [True, False]
+    ax = se.plot(split)
+    assert [bool(dashes) for _, dashes in ax.collections[-1].get_linestyles()] == [True, False]
+    assert "interval cannot be trusted" in legend(ax)
+    parsed = Parsed(written(split, tmp_path))
+    assert {row[1]: row[2].endswith("*") for row in parsed.tables[-1][1:]} == {
+        "2": True,
+        "1,200": False,
+    }
+    assert "* Cannot be trusted: " in parsed.text
 
 
 def test_groups_of_curves_share_axes():

@@ -135,7 +135,7 @@ def test_records_tables_and_the_command(case, nesting, tmp_path, capsys):
 @pytest.mark.parametrize(("case", "nesting"), NESTED)
 def test_the_report(case, nesting, tmp_path, monkeypatch):
     require("matplotlib")
-    monkeypatch.setattr("streameval.report.page.as_svg", lambda picture: b"")  # drawing is slow
+    monkeypatch.setattr("streameval.report.layout.as_svg", lambda picture: b"")  # drawing is slow
     found = filled(case, nesting)
     se.write_report(found.nest, tmp_path / "page.html")
     if isinstance(found.result, se.Matrix | se.Report):

@@ -1,21 +1,22 @@
 """Silhouettes: each row's, the rows themselves, and the mean against the number of clusters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from streameval.arrays import Floats
 from streameval.metrics.clustering.silhouette import Silhouette
 from streameval.report.plots.style import (
-    LABEL_LENGTH,
+    COLOURS,
     PLAIN,
     SIZE,
-    Look,
+    Hints,
     Picture,
     add_legend,
     add_series,
@@ -23,10 +24,12 @@ from streameval.report.plots.style import (
     dots,
     fewer_ticks,
     frame,
+    joined,
+    names_of,
     say,
 )
 from streameval.results.breakdown import Breakdown
-from streameval.results.text import label_text, number_text
+from streameval.results.text import number_text
 
 MAX_CLUSTERS = 40
 _MAX_BARS = 300  # in a cluster; more would be thinner than a pixel
@@ -40,20 +43,34 @@ class _Cluster(NamedTuple):
     features: Floats
 
 
-def silhouette_pictures(metric: Silhouette) -> Iterator[Picture]:
+def silhouette_pictures(metric: Silhouette, hints: Hints) -> Iterator[Picture]:
     """Yield the silhouette plot and the scatter of the rows, in the same colours."""
     rows = metric.samples()
     labels, starts = np.unique(rows.labels, return_index=True)
     parts = (np.split(a, starts[1:]) for a in (rows.coefficients, rows.weights, rows.features))
-    names = (label_text(label, LABEL_LENGTH) for label in labels.tolist())
-    clusters = list(map(_Cluster, names, *parts))
+    clusters = list(map(_Cluster, names_of(labels.tolist()), *parts))
     largest = np.argsort([-cluster.weights.sum() for cluster in clusters], kind="stable")
     shown = [clusters[place] for place in sorted(largest[:MAX_CLUSTERS])]
-    note = cut("largest", len(shown), len(clusters), "clusters")
+    kept = metric._read(metric._estimate)[0]
+    drawn, total = (0, 0) if kept is None else (kept.counts.sum(), kept.sizes.sum())
+    which = "sampled row" if drawn < total else "row"
+    note = joined(
+        f"a sample of {drawn:,} of {total:,} rows" if drawn < total else "",
+        cut("largest", len(shown), len(clusters), "clusters"),
+    )
     size = (SIZE[0], max(SIZE[1], 1 + 0.2 * len(shown)))
     bars = partial(_bars, clusters=shown, mean=metric.result())
-    yield Picture("silhouette", "Silhouette of each row", bars, size, note)
-    yield Picture("clusters", "Rows by cluster", partial(_rows, clusters=shown), note=note)
+    yield Picture("silhouette", f"Silhouette of each {which}", bars, size, note)
+    scatter = partial(_rows, clusters=shown, hints=hints)
+    yield Picture("clusters", f"{which.capitalize()}s by cluster", scatter, note=note)
+
+
+def _colours(count: int) -> Sequence[Any]:
+    """Give each cluster a colour of its own, the dark ones first."""
+    if count <= len(COLOURS):
+        return COLOURS
+    paired, shaded = (list(map(colormaps[name], range(20))) for name in ("tab20", "tab20b"))
+    return [*paired[::2], *shaded[::2], *paired[1::2], *shaded[1::2]]
 
 
 def _bars(ax: Axes, clusters: list[_Cluster], mean: float) -> None:
@@ -74,7 +91,7 @@ def _bars(ax: Axes, clusters: list[_Cluster], mean: float) -> None:
             tops[place] + heights[place] * edges[np.append(bars, count)],
             cluster.coefficients[np.append(bars, count - 1)],
             step="post",
-            color=Look.at(place).color,
+            color=_colours(len(clusters))[place],
             linewidth=0,
         )
     ax.set_yticks(tops + heights / 2, [cluster.name for cluster in clusters], **PLAIN)
@@ -85,14 +102,15 @@ def _bars(ax: Axes, clusters: list[_Cluster], mean: float) -> None:
     add_legend(ax, "upper left", borderaxespad=0.1)
 
 
-def _rows(ax: Axes, clusters: list[_Cluster]) -> None:
+def _rows(ax: Axes, clusters: list[_Cluster], hints: Hints) -> None:
     if not clusters:
         say(ax, "No rows")
         return
     features = np.concatenate([cluster.features for cluster in clusters])
     width = features.shape[1]
     centre, directions = np.zeros(width), np.eye(width, 2)
-    axes = ("Feature 0", "Feature 1" if width > 1 else "Silhouette coefficient")
+    second = hints.feature_name(1, width) if width > 1 else "Silhouette coefficient"
+    axes = (hints.feature_name(0, width), second)
     if width > 2 and len(features) > 1:
         centre, axes = (
             features.mean(axis=0),
@@ -101,10 +119,10 @@ def _rows(ax: Axes, clusters: list[_Cluster]) -> None:
         some = features[:: math.ceil(len(features) / _ROWS_FOR_COMPONENTS)] - centre
         directions = np.linalg.svd(some, full_matrices=False).Vh[:2].T
     box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "alpha": 0.85}
-    for cluster in clusters:
+    for cluster, colour in zip(clusters, _colours(len(clusters)), strict=False):
         x, y = ((cluster.features - centre) @ directions).T
         y = y if width > 1 else np.nan_to_num(cluster.coefficients)
-        look = add_series(ax, x, y, "", **dots(len(features)))
+        add_series(ax, x, y, "", color=colour, **dots(len(features)))
         # A name on each cluster is easier to read than a legend of colours.
         ax.text(
             float(np.median(x)),
@@ -113,7 +131,7 @@ def _rows(ax: Axes, clusters: list[_Cluster]) -> None:
             ha="center",
             va="center",
             size="small",
-            bbox={**box, "edgecolor": look.color},
+            bbox={**box, "edgecolor": colour},
             **PLAIN,
         )
     frame(ax, *axes)

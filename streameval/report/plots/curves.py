@@ -18,22 +18,29 @@ from streameval.metrics.ranking.precision_recall import (
     average_precision,
 )
 from streameval.metrics.ranking.roc import ROCAUC, ROCCurve, roc_area
+from streameval.report.known import Decisions
+from streameval.report.naming import width_of
 from streameval.report.plots.style import (
     COLOURS,
     FAINT,
     GUIDE,
-    LABEL_LENGTH,
+    SIZE,
+    Mark,
     Picture,
     add_legend,
+    add_legend_below,
     add_series,
     frame,
     joined,
+    names_of,
+    room_for_legend,
     series_on,
 )
-from streameval.results.text import label_text, number_text
+from streameval.results.text import number_text
 from streameval.states.histogram import Bins
 
 MAX_NAMED = 10
+_CORNER_WIDTH = 28
 
 
 class Trace(NamedTuple):
@@ -42,6 +49,7 @@ class Trace(NamedTuple):
     x: Floats
     y: Floats
     score: float
+    ranges: tuple[Floats, Floats] | None = None  # the ends of each y's interval
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,11 @@ class CurveKind:
     diagonal: str = ""
     line: tuple[tuple[str, Any], ...] = (("marker", ""),)
     higher_is_better: bool = True
+    point: Callable[[Decisions], tuple[float, float]] | None = None
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
 
 
 def _roc_curves(metric: ScoreMetric[Any]) -> Trace | dict[Any, Trace]:
@@ -92,6 +105,7 @@ ROC = CurveKind(
     curves=_roc_curves,
     legend="lower right",
     diagonal="Chance",
+    point=lambda d: (_share(d.false_alarms, d.negatives), _share(d.found, d.positives)),
 )
 PRECISION_RECALL = CurveKind(
     name="precision_recall",
@@ -101,6 +115,7 @@ PRECISION_RECALL = CurveKind(
     curves=_precision_recall_curves,
     legend="lower left",
     line=(("marker", ""), ("drawstyle", "steps-post")),
+    point=lambda d: (_share(d.found, d.positives), _share(d.found, d.flagged)),
 )
 CALIBRATION = CurveKind(
     name="calibration",
@@ -125,7 +140,9 @@ def curve_kind(metric: Accumulator[Any]) -> CurveKind | None:
     return next((kind for types, kind in _KINDS.items() if isinstance(metric, types)), None)
 
 
-def curve_picture(kind: CurveKind, metrics: Iterable[tuple[str, Accumulator[Any]]]) -> Picture:
+def curve_picture(
+    kind: CurveKind, metrics: Iterable[tuple[str, Accumulator[Any]]], mark: Mark | None = None
+) -> Picture:
     """Draw the curves of these metrics, each under its label, which may be empty."""
     curves: list[tuple[str, Trace]] = []
     for label, metric in metrics:
@@ -133,13 +150,14 @@ def curve_picture(kind: CurveKind, metrics: Iterable[tuple[str, Accumulator[Any]
         if isinstance(found, Trace):
             curves.append((label, found))
         else:
-            curves += [(joined(label, label_text(c, LABEL_LENGTH)), found[c]) for c in found]
-    return Picture(kind.name, kind.title, partial(_draw, kind=kind, curves=curves))
+            curves += zip((joined(label, n) for n in names_of(found)), found.values(), strict=True)
+    return traces_picture(kind, curves, mark)
 
 
-def _draw(ax: Axes, kind: CurveKind, curves: list[tuple[str, Trace]]) -> None:
-    if kind.diagonal and not series_on(ax):
-        ax.plot([0, 1], [0, 1], "--", color=GUIDE, linewidth=1, label=kind.diagonal)
+def traces_picture(
+    kind: CurveKind, curves: list[tuple[str, Trace]], mark: Mark | None = None
+) -> Picture:
+    """Draw named curves. Of many, the worst keep their names."""
     others: list[tuple[str, Trace]] = []
     if len(curves) > MAX_NAMED:
         sign = 1 if kind.higher_is_better else -1
@@ -147,14 +165,44 @@ def _draw(ax: Axes, kind: CurveKind, curves: list[tuple[str, Trace]]) -> None:
             curves, key=lambda named: (math.isnan(named[1].score), sign * named[1].score)
         )
         curves, others = ranked[: len(COLOURS)], ranked[len(COLOURS) :]
-    for label, curve in curves:
-        score = f"{kind.score} {number_text(curve.score)}"
-        add_series(
-            ax, curve.x, curve.y, f"{label} ({score})" if label else score, **dict(kind.line)
-        )
-    for place, (_, curve) in enumerate(others):
+    scores = [f"{kind.score} {number_text(curve.score)}" for _, curve in curves]
+    named = [
+        (f"{label} ({score})" if label else score, curve)
+        for (label, curve), score in zip(curves, scores, strict=True)
+    ]
+    entries = [entry for entry, _ in named]
+    size = room_for_legend(SIZE, [*entries, "", ""]) if _is_crowded(entries) else SIZE
+    draw = partial(_draw, kind=kind, curves=named, others=[c for _, c in others], mark=mark)
+    return Picture(kind.name, kind.title, draw, size)
+
+
+def _is_crowded(entries: list[str]) -> bool:
+    """Tell whether a legend in a corner would cover the curves."""
+    return len(entries) > 3 or any(width_of(entry) > _CORNER_WIDTH for entry in entries)
+
+
+def _draw(
+    ax: Axes,
+    kind: CurveKind,
+    curves: list[tuple[str, Trace]],
+    others: list[Trace],
+    mark: Mark | None,
+) -> None:
+    if kind.diagonal and not series_on(ax):
+        ax.plot([0, 1], [0, 1], "--", color=GUIDE, linewidth=1, label=kind.diagonal)
+    for entry, curve in curves:
+        look = add_series(ax, curve.x, curve.y, entry, **dict(kind.line))
+        if curve.ranges:
+            ax.vlines(curve.x, *curve.ranges, color=look.color, alpha=0.4)
+    for place, curve in enumerate(others):
         label = "" if place else f"{len(others):,} others, none worse"
         ax.plot(curve.x, curve.y, color=FAINT, lw=0.6, zorder=1, label=label, rasterized=True)
+    if mark and kind.point and not math.isnan(sum(point := kind.point(mark.decisions))):
+        ring: dict[str, Any] = {"markersize": 9, "mew": 2, "fillstyle": "none", "clip_on": False}
+        ax.plot(*point, "o", color="#D55E00", label=mark.name, **ring)
     frame(ax, *kind.axes)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    add_legend(ax, kind.legend)
+    if _is_crowded([str(line.get_label()) for line in ax.lines if line.get_gid()]):
+        add_legend_below(ax)
+    else:
+        add_legend(ax, kind.legend)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.report.plots.catalogue import PICTURED, distinct, pictures_of
-from streameval.report.plots.style import PLAIN, Picture
+from streameval.report.plots.style import PLAIN, Hints, Picture
 from streameval.results.reading import Reading
 
 MAX_PANELS = 48
@@ -27,14 +27,13 @@ def draw(
     *,
     member: str | None,
     kind: str | None,
-    feature: int | None,
-    label: str,
+    hints: Hints,
 ) -> Axes | Figure:
     """Do the work of `plot`."""
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
     reading = Reading.of(accumulator, is_forgiving=True)
-    pictures = list(pictures_of(reading.members(), label, feature))
+    pictures = list(pictures_of(reading.members(), hints))
     if not pictures:
         raise InputError(
             f"{accumulator._signature()} has no picture. These have one: {PICTURED}. "

@@ -13,6 +13,7 @@ from streameval.metrics.regression.sample import Sample
 from streameval.report.plots.style import (
     COLOURS,
     GUIDE,
+    Hints,
     Picture,
     add_legend,
     add_series,
@@ -28,16 +29,17 @@ from streameval.report.plots.style import (
 MAX_DOTS = 20_000
 
 
-def sample_pictures(sample: Sample, label: str, feature: int | None) -> Iterator[Picture]:
+def sample_pictures(sample: Sample, hints: Hints) -> Iterator[Picture]:
     """Yield the pictures of the rows, with a series for each output."""
-    rows = sample.result()
+    rows, label, feature = sample.result(), hints.label, hints.feature
     shown = np.flatnonzero(rows.sample_weight)[:MAX_DOTS]  # their order is already random
     truth, predicted = (np.atleast_2d(side[shown].T) for side in (rows.y_true, rows.y_pred))
     names = [joined(label, f"output {n}" * (len(truth) > 1)) for n in range(len(truth))]
     names = names[: len(COLOURS)]
     drawn = int(rows.counts[shown].sum())
     note = joined(
-        f"{drawn:,} of {sample.count:,} rows" * (drawn < sample.count),
+        f"a sample of {drawn:,} of {sample.count:,} rows" * (drawn < sample.count),
+        "dots do not show weights" * (len(np.unique(rows.sample_weight[shown])) > 1),
         cut("first", len(names), len(truth), "outputs"),
     )
     sides: dict[str, Any] = {"names": names, "truth": truth, "predicted": predicted}
@@ -51,8 +53,10 @@ def sample_pictures(sample: Sample, label: str, feature: int | None) -> Iterator
         )
     if rows.X is not None:
         column = feature or 0
-        draw = partial(_along, x=rows.X[shown, column], column=column, **sides)
-        yield Picture("feature", f"Actual and predicted against feature {column}", draw, note=note)
+        name = hints.feature_name(column, width)
+        draw = partial(_along, x=rows.X[shown, column], feature=name, **sides)
+        title = f"Actual and predicted against {name if hints.feature_names else name.lower()}"
+        yield Picture("feature", title, draw, note=note)
 
 
 def _predicted(ax: Axes, names: list[str], truth: Floats, predicted: Floats) -> None:
@@ -70,19 +74,25 @@ def _predicted(ax: Axes, names: list[str], truth: Floats, predicted: Floats) -> 
 
 
 def _residuals(ax: Axes, names: list[str], truth: Floats, predicted: Floats) -> None:
+    is_first = not series_on(ax)
     for name, actual, x in zip(names, truth, predicted, strict=False):
         add_series(ax, x, actual - x, name, **dots(len(x)))
     ax.axhline(0, color=GUIDE, linestyle="--", linewidth=1)
+    if truth.size and is_first:
+        ax.margins(y=0.12)
+        words: dict[str, Any] = {"size": "small", "color": GUIDE, "transform": ax.transAxes}
+        ax.text(0.02, 0.99, "↑ predicted too low", va="top", **words)
+        ax.text(0.02, 0.01, "↓ predicted too high", va="bottom", **words)
     _finish(ax, "Predicted", "Actual − predicted", truth)
 
 
 def _along(
-    ax: Axes, x: Floats, column: int, names: list[str], truth: Floats, predicted: Floats
+    ax: Axes, x: Floats, feature: str, names: list[str], truth: Floats, predicted: Floats
 ) -> None:
     for name, *sides in zip(names, truth, predicted, strict=False):
         for side, y in zip(("actual", "predicted"), sides, strict=True):
             add_series(ax, x, y, joined(name, side) if name else side.title(), **dots(len(x)))
-    _finish(ax, f"Feature {column}", "Target", truth)
+    _finish(ax, feature, "Target", truth)
 
 
 def _finish(ax: Axes, x: str, y: str, truth: Floats) -> None:

@@ -17,24 +17,26 @@ from streameval.inputs.groups import sort_key
 from streameval.inputs.times import EPOCH
 from streameval.report.plots.style import (
     COLOURS,
-    LABEL_LENGTH,
     SIZE,
     Look,
     Picture,
     add_legend_below,
     add_series,
+    bar_styles,
     cut,
     frame,
+    interval_of,
     joined,
+    names_of,
+    room_for_legend,
     say,
 )
 from streameval.results.breakdown import Breakdown, Slice, by_path
-from streameval.results.text import label_text
+from streameval.results.reading import Reading
 
 MAX_INTERVALS = 200
 _MAX_MARKED = 40
 _SIZE = (SIZE[0], 3.4)
-_WITH_LEGEND = (SIZE[0], 4.6)
 
 
 class _Times:
@@ -57,6 +59,29 @@ class _Times:
             ax, self.x, y, label, markevery=marked.tolist(), linewidth=width, markersize=3.5
         )
 
+    def band(self, ax: Axes, found: list[Any], doubts: list[bool], colour: str) -> bool:
+        """Shade the intervals, with dotted bars for those in doubt. Tell whether there is any."""
+        if not any(found):
+            return False
+        ends = np.array([interval or (math.nan, math.nan) for interval in found])
+        low, high = map(self.broken, ends.T)
+        ax.fill_between(self.x, low, high, color=colour, alpha=0.18, linewidth=0)
+        is_doubted = self.broken(doubts) == 1
+        alone = _alone(low)
+        bars = np.append(np.flatnonzero(alone), np.flatnonzero(is_doubted & ~alone))
+        styles = bar_styles(ax, is_doubted[bars].tolist())
+        ax.vlines(self.x[bars], low[bars], high[bars], color=colour, alpha=0.6, **styles)
+        return True
+
+    def whole(self, ax: Axes, values: Sequence[float]) -> None:
+        """Draw all groups together, above their lines, and name the line at its end."""
+        y = self.broken(values)
+        ax.plot(self.x, y, ".-", color="black", lw=2.4, zorder=3, markevery=_alone(y).tolist())
+        for last in np.flatnonzero(np.isfinite(y))[-1:]:
+            beside: dict[str, Any] = {"textcoords": "offset points", "va": "center"}
+            end = self.x[last], y[last]
+            ax.annotate("all\ngroups", end, (5, 0), size="small", weight="bold", **beside)
+
 
 def _alone(y: Floats) -> Any:
     """Find the points that no line or band reaches."""
@@ -78,26 +103,20 @@ def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
     times = _Times(starts, windowed)
     # Past the limit, evenly spaced windows get a bar each, in place of the band.
     step = 1 if len(starts) <= MAX_INTERVALS else math.ceil(4 * len(starts) / MAX_INTERVALS)
-    metrics = [window.metrics[name] for window in windows.slices]
-    has_intervals = False
-    for part in windows.parts[name][: len(COLOURS)]:
-        values = [metric.number(part).value for metric in metrics]
-        part_label = "" if part is None else label_text(part, LABEL_LENGTH)
-        look = times.line(ax, values, joined(label, part_label))
-        found = [None if n % step else m.number(part).interval() for n, m in enumerate(metrics)]
-        if any(found):
-            has_intervals = True
-            ends = np.array([interval or (math.nan, math.nan) for interval in found])
-            low, high = map(times.broken, ends.T)
-            ax.fill_between(times.x, low, high, color=look.color, alpha=0.18, linewidth=0)
-            alone = _alone(low)
-            ax.vlines(times.x[alone], low[alone], high[alone], color=look.color, alpha=0.4)
+    parts, has_intervals = windows.parts[name][: len(COLOURS)], False
+    for part, part_name in zip(parts, names_of(parts), strict=True):
+        numbers = [window.number(name, part) for window in windows.slices]
+        entry = joined(label, "" if part is None else part_name)
+        look = times.line(ax, [number.value for number in numbers], entry)
+        found = [None if n % step else interval_of(number) for n, number in enumerate(numbers)]
+        doubts = [bool(ends and n.doubt) for ends, n in zip(found, numbers, strict=True)]
+        has_intervals |= times.band(ax, found, doubts, look.color)
     title = windows.metrics[name].title()
     _finish(ax, windowed, title + ", with 95% interval" * has_intervals, starts)
 
 
 def group_timeline_pictures(breakdown: Breakdown, label: str) -> Iterator[Picture]:
-    """Draw a line for each of the largest groups, whichever of the two wrappers is outside."""
+    """Draw all rows and each of the largest groups, whichever of the two wrappers is outside."""
     outer, inner = breakdown.split, breakdown.split.children[""]
     windowed, grouped = (outer.source, inner) if breakdown.is_timed else (inner.source, outer)
     groups = dict(grouped.slices())
@@ -109,29 +128,40 @@ def group_timeline_pictures(breakdown: Breakdown, label: str) -> Iterator[Pictur
                 if key in lines:
                     lines[key].append(Slice(start, group.count, by_path(group)))
     else:
-        lines = {key: Breakdown(groups[key]).slices for key in lines}
+        lines = {key: _windows(groups[key]) for key in lines}
+    whole = breakdown.slices if breakdown.is_timed else _windows(inner)
+    named = dict(zip(names_of(lines), lines.values(), strict=True))
+    size = room_for_legend(_SIZE, [joined(label, name) for name in named])
     note = cut("largest", len(lines), len(groups), "groups")
     for name in breakdown.ranked:
         for part in breakdown.parts[name][: len(COLOURS)]:
             title = breakdown.metrics[name].title(part)
             values = {
-                key: {window.key: window.metrics[name].number(part).value for window in windows}
-                for key, windows in lines.items()
+                key: {window.key: window.number(name, part).value for window in windows}
+                for key, windows in (*named.items(), (None, whole))
             }
             draw = partial(_draw_groups, windowed=windowed, lines=values, y=title, label=label)
-            yield Picture("time", f"{title} over time, by group", draw, _WITH_LEGEND, note, name)
+            yield Picture("time", f"{title} over time, by group", draw, size, note, name)
+
+
+def _windows(windowed: Reading) -> list[Slice]:
+    slices = windowed.named("").slices()
+    return [Slice(start, window.count, by_path(window)) for (start, _), window in slices]
 
 
 def _draw_groups(
     ax: Axes,
     windowed: Windowed[Any],
-    lines: dict[Any, dict[dt.datetime, float]],
+    lines: dict[str | None, dict[dt.datetime, float]],
     y: str,
     label: str,
 ) -> None:
-    for key, line in lines.items():
-        name = joined(label, label_text(key, LABEL_LENGTH))
-        _Times(list(line), windowed).line(ax, list(line.values()), name)
+    for name, line in lines.items():
+        times = _Times(list(line), windowed)
+        if name is not None:
+            times.line(ax, list(line.values()), joined(label, name))
+        elif len(lines) > 2:
+            times.whole(ax, list(line.values()))
     _finish(ax, windowed, y, [start for line in lines.values() for start in line])
 
 
