@@ -1,7 +1,10 @@
 """The monitor's throughput, latency, growth, scrapes and concurrent writers."""
 
 import multiprocessing
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -11,8 +14,10 @@ import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 
 import streameval as se
+from benchmarks import monitor_logging
 from benchmarks.harness import duration, report, within
 
+RELEASE = "d908293"
 BATCH = 1000
 START = 1_700_000_000 // 3600 * 3600
 GROUPS = np.array([f"group {number}" for number in range(100)])
@@ -136,8 +141,30 @@ def writers(folder):
     report("Rows lost by four writer processes", lost, "<=", 0, "", "of 160,000, with no error")
 
 
+def against_release(folder):
+    """Both versions run in processes of their own, and take turns."""
+    root = Path(__file__).parent.parent
+    archive = subprocess.check_output(["git", "archive", RELEASE, "streameval"], cwd=root)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, monitor_logging.__file__]
+    with (
+        subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(root)}, **pipes) as ours,
+        subprocess.Popen(command, env=os.environ | {"PYTHONPATH": folder}, **pipes) as released,
+    ):
+
+        def seconds(process, case):
+            print(case, file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        for case in monitor_logging.CASES:
+            taken = [(seconds(ours, case), seconds(released, case)) for _ in range(5)]
+            new, old = np.min(taken, axis=0)
+            within(f"Logging {case}", new, "the first release", old, 1.25)
+
+
 def main():
-    for part in (throughput, latency, growth, scrape, busy_scrape, writers):
+    for part in (throughput, latency, growth, scrape, busy_scrape, writers, against_release):
         with tempfile.TemporaryDirectory() as folder:
             part(folder)
 

@@ -76,6 +76,7 @@ class Settings:
         self.layouts = Layouts(Suite(a=self.kept, b=self.evidence))
         self.prediction_layouts = Layouts(self.predictions)
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
+        self.accepted_labels: dict[tuple[Any, ...], object] = {}  # likewise, with their shape
         self.label_wait = times.as_duration("label_wait", label_wait)
         panes = Windowed(metric, window, every, timezone=timezone, origin=origin)
         self.grid, self.span = panes._grid, panes._span

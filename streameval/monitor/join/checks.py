@@ -28,6 +28,7 @@ from streameval.monitor.settings import Settings
 from streameval.monitor.store.shape import Shape, as_call, check_rows, screened
 
 _TRIALS = 1000  # rows before the accumulator that tries them is emptied
+_REMEMBERED = 256  # sets of labels that have passed, and labels in each
 _MULTICLASS = 3  # a metric that takes this many labels takes any number
 
 
@@ -117,6 +118,18 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
     if len(known) > len(shape.labels):
         check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
     return known[:_MULTICLASS]
+
+
+def check_labels(settings: Settings, shape: Shape, truth: Column) -> None:
+    """Do the same for labels. Calls mostly bring the same few, which are checked once."""
+    distinct = None
+    if Need.TRUE_LABELS in settings.needs and truth.values.ndim == 1 and truth.absent is None:
+        values = (truth.values if len(truth) == 1 else np.unique(truth.values)).tolist()
+        distinct = (truth.values.dtype, *(truth.names[v] if truth.names else v for v in values))
+    if distinct is None or settings.accepted_labels.get(distinct) is not shape:
+        check_half(settings, shape, {"y_true": truth})
+    if distinct and len(distinct) < _REMEMBERED > len(settings.accepted_labels):
+        settings.accepted_labels[distinct] = shape
 
 
 def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:

@@ -21,6 +21,7 @@ from streameval.monitor.join import waiting
 from streameval.monitor.join.checks import (
     check_early_labels,
     check_half,
+    check_labels,
     first_shape,
     with_predictions,
 )
@@ -47,9 +48,7 @@ def add_predictions(store: MonitorStore, predictions: Predictions, backfill: boo
     """Join predictions. Those of a backfill do not move the clock."""
     settings, ledger, ids, earlier = store.settings, store.ledger, predictions.ids, store.shape
     _check_titles(store, predictions.columns)
-    predictions = replace(
-        predictions, columns=at_fixed_width(settings, earlier, predictions.columns)
-    )
+    predictions.columns = at_fixed_width(settings, earlier, predictions.columns)
     shape = earlier or _first_shape(store, predictions.columns)
     shape = with_predictions(settings, shape, predictions.columns, predictions.group_form)
     moments = np.full(len(ids), store.now) if predictions.times is None else predictions.times
@@ -106,7 +105,7 @@ def add_labels(store: MonitorStore, ids: Ids, truth: Column, replacing: bool) ->
         check_early_labels(store.settings, truth)
         halves = _early_records(store, truth)
     else:
-        check_half(store.settings, shape, {"y_true": truth})
+        check_labels(store.settings, shape, truth)
         halves = records.label_records(store.names, truth)
     waiting.expire(store, size)
     if replacing:
@@ -176,7 +175,7 @@ def _refused(
         columns = store.columns(rows[some])
         form = check_rows(store.settings, columns, store.form).form
         if labels_waited:  # fewer labels may have been known when they came
-            check_half(store.settings, store.shape, {"y_true": columns["y_true"]})
+            check_labels(store.settings, store.shape, columns["y_true"])
         notes.append({key: note for key, note in form.items() if is_note(key)})
 
     refused = dict(refused_rows(np.arange(len(rows)), check))

@@ -56,6 +56,9 @@ def _sort_out(
     store: MonitorStore, side: Side, ids: Ids, halves: Floats, other_width: int, found: Found
 ) -> Arrivals:
     size, width = halves.shape
+    if found.states == bytes([WAITING]) * size and len(set(ids)) == size:
+        paired = Met(found.rows, found.positions, unsealed_rows(found.halves, other_width))
+        return Arrivals(_NONE, paired, Met(_NONE, _NONE, halves[:0]))
     rows, positions, states = found.rows, found.positions, np.frombuffer(found.states, np.uint8)
     if (is_forgotten := states == FORGOTTEN).any():
         store.tables.delete_rows(positions[is_forgotten])

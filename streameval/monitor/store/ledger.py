@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from streameval.arrays import Ints
 from streameval.inputs.times import DAY
-from streameval.monitor.store.seals import decoding
+from streameval.monitor.store.seals import damage
 from streameval.monitor.store.tables import LOWEST, Tables
 
 _LEAP = 365 * DAY
@@ -64,12 +64,15 @@ class Ledger:
     @staticmethod
     def read(tables: Tables) -> "Ledger":
         """Load the ledger."""
-        with decoding("counts"):
+        try:
             return Ledger(**tables.document("ledger"))
+        except TypeError:
+            raise damage("counts", "they are missing") from None
 
     def write(self, tables: Tables) -> None:
         """Store the ledger."""
-        tables.put_document("ledger", vars(self))
+        changed = {name: value for name, value in vars(self).items() if value != _BLANK[name]}
+        tables.put_document("ledger", changed)
 
     def tick(self, wall: int, label_wait: int, moments: Ints | None = None) -> None:
         """Move the clock to this wall time, and to the newest of these predictions' times."""
@@ -110,3 +113,6 @@ class Ledger:
         self.pending -= predictions
         self.defaulted += defaulted
         self.expired += predictions - defaulted
+
+
+_BLANK = vars(Ledger())

@@ -36,6 +36,8 @@ def key_codes(names: Names, keys: Sequence[Key], pane: int) -> list[int]:
 
 
 def _coded(names: Names, keys: Keys, pane: int) -> Ints:
+    if len(keys.choices) == 1:
+        return np.array(key_codes(names, keys.choices, pane))[keys.codes]
     used = np.bincount(keys.codes).nonzero()[0].tolist()
     codes = np.zeros(len(keys.choices), np.int64)
     codes[used] = key_codes(names, [keys.choices[place] for place in used], pane)
@@ -134,8 +136,8 @@ def by_pane(records: Floats) -> dict[int, Floats]:
 
 def cells(records: Floats) -> list[tuple[int, int, int]]:
     """Return (pane, group code, rows) for each pair that occurs, in order."""
-    if len(records) == 1:
-        return [(int(records[0, PANE]), int(records[0, GROUP]), 1)]
+    if len(records) == 1 or (records[:, :WEIGHT] == records[0, :WEIGHT]).all():
+        return [(int(records[0, PANE]), int(records[0, GROUP]), len(records))]
     pane_places, pane_choices = factorize(records[:, PANE].astype(np.int64))
     group_places, codes = factorize(records[:, GROUP].astype(np.int64))
     pairs, counts = np.unique(pane_places * len(codes) + group_places, return_counts=True)

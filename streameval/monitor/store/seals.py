@@ -63,8 +63,10 @@ def sealed_rows(records: Floats) -> bytes:
 
 def unsealed_rows(data: bytes | Floats, width: int) -> Floats:
     """Invert `sealed_rows` for rows of this width, or raise FormatError."""
-    with decoding("waiting rows"):
+    try:
         table = np.frombuffer(data, "<f8").reshape(-1, width + 1)
+    except ValueError:
+        raise damage("waiting rows", "one has another length") from None
     if (row_sums(table[:, :-1]) != table.view("<u8")[:, -1]).any():
         raise damage("waiting rows")
     return table[:, :-1]

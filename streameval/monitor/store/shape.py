@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -84,7 +84,7 @@ def as_call(row: dict[str, Any]) -> dict[str, Any]:
 
 def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
     """Return the rows that count, leaving the columns as they are."""
-    own = {name: replace(each) for name, each in columns.items()}
+    own = {name: each[:] for name, each in columns.items()}
     return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
 
 

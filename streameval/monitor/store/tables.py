@@ -14,7 +14,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from streameval.arrays import Ints
-from streameval.monitor.store.seals import decoding, sealed, unsealed
+from streameval.monitor.store.seals import damage, sealed, unsealed
 
 LOWEST, HIGHEST = ALL_PANES = (-(2**62), 2**62)
 
@@ -377,5 +377,7 @@ def _after(prefix: str) -> str:
 
 
 def _parsed(name: str, text: bytes) -> Any:
-    with decoding(f"document {name!r}"):
-        return json.loads(text)
+    try:
+        return json.loads(text.decode())
+    except ValueError as error:
+        raise damage(f"document {name!r}", error) from None

@@ -1,0 +1,76 @@
+"""The CPU time of logging, in whichever streameval is on the path: a case for each line read."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import streameval as se
+
+START = 1_700_000_000 // 3600 * 3600
+GROUPS = np.array([f"group {number}" for number in range(100)])
+
+
+def calls(count, size, is_regression=False, groups=0, seconds_each=10, labelled=True):
+    random = np.random.default_rng(0)
+    for number in range(count):
+        ids, truth = list(range(number * size, (number + 1) * size)), random.integers(0, 2, size)
+        score = (truth * 0.3 + random.random(size) * 0.7).astype(np.float32)
+        named = {"y_pred": score} if is_regression else {"y_pred": score >= 0.5, "y_score": score}
+        named["time"] = np.full(size, START + number * seconds_each)
+        if groups:
+            named["group"] = random.choice(GROUPS[:groups], size)
+        if size == 1:
+            ids, truth, named = ids[0], truth.item(), {k: v.item() for k, v in named.items()}
+        yield ids, named, truth if labelled else None
+
+
+CASES = {
+    "batches": {"count": 60, "size": 1000},
+    "batches in 100 groups": {"count": 60, "size": 1000, "groups": 100},
+    "batches of a regression": {"count": 60, "size": 1000, "is_regression": True},
+    "a pane a batch, in 100 groups": {
+        "count": 30,
+        "size": 1000,
+        "groups": 100,
+        "seconds_each": 3600,
+    },
+    "predictions alone, in batches": {"count": 110, "size": 1000, "labelled": False},
+    "single predictions": {
+        "count": 1000,
+        "size": 1,
+        "groups": 3,
+        "seconds_each": 0.1,
+        "labelled": False,
+    },
+    "single pairs": {"count": 400, "size": 1, "groups": 3, "seconds_each": 0.1},
+    "single pairs of a regression": {
+        "count": 400,
+        "size": 1,
+        "is_regression": True,
+        "seconds_each": 0.1,
+    },
+}
+
+
+def seconds(case):
+    rows = list(calls(**case))
+    is_regression = case.get("is_regression")
+    metric = se.Suite([se.MAE(), se.RMSE()] if is_regression else [se.F1(), se.ROCAUC()])
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        se.Monitor(Path(folder, "store"), metric, "1h", "5m", label_wait="3h") as monitor,
+    ):
+        start = time.process_time()
+        for ids, named, truth in rows:
+            monitor.log_predictions(ids, **named)
+            if truth is not None:
+                monitor.log_labels(ids, truth)
+        return time.process_time() - start
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(seconds(CASES[line.strip()]), flush=True)
