@@ -18,10 +18,12 @@ from streameval.inputs.column import MAX_EXACT_FLOAT, Column
 from streameval.inputs.containers import library_of, open_source
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Keys, group_keys, split_keys
+from streameval.inputs.models import spread
 from streameval.inputs.needs import argument_of
 from streameval.inputs.scores import ScoreMeaning
 from streameval.inputs.screening import missing_values
 from streameval.inputs.sequences import open_with_tags
+from streameval.inputs.units import unit_hashes
 from streameval.messages import at_row, keyword, remedy, subject
 from streameval.monitor.settings import Settings
 
@@ -42,7 +44,7 @@ class Predictions:
     columns: Columns
     times: Ints | None  # None for now, by the store's clock
     groups: Keys | None
-    group_form: Form
+    key_form: Form  # of the groups and the units
 
 
 def now() -> int:
@@ -139,8 +141,11 @@ def read_predictions(
 ) -> Predictions | None:
     """Read the arguments of `log_predictions`, or return None if there are no rows."""
     texts, is_single = read_ids(ids)
+    if models := settings.metric._layout.models:
+        given = spread(given, models)
     selected = select_arguments({"y_true": 0, **given}, settings.taken_needs)
     del selected["y_true"]
+    unit = selected.pop("unit", None)
     columns = {}
     for name, value in selected.items():
         if value is None and not (is_single and settings.metric._options.missing == "skip"):
@@ -158,11 +163,16 @@ def read_predictions(
         groups = Keys(np.zeros(len(texts), np.int64), [group])
         form |= {"group": "strings", "group_width": "a single key"}
     elif group is not None:
-        parts = split_keys("group", group, is_single, form).items()
-        keys = {name: read_column(name, part, len(texts), is_single) for name, part in parts}
-        groups = group_keys(Batch(keys, form))
+        groups = group_keys(_keys("group", group, len(texts), is_single, form))
+    if unit is not None:  # nothing reads a unit but for its hash, which a float holds
+        columns["unit"] = Column(unit_hashes(_keys("unit", unit, len(texts), is_single, form)))
     moments = None if moment is None else _read_times(moment, len(texts), is_single, settings)
     return Predictions(texts, columns, moments, groups, form)
+
+
+def _keys(argument: str, value: Any, size: int, is_single: bool, form: Form) -> Batch:
+    parts = split_keys(argument, value, is_single, form).items()
+    return Batch({name: read_column(name, part, size, is_single) for name, part in parts}, form)
 
 
 def _read_times(moment: Any, size: int, is_single: bool, settings: Settings) -> Ints:

@@ -47,7 +47,8 @@ class Monitor:
     path : str or path
         The store, on a local disk.
     metric : Accumulator
-        A metric, a suite, or a `GroupBy` of either. Only its configuration is taken.
+        A metric or a suite, which may be in a `ByUnit`, a `Compare` and a `GroupBy`.
+        Only its configuration is taken.
     window, every : str or timedelta
         As for `Windowed`. A new store has tumbling windows of "1h" unless they are given.
     timezone, origin
@@ -133,6 +134,7 @@ class Monitor:
         sample_weight: Any = None,
         time: Any = None,
         group: Any = None,
+        unit: Any = None,
         backfill: bool = False,
     ) -> dict[str, int]:
         """Store one prediction or a batch. On return they are in the store.
@@ -152,7 +154,7 @@ class Monitor:
         InputError, StoreError
             If any row is bad, or the store is locked or full. No row is then taken.
         """
-        given = {"y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
+        given = {"y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight, "unit": unit}
         backfill = parameters.flag("backfill", backfill)
 
         def read(settings: Settings) -> Callable[[MonitorStore], Joined] | None:

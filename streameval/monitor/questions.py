@@ -65,7 +65,8 @@ class Question(NamedTuple):
     def result(self, rows: WindowRows) -> Any:
         """Return the result of a window or a segment."""
         is_enough = rows.has(self.min_rows, self.min_coverage)
-        return self.store.settings.result(rows.states, rows.lacking, is_enough)
+        states = rows.states if is_enough else rows.states.layout.empty()
+        return self.store.settings.reader.result(states, rows.lacking)
 
     def by_group(self, parts: dict[Key, WindowRows]) -> dict[Key, Any]:
         """Return what a `GroupBy` would."""

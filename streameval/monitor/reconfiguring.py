@@ -4,12 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 from streameval.errors import InputError
-from streameval.inputs.form import check_agreement, without_notes
+from streameval.inputs.form import check_agreement
 from streameval.inputs.needs import PREDICTION, Need
 from streameval.messages import message_of
 from streameval.monitor.alerts import checker
 from streameval.monitor.join import waiting
-from streameval.monitor.join.checks import check_default, check_half, check_label_set, probed
+from streameval.monitor.join.checks import (
+    check_default,
+    check_half,
+    check_label_set,
+    form_of,
+    probed,
+)
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import defaults, panes
 from streameval.monitor.store.access import put_settings
@@ -49,8 +55,8 @@ def reconfigure(store: MonitorStore, changes: dict[str, Any]) -> None:
 def _check_options(old: Settings, new: Settings) -> None:
     if old.metric._options != new.metric._options:
         raise InputError("the new metrics must have the same missing= and ignore_label=")
-    if old.models != new.models:
-        raise InputError("the new metrics must be of the same models")
+    if old.models != new.models or Need.UNIT in old.needs ^ new.needs:
+        raise InputError("a store's rows cannot gain or lose a Compare's models, or units")
 
 
 def _refit(store: MonitorStore, old: Settings, shape: Shape) -> None:
@@ -58,7 +64,7 @@ def _refit(store: MonitorStore, old: Settings, shape: Shape) -> None:
     new, ledger = store.settings, store.ledger
     _check_meaning(old, new, shape)
     try:
-        form = without_notes(probed(new, [shape.example])._snapshot().form)
+        form = form_of(probed(new, [shape.example]))
         check_agreement(shape.form, form)
         shape = store.shape = replace(shape, form=shape.form | form)
         if shape.labels:

@@ -15,17 +15,16 @@ from streameval.compose.suite import Suite
 from streameval.compose.windowed import MAX_PANES_A_WINDOW, Windowed
 from streameval.compose.wrapper import refuse_window, template_of
 from streameval.configuration import describe, difference, rebuild, without_defaults
-from streameval.errors import InputError, StreamEvalError, warning_once
+from streameval.errors import InputError, StreamEvalError
 from streameval.inputs import parameters, times
 from streameval.inputs.column import Column
+from streameval.inputs.models import by_model
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword, remedy
-from streameval.metrics.with_interval import keeping_interval
-from streameval.monitor.kept import evidence_for, predictions_for
-from streameval.monitor.layouts import Layouts, Specs
+from streameval.monitor.layouts import Layouts
+from streameval.monitor.members import Members
 from streameval.results.reading import Reading
-from streameval.states.bundle import Bundle
 
 DEFAULT_RETAIN = 1000
 _REMEMBERED = 20  # superseded settings with which a worker may still start
@@ -38,10 +37,12 @@ class Settings:
     ----------
     given, metric : Accumulator
         What the user gave, and that without its `GroupBy`.
-    members, kept
-        Each metric by name, as it keeps what its interval needs, and all of them as one.
-    evidence, predictions : Accumulator
-        What else is kept of the labelled rows, and what of each model's predictions.
+    models
+        Those of a `Compare`, or else None alone.
+    reader : Members
+        It gives results. `kept`, `evidence` and `predictions` are its own.
+    members : dict
+        Each metric in `kept`, by name.
     layouts, prediction_layouts : Layouts
         How panes hold all that.
     grid, every
@@ -68,11 +69,10 @@ class Settings:
         self.metric: Accumulator[Any] = given.metric if isinstance(given, GroupBy) else given
         self.needs = self.taken_needs = self.metric._layout.needs
         self._check_metric()
-        self.models: Sequence[str | None] = [None]
-        self._plain = {each.name: each.source for each in Reading(self.metric, []).metrics()}
-        self.members = {name: keeping_interval(each) for name, each in self._plain.items()}
-        self.kept = Suite(self.members)
-        self.evidence, self.predictions = evidence_for(self.members), predictions_for(self.members)
+        self.models: Sequence[str | None] = self.metric._layout.models or [None]
+        self.reader = kept = Members(self.metric)
+        self.kept, self.evidence, self.predictions = kept.kept, kept.evidence, kept.predictions
+        self.members = {each.name: each.source for each in Reading(self.kept, []).metrics()}
         self.layouts = Layouts(Suite(a=self.kept, b=self.evidence))
         self.prediction_layouts = Layouts(self.predictions)
         self.trial, self.trials = self.kept.fresh(), itertools.count(1)  # for checking rows only
@@ -116,29 +116,7 @@ class Settings:
 
     def columns_of(self, model: str | None, columns: dict[str, Column]) -> dict[str, Column]:
         """Return the columns as they would be if this were the only model."""
-        return columns
-
-    def readings(self, states: Bundle, lacking: Specs) -> dict[str, Reading]:
-        """Read each metric by name. One whose states lack rows has no interval, or no rows."""
-        found = Reading(self.kept, [states], is_forgiving=True).children
-        for name, member in self.members.items() if lacking else ():
-            if not _is_whole(member, lacking):
-                plain = self._plain[name]
-                own = states if _is_whole(plain, lacking) else plain._layout.empty()
-                found[name] = Reading(plain, [own], True, name)
-        return found
-
-    def result(self, states: Bundle, lacking: Specs = frozenset(), is_enough: bool = True) -> Any:
-        """Return the metric's result, with NaN for any member whose states lack rows."""
-        if not is_enough:
-            return self.metric._compute(self.metric._layout.empty())
-        if _is_whole(self.metric, lacking):
-            return self.metric._compute(states)
-
-        def read(metric: Accumulator[Any], own: Bundle) -> Any:
-            return metric._compute(own) if _is_whole(metric, lacking) else math.nan
-
-        return warning_once(lambda: self.metric._gather(states, read))
+        return by_model(columns)[self.models.index(model)]
 
     def windowed(self, inner: Accumulator[Any]) -> Windowed[Any]:
         """Return an empty accumulator with this monitor's windows."""
@@ -217,10 +195,6 @@ class Settings:
         settings.superseded = saved.get("superseded", [])
         settings.taken_needs |= set(map(Need, saved.get("needs", ())))
         return settings
-
-
-def _is_whole(metric: Accumulator[Any], lacking: Specs) -> bool:
-    return not lacking or lacking.isdisjoint(metric._layout.specs)
 
 
 def _as_default(label: Any) -> Any:

@@ -82,18 +82,19 @@ def test_another_users_reader_does_not_lock_the_owner_out(tmp_path):
         with as_user(60001), se.Monitor(path, se.MAE()) as owner:
             owner.log_predictions(1, 1)
         with as_user(60002):
-            assert counts(reader := se.Monitor(path, read_only=True)) == {"pending": 1}
+            reader = se.Monitor(path, read_only=True)
+            assert counts(reader) == {"pending": 1}
         assert [file.name for file in Path(folder).iterdir()] == ["store.db"]
         with as_user(60001):
             owner.log_labels(1, 3)
         with as_user(60002):
             assert reader.result() == 2
         owner.close()
-        with as_user(60002), pytest.raises(se.StoreError, match="try again"):  # noqa: PT012
-            with reader._reading():
-                os.seteuid(0)
-                owner.log_predictions(2, 1)
-                owner.close()
+        refused = pytest.raises(se.StoreError, match="try again")
+        with as_user(60002), refused, reader._reading():
+            os.seteuid(0)
+            owner.log_predictions(2, 1)
+            owner.close()
 
 
 def test_an_old_sqlite_is_refused_before_anything_is_made(path, monkeypatch):
@@ -124,9 +125,9 @@ def test_a_reader_of_schema_1_changes_nothing_and_follows_the_migration(old):
 
 
 def test_a_migration_that_fails_leaves_schema_1(old):
-    with mock.patch.object(migration, "_move_alerts", side_effect=KeyboardInterrupt):
-        with pytest.raises(KeyboardInterrupt):
-            se.Monitor(old)
+    interrupted = mock.patch.object(migration, "_move_alerts", side_effect=KeyboardInterrupt)
+    with interrupted, pytest.raises(KeyboardInterrupt):
+        se.Monitor(old)
     assert sql(old, "PRAGMA user_version") == [(1,)]
     assert counts(se.Monitor(old))["pending"] == 50
     assert sql(old, "PRAGMA user_version") == [(2,)]

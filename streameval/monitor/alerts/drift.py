@@ -150,7 +150,7 @@ def keep_losses(store: MonitorStore, rows: Floats) -> None:
     ledger = store.ledger
     if ledger.losses is None or not len(rows) or not store.shape:
         return
-    columns = store.columns(rows)
+    columns = store.settings.columns_of(store.settings.models[0], store.columns(rows))
     batch = screened(store.settings, columns, store.form)
     if batch.size:
         ledger.losses += batch.size

@@ -19,6 +19,7 @@ from streameval.inputs.batch import Batch, raw_numbers, width_of
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column, Label
 from streameval.inputs.form import Form, check_agreement, without_notes
 from streameval.inputs.mappings import with_own_keys
+from streameval.inputs.models import by_model, gathered
 from streameval.inputs.needs import Need
 from streameval.inputs.screening import missing_values
 from streameval.messages import keyword, message_of, remedy, subject
@@ -36,15 +37,27 @@ def probed(settings: Settings, rows: Iterable[dict[str, Any]]) -> Accumulator[An
     """Return the metric with these whole rows."""
     probe = settings.metric.fresh()
     for row in rows:
-        probe.update(**as_call(_without_unread(settings, row)))
+        probe.update(**_as_arguments(settings, as_call(row)))
     return probe
 
 
-def _without_unread(settings: Settings, row: dict[str, Any]) -> dict[str, Any]:
+def form_of(probe: Accumulator[Any]) -> Form:
+    """Return what a probe's rows settle. Its units were hashes, and say nothing of the real."""
+    form = without_notes(probe._snapshot().form)
+    return {aspect: value for aspect, value in form.items() if not aspect.startswith("unit")}
+
+
+def _as_arguments(settings: Settings, row: dict[str, Any]) -> dict[str, Any]:
     """Rows keep their scores when the last metric that read them is dropped."""
-    if Need.SCORES in settings.needs or not any(name.startswith("y_pred") for name in row):
-        return row
-    return {name: value for name, value in row.items() if not name.startswith("y_score")}
+    given = gathered(row, models) if (models := settings.metric._layout.models) else row
+    if Need.SCORES in settings.needs or "y_pred" not in given:
+        return given
+    return {name: value for name, value in given.items() if name != "y_score"}
+
+
+def _predicted_labels(columns: Iterable[str]) -> list[str]:
+    """Name each model's column of y_pred."""
+    return [name for name in columns if name.startswith("y_pred")]
 
 
 def first_shape(settings: Settings, columns: Columns) -> Shape:
@@ -63,7 +76,7 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
                 value if column.keys is None else dict(zip(column.keys, value, strict=True))
             )
     errors = []
-    for truth in _possible_truths(settings, example):
+    for truth in _possible_truths(settings, by_model(example)[0]):
         row = {**example, "y_true": np.asarray(truth).tolist()}
         try:
             probe = probed(settings, [row])
@@ -71,12 +84,12 @@ def first_shape(settings: Settings, columns: Columns) -> Shape:
             errors.append(error)
             continue
         if probe.count:
-            return Shape(row, without_notes(probe._snapshot().form), [])
+            return Shape(row, form_of(probe), [])
     raise errors[0]
 
 
 def _possible_truths(settings: Settings, example: dict[str, Any]) -> Iterator[Any]:
-    prediction = next(iter(example.values()))
+    prediction = next((value for name, value in example.items() if name != "unit"), 0)
     meanings = settings.meanings(Need.TRUE_LABELS)
     if Need.TRUE_VALUES in settings.needs or any(meaning.multilabel for meaning in meanings):
         ones = np.ones(len(prediction) if isinstance(prediction, dict) else np.shape(prediction))
@@ -102,9 +115,16 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
         return shape.labels
     others = {n: repeated(column, size) for n, column in shape.columns.items() if n not in columns}
     batch = check_rows(settings, others | columns, shape.form)
-    name = "y_true" if is_truth else "y_pred"
-    if not batch.size or not _has_labels(settings, name, batch):
-        return shape.labels
+    known = shape.labels
+    for name in ["y_true"] if is_truth else _predicted_labels(columns):
+        if batch.size and _has_labels(settings, name, batch):
+            known = _with_labels(settings, shape, known, batch, name)
+    return known
+
+
+def _with_labels(
+    settings: Settings, shape: Shape, earlier: list[Label], batch: Batch, name: str
+) -> list[Label]:
     found = labels.labels(batch, name)
     codes = set(found.codes.tolist())
     if max(map(abs, codes)) >= MAX_EXACT_FLOAT:
@@ -112,10 +132,10 @@ def check_half(settings: Settings, shape: Shape, columns: Columns) -> list[Label
         batch.refuse(
             name, large, "a monitor keeps integer labels below 2**53" + remedy("use strings")
         )
-    if len(shape.labels) >= _MULTICLASS or Need.PREDICTED_LABELS not in settings.needs:
-        return shape.labels
-    known = sorted({*shape.labels, *(found.names[c] if found.names else c for c in codes)})
-    if len(known) > len(shape.labels):
+    if len(earlier) >= _MULTICLASS or Need.PREDICTED_LABELS not in settings.needs:
+        return earlier
+    known = sorted({*earlier, *(found.names[c] if found.names else c for c in codes)})
+    if len(known) > len(earlier):
         check_label_set(settings, shape, name, known[: _MULTICLASS + 1])
     return known[:_MULTICLASS]
 
@@ -141,21 +161,17 @@ def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
     if all(_is_safe_mapping(settings, name, column) for name, column in columns.items()):
         return True
     row = {name: _as_given(column) for name, column in next(with_own_keys(columns)).items()}
-    label = row.get("y_pred")
-    if (
-        Need.PREDICTED_LABELS in settings.needs
-        and type(label) is not dict
-        and label not in shape.labels
-    ):
-        is_small = isinstance(label, str) or abs(label or 0) < MAX_EXACT_FLOAT
-        if len(shape.labels) < _MULTICLASS or not is_small:
-            return False
+    for name in _predicted_labels(row) if Need.PREDICTED_LABELS in settings.needs else ():
+        if type(label := row[name]) is not dict and label not in shape.labels:
+            is_small = isinstance(label, str) or abs(label or 0) < MAX_EXACT_FLOAT
+            if len(shape.labels) < _MULTICLASS or not is_small:
+                return False
     if next(settings.trials) % _TRIALS == 0:
         settings.trial.reset()
     try:
         truth = shape.example["y_true"]
         settings.trial.update(
-            [truth] if type(truth) is list else truth, **_without_unread(settings, row)
+            [truth] if type(truth) is list else truth, **_as_arguments(settings, row)
         )
     except InputError:
         return False
@@ -193,8 +209,8 @@ def _check_like(name: str, column: Column, example: Column) -> None:
 
 def check_label_set(settings: Settings, shape: Shape, name: str, known: list[Label]) -> None:
     """A binary metric objects to a third label only in `result()`, which would be too late."""
-    has_labels = not isinstance(shape.example.get("y_pred", []), list | dict)
-    names = ["y_true", "y_pred"] if has_labels else ["y_true"]
+    predicted = _predicted_labels(shape.example)
+    names = ["y_true", *(n for n in predicted if not isinstance(shape.example[n], list | dict))]
     try:
         with warnings.catch_warnings(action="ignore", category=MetricWarning):
             rows = (shape.example | dict.fromkeys(names, label) for label in known)
@@ -203,16 +219,16 @@ def check_label_set(settings: Settings, shape: Shape, name: str, known: list[Lab
         raise refusal(name, f"would make the labels {known}: " + message_of(error)) from None
 
 
-def with_predictions(settings: Settings, shape: Shape, columns: Columns, group_form: Form) -> Shape:
+def with_predictions(settings: Settings, shape: Shape, columns: Columns, key_form: Form) -> Shape:
     """Check predictions, and return the shape with what they add to it.
 
     Labels add nothing, so a wrong one cannot make the monitor refuse right ones.
     """
     known = check_half(settings, shape, columns)
-    check_agreement(shape.form, group_form)
-    if known == shape.labels and group_form.keys() <= shape.form.keys():
+    check_agreement(shape.form, key_form)
+    if known == shape.labels and key_form.keys() <= shape.form.keys():
         return shape
-    return dataclasses.replace(shape, form=shape.form | group_form, labels=known)
+    return dataclasses.replace(shape, form=shape.form | key_form, labels=known)
 
 
 def check_early_labels(settings: Settings, truth: Column) -> None:

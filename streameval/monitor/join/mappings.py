@@ -15,6 +15,7 @@ from streameval.inputs.batch import Batch, width_of
 from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.labels import Labels, one_hot_positions
 from streameval.inputs.mappings import with_integer_keys
+from streameval.inputs.models import by_model
 from streameval.inputs.needs import Need, argument_of
 from streameval.inputs.scores import Classes, ScoreMeaning, are_binary, check_keys
 from streameval.inputs.screening import missing_values
@@ -41,7 +42,7 @@ def at_fixed_width(settings: Settings, shape: Shape | None, columns: Columns) ->
         like = shape.columns.get(name) if shape else None
         is_alike = scores.keys == (like.keys if like else None) and scores.places is None
         if argument_of(name).has_classes and not is_alike:
-            is_alone = not {"y_pred", "y_score"} <= columns.keys()
+            is_alone = not {"y_pred", "y_score"} <= by_model(columns)[0].keys()
             fitted[name] = _Fitting(settings, name, is_alone).fit(scores, like)
     return fitted
 
@@ -52,7 +53,7 @@ class _Fitting:
     def __init__(self, settings: Settings, name: str, is_alone: bool) -> None:
         self._name, self._named = name, named_labels(settings)
         needs = {"y_pred": Need.PREDICTED_LABELS, "y_score": Need.SCORES}
-        wanted = needs.values() if is_alone else [needs[name]]
+        wanted = needs.values() if is_alone else [needs[name.partition(":")[0]]]
         self._meanings = [meaning for need in wanted for meaning in settings.meanings(need)]
         self._picks_best = Need.PREDICTED_LABELS in settings.needs.intersection(wanted)
         positives = {1 if m.pos_label is None else m.pos_label for m in self._meanings}

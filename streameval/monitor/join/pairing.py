@@ -50,7 +50,7 @@ def add_predictions(store: MonitorStore, predictions: Predictions, backfill: boo
     _check_titles(store, predictions.columns)
     predictions.columns = at_fixed_width(settings, earlier, predictions.columns)
     shape = earlier or _first_shape(store, predictions.columns)
-    shape = with_predictions(settings, shape, predictions.columns, predictions.group_form)
+    shape = with_predictions(settings, shape, predictions.columns, predictions.key_form)
     moments = np.full(len(ids), store.now) if predictions.times is None else predictions.times
     skipped = ledger.skipped
     if not backfill:

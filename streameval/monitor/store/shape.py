@@ -14,6 +14,7 @@ from streameval.inputs.batch import Batch, width_of
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.screening import screen
+from streameval.inputs.units import unit_hashes
 from streameval.monitor.arguments import Columns, read_column
 from streameval.monitor.settings import Settings
 from streameval.monitor.store.seals import decoding
@@ -83,9 +84,12 @@ def as_call(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def screened(settings: Settings, columns: Columns, form: Form) -> Batch:
-    """Return the rows that count, leaving the columns as they are."""
+    """Return the rows that count, leaving the columns as they are. Units are hashed already."""
     own = {name: each[:] for name, each in columns.items()}
-    return screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
+    batch = screen(Batch(own, dict(form)), settings.metric._options, settings.needs)
+    if "unit" in own:
+        batch.common[unit_hashes.__wrapped__,] = batch.columns["unit"].values.astype(np.int64)  # type: ignore[attr-defined]
+    return batch
 
 
 def check_rows(settings: Settings, columns: Columns, form: Form) -> Batch:

@@ -69,6 +69,8 @@ class SQLiteTables(Tables):
         return self._connection.executemany(statement, rows).rowcount
 
     def _among(self, values: Sequence[str] | Sequence[int]) -> tuple[str, Any]:
+        if len(values) == 1:
+            return "= ?", values[0]
         return "IN (SELECT value FROM json_each(?))", json.dumps(values)
 
     def _as_json(self, ids: Ids) -> str:

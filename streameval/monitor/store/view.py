@@ -283,7 +283,7 @@ class MonitorStore:
 
     def metrics(self, rows: WindowRows) -> dict[str, Reading]:
         """Return each of the monitor's metrics over these rows, by name."""
-        return self.settings.readings(rows.states, rows.lacking)
+        return self.settings.reader.readings(rows.states, rows.lacking)
 
     def _rows(
         self, bounds: tuple[dt.datetime, dt.datetime], counts: Counts, held: Held
