@@ -1,6 +1,7 @@
 """How often WithInterval covers the population's value, and how close the quantiles come."""
 
 import argparse
+import warnings
 
 import numpy as np
 from scipy.special import expit
@@ -88,6 +89,7 @@ def quantile_errors(n=2_000_000):
 
 
 def main(trials=2_000):
+    warnings.filterwarnings("ignore", ".* cannot be trusted")
     quantile_errors()
     for scenario, (draw, metrics) in SCENARIOS.items():
         found = coverage(draw, metrics, trials)

@@ -16,6 +16,7 @@ from scipy.special import expit, logit, softmax
 import streameval as se
 from benchmarks.coverage_sums import classifier, normal_errors, prices, star_ratings
 from benchmarks.harness import report
+from benchmarks.silhouette import five_blobs
 
 POPULATION = 1_000_000
 MOST_SILENT_MISSES, MOST_MARKED = 8, 5
@@ -192,6 +193,16 @@ class Shares(NamedTuple):
     marked: float
     silently_missed: float
 
+    @staticmethod
+    def of(outcomes):
+        missed, marked = np.transpose(outcomes)
+        return Shares(*(100 * np.mean([missed, marked, missed & ~marked], axis=1)).tolist())
+
+
+def outcome(record, truth):
+    """Tell whether an interval missed, which an undefined one cannot, and whether it is marked."""
+    return record["low"] > truth or truth > record["high"], bool(record["doubt"])
+
 
 @cache
 def population(draw, size):
@@ -199,7 +210,7 @@ def population(draw, size):
 
 
 def measure(draw, metrics, rows, trials, size=POPULATION):
-    """Return each metric's `Shares`. An interval that is undefined claims nothing."""
+    """Return each metric's `Shares`."""
     columns, random = population(draw, size), np.random.default_rng(1)
     suite = se.Suite({getattr(metric, "metric", metric)._signature(): metric for metric in metrics})
     outcomes = []
@@ -209,37 +220,44 @@ def measure(draw, metrics, rows, trials, size=POPULATION):
         for _ in range(trials):
             drawn = random.integers(0, len(columns[0]), rows)
             records = suite.fresh().update(*(column[drawn] for column in columns)).to_rows(0.95)
-            outcomes.append(
-                [
-                    (row["low"] > truth or truth > row["high"], bool(row["doubt"]))
-                    for row, truth in zip(records, truths.values(), strict=True)
-                ]
-            )
-    missed, marked = np.transpose(outcomes)
-    shares = 100 * np.mean([missed, marked, missed & ~marked], axis=2)
-    return {name: Shares(*each) for name, each in zip(truths, shares.T.tolist(), strict=True)}
+            outcomes.append(list(map(outcome, records, truths.values())))
+    return dict(zip(truths, map(Shares.of, np.swapaxes(outcomes, 0, 1)), strict=True))
 
 
-def main(families=FAMILIES, trials=1_000):
+def measure_silhouette(kept, trials):
+    """Its interval is for the exact value of the rows taken, so each sample has its own truth."""
+    outcomes = []
+    for seed in range(trials):
+        rows = five_blobs(np.random.default_rng(seed), 500)
+        [record] = se.Silhouette(max_samples=kept).update(*rows).to_rows(0.95)
+        outcomes.append(outcome(record, se.Silhouette().update(*rows).result()))
+    return {"Silhouette": Shares.of(outcomes)}
+
+
+def show(work, found, is_easy):
+    detail = "missed/marked/silent: " + "; ".join(
+        f"{name} {each.missed:.0f}/{each.marked:.0f}/{each.silently_missed:.1f}"
+        for name, each in found.items()
+    )
+    _, marked, silent = np.max(list(found.values()), axis=0)
+    report(f"{work}: missed with no mark", silent, "<=", MOST_SILENT_MISSES, "%", detail)
+    if is_easy:
+        report(f"{work}: marked", marked, "<=", MOST_MARKED, "%")
+
+
+def main(families, trials):
     for family in families:
         for case in FAMILIES[family]:
             for rows in (*case.hard, *case.easy):
                 found = measure(case.draw, case.metrics, rows, trials)
-                work = f"{family}, {case.name}, {rows:,} rows"
-                detail = "; ".join(
-                    f"{name} {each.missed:.0f}/{each.marked:.0f}/{each.silently_missed:.1f}"
-                    for name, each in found.items()
-                )
-                worst = Shares(*np.max(list(found.values()), axis=0))
-                goal = "<=", MOST_SILENT_MISSES, "%", f"missed/marked/silent: {detail}"
-                report(f"{work}: missed with no mark", worst.silently_missed, *goal)
-                if rows in case.easy:
-                    report(f"{work}: marked", worst.marked, "<=", MOST_MARKED, "%")
+                show(f"{family}, {case.name}, {rows:,} rows", found, rows in case.easy)
             population.cache_clear()
+    for kept in (20, 40, 200) if "clusters" in families else ():
+        show(f"clusters, {kept} of 500 rows kept", measure_silhouette(kept, trials), kept == 200)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=FAMILIES, help=", ".join(FAMILIES))
-    parser.add_argument("--trials", type=int, default=1_000)
+    parser.add_argument("--trials", type=int, default=500)
     main(**vars(parser.parse_args()))

@@ -31,6 +31,7 @@ class SumMetric(ShapedMetric[Choice]):
 
     _fewest_rows: ClassVar[int] = 1
     _highest_term: ClassVar[float] = math.inf
+    _has_light_tail: ClassVar[bool] = False
     _is_root: ClassVar[bool] = False  # whether the score is the square root of `_ratio`
 
     @abstractmethod
@@ -66,10 +67,6 @@ class SumMetric(ShapedMetric[Choice]):
         if moments.means[first] <= self._highest_term < high:
             high = Fraction(self._highest_term)
         return self._formula(low), self._formula(high)
-
-    @property
-    def _has_light_tail(self) -> bool:
-        return self._highest_term < math.inf
 
     def _mean_limits(self, moments: Moments) -> tuple[Fraction, Fraction]:
         return moments.mean_limits(self._moments()[0].terms[0], self._has_light_tail)

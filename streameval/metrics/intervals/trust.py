@@ -58,7 +58,7 @@ def warnings_for(name: str, limits: Any, doubts: Mapping[Any, str]) -> list[str]
 class Tail(NamedTuple):
     """How lopsided the terms of a mean are, over so many rows.
 
-    A light tail is one that is known to end or to fall off fast, as a forecast's losses do.
+    A light tail is one that is known to fall off fast, as a forecast's losses do.
     """
 
     skewness: float

@@ -71,6 +71,8 @@ class ProperScore(ProbabilityMetric[float], SumMetric):
         The truth is a probability too: the positive class's, or a column for each class.
     """
 
+    _has_light_tail: ClassVar[bool] = True  # a log loss of x takes a probability of exp(-x)
+
     soft_labels: bool = field(default=False, metadata=ADDED_LATER)
 
     def _check_parameters(self) -> None:
@@ -83,10 +85,6 @@ class ProperScore(ProbabilityMetric[float], SumMetric):
         self, hard: Callable[[ScoreMeaning], Term], soft: Callable[[ScoreMeaning], Term]
     ) -> Sum:
         return Sum(((soft if self.soft_labels else hard)(self._reading()),))
-
-    @property
-    def _has_light_tail(self) -> bool:
-        return True  # a log loss of x takes a probability of exp(-x)
 
     def _cost_of_mistake(self, mean: float) -> float:
         """Return the term of a row on which forecasts with this mean term are wrong."""
