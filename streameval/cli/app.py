@@ -9,7 +9,7 @@ import typer
 
 import streameval
 from streameval.cli import monitor
-from streameval.cli.evaluate import evaluate
+from streameval.cli.evaluate import compare, evaluate
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
 from streameval.cli.states import merge, show
@@ -20,7 +20,7 @@ _BAD_USAGE: type[Exception] = next(
 )
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (evaluate, merge, show, metrics):
+for command in (evaluate, compare, merge, show, metrics):
     app.command()(command)
 app.add_typer(monitor.app, name="monitor")
 

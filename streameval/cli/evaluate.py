@@ -1,4 +1,4 @@
-"""`streameval evaluate`."""
+"""`streameval evaluate` and `streameval compare`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,18 +7,21 @@ from typing import Annotated, Any
 from streameval.accumulator import Accumulator
 from streameval.cli import flags
 from streameval.cli.failures import say
-from streameval.cli.finish import Output, finish
-from streameval.cli.flags import OUTPUT, SEGMENTS, Text, Texts, flag
+from streameval.cli.finish import Results, finish
+from streameval.cli.flags import COLUMNS, OUTPUT, SEGMENTS, Text, Texts, flag
 from streameval.cli.gate import GateFlags
-from streameval.cli.job import Job
+from streameval.cli.job import Job, ModelsJob
 from streameval.cli.labels import check_labels, suite_for_labels
-from streameval.cli.tasks import illustrated, with_intervals
+from streameval.cli.tasks import with_intervals
+from streameval.compose.by_unit import ByUnit
 from streameval.compose.group_by import GroupBy
 from streameval.compose.suite import Suite
 from streameval.compose.time_range import TimeRange
 from streameval.compose.windowed import Windowed
 from streameval.errors import InputError
 from streameval.inputs.needs import PREDICTION
+from streameval.report.companions import illustrated
+from streameval.report.public import check_rank_by
 from streameval.results.reading import Reading
 from streameval.sources.evaluate import evaluate as evaluate_source
 from streameval.storage.about import About, check_key
@@ -26,8 +29,11 @@ from streameval.storage.about import About, check_key
 
 @dataclass(frozen=True, kw_only=True)
 class Splits:
-    """How the rows divide into groups and windows."""
+    """How the rows divide into units, groups and windows."""
 
+    unit: Annotated[
+        Text, flag("--unit", COLUMNS, "NAME", "Rows that belong together, such as one user's.")
+    ] = None
     by: Annotated[Texts, flag("--by", SEGMENTS, "NAME,...", "Results for each group.")] = None
     max_groups: Annotated[
         int, flag("--max-groups", SEGMENTS, "N", "Refuse more groups than this.", min=1)
@@ -50,10 +56,11 @@ class Splits:
 
     def columns(self) -> dict[str, Any]:
         """Return the columns by argument of `se.evaluate`."""
-        return {"group": flags.column_names(self.by), "time": self.time}
+        return {"group": flags.column_names(self.by), "time": self.time, "unit": self.unit}
 
-    def around(self, metric: Accumulator[Any]) -> Accumulator[Any]:
-        """Wrap a metric in the groups and the windows."""
+    def around(self, metric: Accumulator[Any], job: Job) -> Accumulator[Any]:
+        """Wrap a metric in the units, the job's models, the groups and the windows."""
+        metric = job.paired(ByUnit(metric) if self.unit else metric)
         if groups := flags.column_names(self.by):
             is_repeated = isinstance(groups, list) and len({*groups}) < len(groups)
             metric = GroupBy(metric, self.max_groups, names=None if is_repeated else groups)
@@ -85,7 +92,7 @@ class Saving:
 def evaluate(
     job: Job,
     splits: Splits,
-    output: Output,
+    output: Results,
     saving: Saving,
     gates: GateFlags,
     intervals: flags.Intervals = False,
@@ -97,13 +104,33 @@ def evaluate(
     """Evaluate predictions in Parquet, CSV, TSV, JSON Lines or Excel files."""
     if save_intervals and not saving.save:
         raise InputError("--save-intervals adds to a saved state, so it needs --save")
-    run(job, splits, output, saving, gates, intervals, save_intervals)
+    run(job, splits, output, saving, gates, intervals or bool(splits.unit), save_intervals)
+
+
+@flags.spread
+def compare(
+    job: ModelsJob,
+    splits: Splits,
+    output: Results,
+    saving: Saving,
+    gates: GateFlags,
+    intervals: Annotated[
+        bool, flag("--intervals", OUTPUT, None, "Also print each model's own interval.")
+    ] = False,
+) -> None:
+    """Tell whether models beat the first on the same rows. Conditions are on the difference."""
+    if not job.models:
+        raise InputError(
+            "compare needs two models or more; repeat --score or --pred with the baseline first, "
+            "as in --score old=p1 --score new=p2"
+        )
+    run(job, splits, output, saving, gates, intervals)
 
 
 def run(
     job: Job,
     splits: Splits,
-    output: Output,
+    output: Results,
     saving: Saving,
     gates: GateFlags,
     intervals: bool = False,
@@ -111,21 +138,24 @@ def run(
 ) -> None:
     """Read the job's rows once, then save, print and judge the results."""
     suite, save = job.suite(), saving.save
-    gate = gates.gate(splits.around(job.paired(suite)))
+    gate = gates.gate(splits.around(suite, job))
+    check_rank_by(splits.around(suite, job), output.rank_by)
     flags.check_output(save, job.inputs + gates.inputs)
     output.check(job.inputs + gates.inputs)
     if save and output.html and save.resolve() == output.html.resolve():
         raise InputError("--save and --html name the same file")
 
+    def wrapped(suite: Suite) -> Accumulator[Any]:
+        return splits.around(suite, job)
+
     def with_extras(suite: Suite) -> Suite:
         """The page and the intervals have states of their own, which --save leaves out."""
-        saved = with_intervals(suite) if save_intervals else suite
-        printed = with_intervals(suite) if intervals or gate.with_intervals else suite
-        is_plain = not (splits.by or splits.window or job.weight) and len(job.true or ()) == 1
-        page = illustrated(suite, is_plain) if output.html and job.task else printed
-        parts = {"saved": saved, "printed": printed, "page": page}
+        fuller = suite if splits.unit else with_intervals(suite)  # units need no more sums
+        saved = fuller if save_intervals else suite
+        printed = fuller if intervals or gate.with_intervals else suite
+        page = illustrated(suite, wrapped) if output.html and job.task else wrapped(printed)
         times = {"times": TimeRange(suite)} if splits.window and (save or output.html) else {}
-        return Suite({name: splits.around(job.paired(p)) for name, p in parts.items()}, **times)
+        return Suite(saved=wrapped(saved), printed=wrapped(printed), page=page, **times)
 
     filled = evaluate_source(
         job.paths,

@@ -26,10 +26,12 @@ _PARAMETERS = (
     *("timezone", "origin", "key"),
     *("decimal", "delimiter", "encoding", "skip_rows", "escape", "sheet", "time_unit"),
     *("query", "join", "on", "where", "require", "require_each", "min_rows", "baseline"),
+    "rank_by",
 )
 _FLAGS = (
     {'missing="skip"': "--skip-missing", "text_labels=True": "--text-labels"}
-    | {"row_names=True": "--row-names"}
+    | {"row_names=True": "--row-names", "Compare": "streameval compare"}
+    | dict.fromkeys(["ByUnit", "ByUnit inside the Compare"], "--unit")
     | {name + sign: argument.flag for name, argument in ARGUMENTS.items() for sign in ("", "=")}
     | {f"{name}=": "--" + name.replace("_", "-") for name in _PARAMETERS}
 )

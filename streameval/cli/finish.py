@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from streameval.accumulator import Accumulator
 from streameval.cli import flags
 from streameval.cli.failures import UNMET, say, with_flags
-from streameval.cli.output import print_results
+from streameval.cli.printout import Printout
+from streameval.errors import InputError
 from streameval.extras import needs_extra
 from streameval.metrics.with_interval import keeping_interval
 from streameval.report.public import write_report
@@ -35,9 +36,23 @@ class Output:
                 import matplotlib  # noqa: F401
 
 
+@dataclass(frozen=True, kw_only=True)
+class Results(Output):
+    """The same, for results that may have groups and windows."""
+
+    rank_by: Annotated[
+        flags.Text,
+        flags.flag("--rank-by", flags.OUTPUT, "METRIC", "Order the page's segments by it."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.rank_by is not None and not self.html:
+            raise InputError("--rank-by orders the segments of a page, so it needs --html")
+
+
 def finish(
     reading: Reading,
-    output: Output,
+    output: Results,
     intervals: bool,
     gate: Gate,
     page: Accumulator[Any] | None,
@@ -47,15 +62,19 @@ def finish(
     outcome = gate.judge(reading)
     if output.html and page is not None:
         titled: dict[str, Any] = {"title": output.title} if output.title else {}
-        write_report(page, output.html, **titled)
+        write_report(page, output.html, rank_by=output.rank_by, **titled)
     moves = gate.baseline.moves(reading) if gate.baseline else None
-    print_results(reading, output.style, intervals, output.title, moves)
+    Printout(reading, intervals, output.title, moves).print(output.style)
     for metric in reading.metrics():
         if intervals or metric.name in gate.with_intervals:
             _say_why_no_interval(metric)
+    challengers = (metric for metric in reading.metrics() if metric.rival and not metric.is_tabular)
+    for name, metric in {metric.own_name: metric for metric in challengers}.items():
+        if isinstance(metric.spreads, Exception):
+            say(f"warning: no verdict on {name}: {with_flags(metric.spreads)}")
     for warning in outcome.warnings:
         say(f"warning: {with_flags(warning)}")
-    for line in (*outcome.failures, *remarks):
+    for line in (*map(with_flags, outcome.failures), *remarks):
         say(line)
     if outcome.failures:
         raise typer.Exit(UNMET)

@@ -12,6 +12,7 @@ from streameval.cli.about import column_facts
 from streameval.cli.flags import COLUMNS, METRICS, ROWS, Text, Texts, flag
 from streameval.cli.metric_options import parse_suite, parse_value, shared_parameters
 from streameval.cli.tasks import Task, suite_options
+from streameval.compose.compare import Compare
 from streameval.compose.suite import Suite
 from streameval.errors import InputError
 from streameval.sources import paths
@@ -90,6 +91,10 @@ class Job:
         """The names of the models, if there are several. The first is the baseline."""
         return []
 
+    def paired(self, metric: Accumulator[Any]) -> Accumulator[Any]:
+        """Wrap a metric so that it takes the job's models, if it has several."""
+        return Compare(metric, self.models) if self.models else metric
+
     def _predictions(self) -> dict[str, Any]:
         return {"y_pred": self.pred, "y_score": flags.column_names(self.score)}
 
@@ -140,10 +145,6 @@ class Job:
         scores = self._predictions()["y_score"]
         of_one_model = next(iter(scores.values())) if isinstance(scores, dict) else scores
         return isinstance(of_one_model, list) or self.classes is not None
-
-    def paired(self, metric: Accumulator[Any]) -> Accumulator[Any]:
-        """Wrap a metric so that it takes the job's units and models, if it has any."""
-        return metric
 
 
 @dataclass(frozen=True, kw_only=True)

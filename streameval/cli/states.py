@@ -10,7 +10,7 @@ from streameval.accumulator import Accumulator
 from streameval.cli import flags
 from streameval.cli.about import about_lines, about_tree, title_of
 from streameval.cli.failures import say
-from streameval.cli.finish import Output, finish
+from streameval.cli.finish import Results, finish
 from streameval.cli.gate import GateFlags
 from streameval.cli.output import print_json
 from streameval.cli.tree import named_reading
@@ -49,7 +49,7 @@ def merge(
 @flags.spread
 def show(
     state: Annotated[Path, typer.Argument(help="A file from --save or from merge.")],
-    output: Output,
+    output: Results,
     gates: GateFlags,
     by: Annotated[
         list[str] | None,
@@ -62,7 +62,7 @@ def show(
 ) -> None:
     """Print the results of a saved state, and on standard error what it is about."""
     is_csv = output.style is flags.Format.CSV
-    shows_results = by or intervals or gates != GateFlags() or output != Output(style=output.style)
+    shows_results = by or intervals or gates != GateFlags() or output != Results(style=output.style)
     if about and (shows_results or is_csv):
         raise InputError("--about prints no results, and takes only --format table or json")
     output.check([str(state), *gates.inputs])

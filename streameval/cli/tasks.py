@@ -1,13 +1,8 @@
 """The suites that `--task` stands for."""
 
-import dataclasses
 from enum import StrEnum, auto
 
 from streameval.compose.suite import Suite
-from streameval.metrics.classification.matrix import ConfusionMatrix
-from streameval.metrics.classification.scores import Accuracy
-from streameval.metrics.regression.errors import MAE, R2, RMSE
-from streameval.metrics.regression.sample import Sample
 from streameval.metrics.with_interval import keeping_interval
 from streameval.results.conditions import plain
 
@@ -55,21 +50,3 @@ def suite_options(
 def with_intervals(suite: Suite) -> Suite:
     """Keep whatever the members' intervals need."""
     return Suite({name: keeping_interval(suite[name]) for name in suite})
-
-
-def illustrated(suite: Suite, is_plain: bool) -> Suite:
-    """Add what a page needs for a task's pictures and intervals.
-
-    Plain rows have one output, and no weights or groups, which a sample would multiply.
-    """
-    members = {name: suite[name] for name in suite}
-    options = dataclasses.asdict(suite._options)
-    for name, member in list(members.items()):
-        if isinstance(member, Accuracy) and not member.multilabel:
-            reading = {key: getattr(member, key) for key in ("threshold", "pos_label", "classes")}
-            members.setdefault("confusionmatrix", ConfusionMatrix(**reading, **options))
-        elif isinstance(member, MAE | RMSE | R2):
-            members[name] = keeping_interval(member)
-            if is_plain:
-                members.setdefault("sample", Sample(**options))
-    return Suite(members)

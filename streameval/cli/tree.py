@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from streameval.configuration import default_name
 from streameval.metrics.classification.matrix import Matrix
 from streameval.results.reading import Readable, Reading
+
+_NAMING = ("members", "models")  # the divisions whose children have names
 
 
 def named_reading(accumulator: Readable) -> Reading:
@@ -21,31 +23,35 @@ def named_reading(accumulator: Readable) -> Reading:
 def name_of_rolling_suite(reading: Reading) -> str:
     """Return the name that the command gives a suite in a `Rolling`: that of its wrapper."""
     wrappers = []
-    while reading.division not in ("members", None):
+    while reading.division not in ("members", "models", None):
         wrappers.append(reading)
         reading = reading.children[""]
     is_named = reading.division and any(wrapper.division == "recent" for wrapper in wrappers)
     return default_name(wrappers[-1].source) if is_named else ""
 
 
-def as_tree(reading: Reading, intervals: bool) -> dict[str, Any]:
-    """Return the count and the metrics of all rows, then the same for each of their parts."""
+def as_tree(
+    reading: Reading, intervals: bool, more: Callable[[Reading], dict[str, Any]] = lambda _: {}
+) -> dict[str, Any]:
+    """Return the count, the metrics and any `more` of all rows, then the same for their parts."""
     parts: dict[str, Any] = {}
-    while reading.is_split:
-        if (division := str(reading.division)) not in parts:
+    while reading.is_split or reading.division == "units":
+        if reading.is_split and (division := str(reading.division)) not in parts:
             slices = reading.slices()
-            parts[division] = [_place(reading, k) | as_tree(part, intervals) for k, part in slices]
+            parts[division] = [
+                _place(reading, k) | as_tree(part, intervals, more) for k, part in slices
+            ]
         reading = reading.children[""]
     members = reading.children
-    if reading.division != "members":
+    if reading.division not in _NAMING:
         members = {name_of_rolling_suite(reading) or default_name(reading.core.source): reading}
 
     def shaped(member: Reading, of_intervals: bool) -> Any:
         if member.is_split and not of_intervals:
-            return as_tree(member, intervals)
-        if member.division == "members":
+            return as_tree(member, intervals, more)
+        if member.division in _NAMING:
             return {name: shaped(child, of_intervals) for name, child in member.children.items()}
-        if member.is_split:
+        if member.is_split or member.division == "units":
             return shaped(member.children[""], of_intervals)
         whole = member.children.get("", member)
         return strict(whole.interval() if of_intervals else whole.result())
@@ -56,7 +62,7 @@ def as_tree(reading: Reading, intervals: bool) -> dict[str, Any]:
     if intervals:
         numbers = (number for metric in reading.metrics() for number in metric.numbers())
         tree["doubts"] = {number.name: number.doubt for number in numbers if number.doubt}
-    return tree | dict(sorted(parts.items()))
+    return tree | more(reading) | dict(sorted(parts.items()))
 
 
 def _place(split: Reading, key: Any) -> dict[str, Any]:

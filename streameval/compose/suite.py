@@ -95,10 +95,11 @@ class Suite(Composite[dict[str, Any]]):
     def _check_same_rows(self) -> None:
         (first, leader), *others = self._members.items()
         for name, member in others:
-            if Need.CANDIDATES in leader._layout.needs ^ member._layout.needs:
+            is_clock = member._layout.needs == {Need.TIME}  # which suits any kind of row
+            if not is_clock and Need.CANDIDATES in leader._layout.needs ^ member._layout.needs:
                 problem = f"a row is a query to only one of {first!r} and {name!r}"
                 raise InputError(problem + remedy("keep retrieval metrics in a suite of their own"))
-            if leader._layout.models != member._layout.models:
+            if not is_clock and leader._layout.models != member._layout.models:
                 problem = f"{first!r} and {name!r} do not compare the same models"
                 raise InputError(problem + remedy("put the suite inside one Compare"))
             if (rule := leader._options.rule) != member._options.rule:

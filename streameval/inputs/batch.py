@@ -11,7 +11,7 @@ from streameval.errors import refusal
 from streameval.inputs.column import Column
 from streameval.inputs.form import Form, check_agreement
 from streameval.kernels.scans import survey_weights
-from streameval.messages import at_row, fact, subject
+from streameval.messages import at_row, fact, keyword, remedy, subject
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -101,6 +101,8 @@ def outputs(batch: Batch, name: str) -> Floats:
     truth = batch.columns["y_true"].values
     if values.shape != truth.shape or batch.columns[name].keys is not None:
         other = subject(name) + f" has {width_of(values)}"
+        if truth.ndim == 1 and batch.columns[name].keys is None:
+            other += remedy("to compare models, use " + keyword("Compare"))
         raise refusal("y_true", f"has {width_of(truth)} column(s) and " + other)
     batch.settle("outputs", width_of(values))
     return values

@@ -16,7 +16,7 @@ from streameval.inputs import parameters
 from streameval.inputs.column import Label
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need, RowOptions
-from streameval.messages import message_of, remedy
+from streameval.messages import keyword, message_of, remedy
 from streameval.metrics import by_unit, docstrings, doubts
 from streameval.metrics.foreign_parameters import advise_in_constructor
 from streameval.metrics.intervals import trust
@@ -31,7 +31,7 @@ R_co = TypeVar("R_co", covariant=True)
 Interval: TypeAlias = tuple[float, float]
 # Marks a parameter that is not saved at its default, so that earlier releases can read the rest.
 ADDED_LATER = {"added_later": True}
-_BY_UNIT = "ByUnit gives any number one"
+_BY_UNIT = keyword("ByUnit") + " gives any number one"
 # Methods that came after the first release. A user's parameter of that name takes their place.
 _YIELDING = {"score", "to_flat_dict"}
 
@@ -188,7 +188,8 @@ class Metric(_Fields, Accumulator[R_co]):
             _refuse_fractions(new)
             return pairing.spreads(old, new, joint)
         except NoInterval as error:
-            advice = "ByUnit inside the Compare gives any number one, with a row's id as its unit"
+            wrapper = keyword("ByUnit inside the Compare")
+            advice = wrapper + " gives any number one, with a row's id as its unit"
             raise NoInterval(message_of(error).without_remedy() + remedy(advice)) from None
 
     def _interval_or_none(self, states: Bundle, level: float) -> Any:

@@ -1,24 +1,18 @@
 """An earlier evaluation's numbers, to tell how far today's have moved."""
 
 import math
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from streameval.configuration import class_name, difference
 from streameval.errors import InputError
 from streameval.inputs.groups import Key
+from streameval.results.figures import Figure, subtract
 from streameval.results.reading import Number, Reading
 
 # These say how one model's output is read, and may change with the model. Any other parameter
 # changes what the number means.
 _OF_THE_MODEL = {"threshold", "classes", "from_logits", "class_axis", "missing", "max_bins"}
-
-
-def subtract(new: float, old: float) -> float:
-    """Subtract the numbers as they are written, so that 0.79 is no more than 0.01 under 0.8."""
-    is_finite = math.isfinite(new) and math.isfinite(old)
-    return float(Decimal(repr(new)) - Decimal(repr(old))) if is_finite else new - old
 
 
 class Baseline:
@@ -58,25 +52,26 @@ class Baseline:
         if problem := self.mismatch(metric):
             raise InputError(problem)
 
-    def earlier(self, number: Number) -> Number | None:
+    def earlier(self, number: Number) -> Figure | None:
         """Return the same number in the baseline, if that has its metric and its group."""
         name, groups = number.metric.name, number.metric.groups
         metric = self._in_groups.get((name, groups)) if groups else self._overall.get(name)
-        return None if metric is None else metric.number(number.part)
+        return None if metric is None else Figure(metric.number(number.part))
 
     def moves(self, reading: Reading) -> dict[str, tuple[float, float]]:
-        """Return, by name, the earlier value and the change of each number over all rows."""
+        """Return, by name, the earlier value and the change of each figure over all rows."""
         found = {}
         for metric in reading.metrics():
-            for now in [] if self.mismatch(metric) else metric.numbers():
-                then = self._overall[metric.name].number(now.part)
+            for number in [] if self.mismatch(metric) else metric.numbers():
+                now, then = Figure(number), Figure(self._overall[metric.name].number(number.part))
                 is_defined = now.is_defined and then.is_defined
                 change = subtract(now.value, then.value) if is_defined else math.nan
-                found[now.name] = then.value, change
+                found[number.name] = then.value, change
         return found
 
 
 def _meaning(metric: Reading) -> dict[str, Any]:
     source = getattr(metric.source, "_named_after", metric.source)
     config = {name: v for name, v in source._essentials().items() if name not in _OF_THE_MODEL}
-    return {"the metric": class_name(source), "": config}
+    first = metric.rival and metric.rival.baseline.model
+    return {"the metric": class_name(source), "the first model": first, "": config}

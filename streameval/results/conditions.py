@@ -56,25 +56,47 @@ def plain(name: str) -> str:
 
 
 def parse_condition(text: str, reading: Reading, given_as: str) -> list[Condition]:
-    """Read a condition on this accumulator's metrics. It need not have any rows yet."""
+    """Read a condition, once for each metric that it is about. There need be no rows yet."""
     source = keyword(f"{given_as}=")
     if not (match := _CONDITION.fullmatch(text)):
         raise InputError(source + f' takes a condition in quotes, such as "f1>=0.8", not {text!r}')
     wanted, relation, limit = match.groups()
-    names = [metric.name for metric in reading.metrics()]
+    meanings = _meanings(reading)
+    names = list(meanings)
     # A member's own name may end as an ending does.
     endings = None if _find(wanted, reading.path, names) else _ENDINGS.fullmatch(wanted)
     name, measure, end = endings.groups() if endings else (wanted, None, None)
     if not (found := _find(name, reading.path, names)):
         known = ", ".join(map(repr, names))
         hint = "; a name may end in .low, .high or .change" * ("." in wanted)
+        if reading.wrappers("models"):
+            hint += "; a condition is about a challenger's difference from the first model"
         raise InputError(source + f" names {wanted!r}, but the metrics are {known}{hint}")
     if measure and end:
         raise InputError(
             f"{wanted!r} cannot be known: two states do not say which rows they share, so a "
             "change has no interval; compare the models on the same rows instead"
         )
-    return [Condition(text, *found, "change" if measure else "value", end, relation, float(limit))]
+    return [
+        Condition(
+            text, metric, found[1], "change" if measure else "value", end, relation, float(limit)
+        )
+        for metric in meanings[found[0]]
+    ]
+
+
+def _meanings(reading: Reading) -> dict[str, list[str]]:
+    """Return the metrics that each name stands for. Without a model, it is every challenger's."""
+    found: dict[str, list[str]] = {}
+    for metric in reading.metrics():
+        if metric.rival:
+            found.setdefault(metric.own_name, []).append(metric.name)
+    for metric in reading.metrics():
+        if metric.model is None:
+            found[metric.name] = [metric.name]
+        elif metric.rival:
+            found.setdefault(path_of(metric.model, metric.own_name), [metric.name])
+    return found
 
 
 def _find(wanted: str, outer: str, names: list[str]) -> tuple[str, str | None] | None:

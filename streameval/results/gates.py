@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from streameval.errors import InputError
 from streameval.messages import keyword
-from streameval.results.baseline import Baseline, subtract
+from streameval.results.baseline import Baseline
 from streameval.results.conditions import Condition, parse_condition
-from streameval.results.places import place_text, why_no_interval
+from streameval.results.figures import Figure, subtract
+from streameval.results.names import number_name
+from streameval.results.places import is_segment, place_text
 from streameval.results.reading import Number, Reading
 from streameval.results.text import counted
 
@@ -60,6 +62,7 @@ class Gate:
         self._overall = [c for text in overall for c in parse_condition(text, reading, "require")]
         self._each = [c for text in each for c in parse_condition(text, reading, "require_each")]
         self._min_rows, self.baseline = min_rows, baseline
+        self._challengers = {metric.name for metric in reading.metrics() if metric.rival}
         if min_rows and not self._each:
             raise InputError(keyword("min_rows=") + " is for " + keyword("require_each="))
         divided = {metric.name for split in reading.splits() for metric in split.metrics()}
@@ -80,8 +83,8 @@ class Gate:
 
     @property
     def with_intervals(self) -> set[str]:
-        """The metrics whose intervals the conditions read."""
-        return {condition.metric for condition in self._overall + self._each if condition.end}
+        """The metrics whose own intervals the conditions read."""
+        return {c.metric for c in self._overall + self._each if c.end} - self._challengers
 
     def judge(self, reading: Reading) -> Outcome:
         """Hold the results to every condition."""
@@ -96,8 +99,8 @@ class Gate:
         return outcome
 
     def _check(self, condition: Condition, metric: Reading) -> None:
-        names = [number.name for number in metric.numbers()]
-        if condition.part is None and names and condition.name not in names:
+        names = [number_name(metric.own_name, part) for part in metric.values]
+        if condition.part is None and names and None not in metric.values:
             choices = ", ".join(map(repr, names[:_MAX_FAILURES]))
             raise InputError(f"{condition.text!r} needs one number; choose among {choices}")
         if self.baseline and condition.measure == "change":
@@ -107,13 +110,13 @@ class Gate:
         self, condition: Condition, metric: Reading, reading: Reading, outcome: Outcome
     ) -> None:
         found, number = self._found(condition, metric), _number(condition, metric)
-        is_plain = condition.measure == "value" and not condition.end
+        is_plain = condition.measure == "value" and not condition.end and not metric.rival
         if is_plain and not number.is_defined and condition.holds(number.value):
             # Released gates rely on a stand-in, such as the precision 0 of no predicted positive.
             stand_in = f"{number.name} is undefined, and {number.value!r} stands in for it"
             outcome.warnings.append(f"{condition.text} holds only because {stand_in}")
         elif not condition.holds(found.value):
-            outcome.failures.append(f"not met: {condition.text} ({found.words})")
+            outcome.failures.append(f"not met: {condition.text} (" + found.words + ")")
         elif not condition.end and all(each.name != condition.name for each in self._each):
             outcome.warnings += self._hidden_failures(condition, reading)
 
@@ -143,7 +146,9 @@ class Gate:
         failing = _failing(condition, judged)
         for found in failing[:_MAX_FAILURES]:
             place, rows = place_text(found.metric), counted(found.metric.count, "row")
-            outcome.failures.append(f"not met in {place}: {condition.text} ({found.words}; {rows})")
+            outcome.failures.append(
+                f"not met in {place}: {condition.text} (" + found.words + f"; {rows})"
+            )
         if more := len(failing[_MAX_FAILURES:]):
             outcome.failures.append(f"not met in {more:,} more: {condition.text}")
 
@@ -151,34 +156,36 @@ class Gate:
         return [
             self._found(condition, metric)
             for metric in reading.sections()
-            if metric.name == condition.metric and (metric.groups or metric.window)
+            if metric.name == condition.metric and is_segment(metric)
         ]
 
     def _found(self, condition: Condition, metric: Reading) -> _Found:
-        number, name = _number(condition, metric), condition.name
+        figure = Figure(_number(condition, metric))
+        name = figure.subject
 
         def lacking(words: str, rows: int = metric.count) -> _Found:
             return _Found(metric, math.nan, words, rows)
 
-        if not number.is_defined:
+        if not figure.is_defined:
             return lacking(f"{name} is undefined")
         if self.baseline and condition.measure == "change":
-            if (earlier := self.baseline.earlier(number)) is None:
+            if (earlier := self.baseline.earlier(figure.number)) is None:
                 return lacking("the baseline lacks this group", 0)
-            rows = min(metric.count, earlier.metric.count)
+            rows = min(metric.count, earlier.number.metric.count)
             if not earlier.is_defined:
                 return lacking(f"{name} is undefined in the baseline", rows)
-            change = subtract(number.value, earlier.value)
-            words = f"{name} went from {earlier.value!r} to {number.value!r}"
+            change = subtract(figure.value, earlier.value)
+            words = f"{name} went from {earlier.value!r} to {figure.value!r}"
             return _Found(metric, change, words, rows)
         if not condition.end:
-            return _Found(metric, number.value, f"{name} is {number.value!r}", metric.count)
-        if (ends := number.interval()) is None:
-            return lacking(f"{name} has no interval: {why_no_interval(metric)}")
-        if number.doubt:
-            return lacking(f"the interval of {name} cannot be trusted: {number.doubt}")
+            return _Found(metric, figure.value, f"{name} is {figure.value!r}", metric.count)
+        estimate = figure.estimate
+        if estimate.doubt:
+            return lacking(f"the interval of {name} cannot be trusted: {estimate.doubt}")
+        if (ends := estimate.interval()) is None:
+            return lacking(f"{name} has no interval: " + figure.why_no_interval())
         end = ends[condition.end == "high"]
-        return _Found(metric, end, f"{name}.{condition.end} is {end!r}", metric.count)
+        return _Found(metric, end, f"{condition.name}.{condition.end} is {end!r}", metric.count)
 
 
 def _number(condition: Condition, metric: Reading) -> Number:

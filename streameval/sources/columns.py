@@ -130,7 +130,7 @@ class SeveralModels:
             source = open_source(argument, arguments[argument])
             if _look_like_models(source.read(0, min(source.shape[0], _SAMPLE_ROWS)).values):
                 names = [field.name for field in self._fields[argument]]
-                advice = "to compare models, evaluate each by itself; if these are classes, "
+                advice = "to compare models, use " + keyword("Compare") + "; if these are classes, "
                 warn(
                     f"the columns {listing(names)} of "
                     + keyword(f"{argument}=")

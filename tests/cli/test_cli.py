@@ -153,6 +153,7 @@ def test_every_metric_prints_in_every_format(name, run):
     line += " --pred y" * ("predicted_labels" in needs) + " --pred p" * (
         "predicted_values" in needs
     )
+    line += " --query tier" * ("candidates" in needs)
     line += " --features p" * ("features" in needs)
     line += (" --score p" + ",p" * (name == "topkaccuracy")) * ("scores" in needs)
     is_numbers = name != "sample"  # rows to plot, which only JSON holds
@@ -333,9 +334,10 @@ def test_without_the_extra():
     assert "streameval[cli]" in done.stderr
 
 
-def test_the_manuals_commands_print_what_it_shows(run, tmp_path):
+@pytest.mark.parametrize("name", ["command-line.md", "release-gates.md"])
+def test_the_manuals_commands_print_what_it_shows(name, run, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    page = (ROOT / "docs/command-line.md").read_text("utf-8").replace("\\\n", "")
+    page = (ROOT / "docs" / name).read_text("utf-8").replace("\\\n", "")
     shown = re.findall(r"^\$ streameval (.*?)( > /dev/null)?\n((?:(?!\$ |```).*\n)*)", page, re.M)
     assert len(shown) == page.count("$ streameval")
     for line, is_dropped, printed in shown:

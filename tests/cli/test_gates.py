@@ -112,7 +112,9 @@ def test_an_untrusted_interval_is_marked_everywhere_and_meets_no_condition(run, 
     line = "evaluate log.csv -m accuracy --true y --pred p --by region --intervals"
     table = run(line).out
     assert re.findall(r"^(\w+) .*\*\)$", table, re.MULTILINE) == ["isle", "south"]
-    assert table.endswith("trusted.\n  accuracy in isle (and 1 more like it): only 4 rows\n")
+    assert table.endswith(
+        ")\n\n* Cannot be trusted: only 4 rows.\n* Cannot be trusted: only 100 rows.\n"
+    )
     tree = run(f"{line} --format json").json
     assert [part["doubts"] for part in (tree, *tree["groups"])] == [
         {},
