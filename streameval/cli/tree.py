@@ -26,7 +26,7 @@ def name_of_rolling_suite(reading: Reading) -> str:
     while reading.division not in ("members", "models", None):
         wrappers.append(reading)
         reading = reading.children[""]
-    is_named = reading.division and any(wrapper.division == "recent" for wrapper in wrappers)
+    is_named = reading.division == "members" and any(w.division == "recent" for w in wrappers)
     return default_name(wrappers[-1].source) if is_named else ""
 
 

@@ -200,6 +200,17 @@ def test_show_takes_any_nesting_from_python(wrap, run):
     assert run("show s --format json --intervals").out.count('"better"') >= 4
 
 
+def test_show_takes_a_rolling_comparison_and_keeps_its_names_as_text(run):
+    guesses = {"=old\x1b": LOG.a, "new": LOG.b}
+    duel = se.Compare(se.Suite(mae=se.MAE()), list(guesses))
+    se.Rolling(duel, 500).update(LOG.y, guesses).save("s")
+    found = run("show s --require 'new/mae.high<0' --format json").json["differences"]["new"]
+    gain = (LOG.b - LOG.y).abs() - (LOG.a - LOG.y).abs()
+    assert_close(found["mae"]["value"], gain[-500:].mean(), 1e-9)
+    assert "\x1b" not in run("show s").out
+    assert ",'=old" in run("show s --format csv").out
+
+
 def test_units_give_the_interval_and_leave_the_values(run):
     # Ten copies of a row know no more than the row does.
     pd.concat([LOG.assign(id=LOG.index)] * 10).to_csv("copies.csv", index=False)
