@@ -22,6 +22,7 @@ from streameval.results.text import printable
 _MAX_WARNINGS = 10
 
 _PARAMETERS = (
+    *("default_label", "replace"),
     *("average", "classes", "pos_label", "threshold", "max_groups", "window", "every"),
     *("timezone", "origin", "key"),
     *("decimal", "delimiter", "encoding", "skip_rows", "escape", "sheet", "time_unit"),
@@ -32,6 +33,7 @@ _FLAGS = (
     {'missing="skip"': "--skip-missing", "text_labels=True": "--text-labels"}
     | {"row_names=True": "--row-names", "Compare": "streameval compare"}
     | dict.fromkeys(["ByUnit", "ByUnit inside the Compare"], "--unit")
+    | {"backfill=True": "--backfill", "corrections=True": "--corrections"}
     | {name + sign: argument.flag for name, argument in ARGUMENTS.items() for sign in ("", "=")}
     | {f"{name}=": "--" + name.replace("_", "-") for name in _PARAMETERS}
 )

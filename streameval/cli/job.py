@@ -162,7 +162,7 @@ class ModelsJob(Job):
 
     @cached_property
     def _by_model(self) -> dict[str, dict[str, Any]]:
-        preds, scores = _models_in("--pred", self.pred), _models_in("--score", self.score)
+        preds, scores = models_in("--pred", self.pred), models_in("--score", self.score)
         if preds and scores and max(len(preds), len(scores)) > 1 and list(preds) != list(scores):
             raise InputError(
                 f"--pred has the models {listing(list(preds))} and --score has "
@@ -183,7 +183,7 @@ class ModelsJob(Job):
         }
 
 
-def _models_in(name: str, options: list[str] | None) -> dict[str, Any]:
+def models_in(name: str, options: list[str] | None) -> dict[str, Any]:
     """Read MODEL=COLUMNS. A model with no name goes by its columns."""
     models: dict[str, Any] = {}
     for option in options or ():

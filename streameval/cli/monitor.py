@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streameval.cli import flags
+from streameval.cli import flags, monitor_store
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.flags import COLUMNS, METRICS, flag
 from streameval.cli.gate import NUMBER
@@ -20,7 +20,6 @@ from streameval.cli.output import print_json, print_table
 from streameval.cli.tree import strict
 from streameval.errors import InputError
 from streameval.extras import needs_extra
-from streameval.inputs.needs import PREDICTION, Need
 from streameval.monitor.alerts.drift import Drift
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.doubts import voice_doubts
@@ -89,6 +88,10 @@ def init(
         _Text, flag("--label-wait", WINDOWS, "LENGTH", "How late a label may be; 72h unless given.")
     ] = None,
     retain: Annotated[int | None, flag("--retain", WINDOWS, "N", "Panes to keep.", min=1)] = None,
+    default_label: monitor_store.DefaultLabel = None,
+    corrections: monitor_store.Corrections = False,
+    models: monitor_store.Models = None,
+    by_unit: monitor_store.Units = False,
     alert: Annotated[
         _Texts,
         flag("--alert", ALERTS, "RULE", 'When to fire, such as "auc<0.78". Repeat for more.'),
@@ -111,7 +114,7 @@ def init(
     shared = shared_parameters(pos_label, threshold, classes, skip_missing)
     if shared and not metrics:
         raise InputError("the options for metrics need the --metric flags that they apply to")
-    suite = parse_suite(metrics, shared) if metrics else None
+    suite = monitor_store.around(parse_suite(metrics, shared) if metrics else None, models, by_unit)
     sizes = {"min_rows": min_rows, "min_coverage": min_coverage, "margin": margin}
     rules: list[dict[str, Any]] = [
         _parse_alert(text) | sizes | {"per_group": per_group} for text in alert or ()
@@ -122,6 +125,8 @@ def init(
         if drift:
             Drift.checked(Settings(suite), None)
     more: dict[str, Any] = {"label_wait": label_wait, "retain": retain}
+    more["default_label"] = monitor_store.default_label(default_label)
+    more["corrections"] = corrections or None
     more |= {"timezone": timezone, "origin": origin}
     with _saying_alerts(), Monitor(store, suite, window, every, **more) as monitor:
         for rule in rules:
@@ -162,6 +167,15 @@ def ingest(
         _Text, flag("--time", COLUMNS, "NAME", "When it was predicted; now if not given.")
     ] = None,
     by: Annotated[_Texts, flag("--by", COLUMNS, "NAME,...", "The group.")] = None,
+    unit: Annotated[
+        _Texts, flag("--unit", COLUMNS, "NAME,...", "For a store made with --by-unit.")
+    ] = None,
+    backfill: Annotated[
+        bool, typer.Option("--backfill", help="Old predictions wait for labels that follow.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Labels correct those that their ids have.")
+    ] = False,
     delimiter: flags.Delimiter = None,
     decimal: flags.Decimal = ".",
     skip_rows: flags.SkipRows = 0,
@@ -174,36 +188,39 @@ def ingest(
 ) -> None:
     """Log predictions or labels. Bad rows are reported and left out, and the status is then 2."""
     with needs_extra("monitor"):
-        from streameval.cli.monitor_ingest import Feed  # Arrow is slow to load
+        from streameval.cli.monitor_ingest import Feed, columns_for  # Arrow is slow to load
 
     options = flags.text_options(
         delimiter, decimal, skip_rows, encoding, text_labels, escape, row_names, sheet
     )
     with _saying_alerts(), Monitor(store) as monitor:
-        needs = monitor._settings.needs
-        named = {"y_pred": pred, "y_score": score, "group": by}
+        named = {"y_pred": pred, "y_score": score, "group": by, "unit": unit}
         named |= {"sample_weight": [weight] if weight else None, "time": [time] if time else None}
-        if true if half is Half.PREDICTIONS else any(named.values()):
-            raise InputError("labels take --id and --true; the other columns are for predictions")
+        if (true or replace) if half is Half.PREDICTIONS else any(named.values()):
+            raise InputError(
+                "labels take --id, --true and --replace; the other columns are for predictions"
+            )
         if half is Half.LABELS:
             named = {"y_true": true or ["y_true"]}
-        elif not (pred or score):
-            named["y_pred"] = ["y_pred"] if needs & PREDICTION else None
-            named["y_score"] = ["y_score"] if Need.SCORES in needs else None
-        columns = {"ids": [ids]}
-        for argument, given in named.items():
-            if names := flags.column_names(given):
-                columns[argument] = [names] if isinstance(names, str) else names
-        feed = Feed(monitor, columns, options, time_unit)
+        if replace and not monitor._settings.corrections:
+            raise InputError("--replace needs a store made with --corrections")
+        manner = {"replace": replace} if half is Half.LABELS else {"backfill": backfill}
+        columns = {"ids": [ids], **columns_for(monitor._settings, named)}
+        feed = Feed(monitor, columns, options, time_unit, manner)
         try:
             for name in paths.expand(files or [paths.STANDARD_INPUT]):
                 feed.read(name)
         finally:
             refused = f", refused {feed.refused:,}" if feed.refused else ""
             print(f"logged {counted(feed.taken, half.removesuffix('s'))}{refused}")
+            feed.tell()
         monitor.check_alerts()
     if feed.refused:
         raise typer.Exit(BAD_INPUT)
+
+
+for _command in monitor_store.COMMANDS:
+    app.command()(_command)
 
 
 @app.command()

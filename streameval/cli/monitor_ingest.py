@@ -9,6 +9,7 @@ import itertools
 import json
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -17,13 +18,18 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.arrays import Ints
+from streameval.cli import flags
 from streameval.cli.failures import say, with_flags
+from streameval.cli.job import models_in
 from streameval.errors import InputError
 from streameval.inputs.arguments import CHUNK_ROWS
-from streameval.inputs.needs import ARGUMENTS, Role
+from streameval.inputs.models import column_of, gathered
+from streameval.inputs.needs import ARGUMENTS, PREDICTION, Need, Role
 from streameval.messages import Message, message_of
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.settings import Settings
 from streameval.monitor.store.shape import refused_rows
+from streameval.results.text import counted
 from streameval.sources import paths
 from streameval.sources.columns import Field, NoSuchColumn, SeveralModels, side_by_side, takes_lists
 from streameval.sources.epochs import check_unit, in_seconds, with_unit_advice
@@ -39,6 +45,25 @@ MAX_REFUSALS = 100  # in one file; past this, the file is taken to be the wrong 
 _READ_BYTES = 2**18
 
 
+def columns_for(settings: Settings, named: dict[str, list[str] | None]) -> dict[str, list[str]]:
+    """Return the columns of each argument, from the flags. Each model has arguments of its own."""
+    models, found = settings.metric._layout.models, dict[str, Any]()
+    if "y_true" not in named and not (named["y_pred"] or named["y_score"]):
+        if models:
+            raise InputError(f"name each model's column, as in --score {models[0]}=NAME")
+        named = named | {"y_pred": ["y_pred"] if settings.taken_needs & PREDICTION else None}
+        named |= {"y_score": ["y_score"] if Need.SCORES in settings.taken_needs else None}
+    for argument, given in named.items():
+        if not (given and models and ARGUMENTS[argument].has_classes):
+            found[argument] = flags.column_names(given)
+            continue
+        own = models_in(flag := ARGUMENTS[argument].flag, given)
+        if own.keys() != set(models):
+            raise InputError(f"give {flag} MODEL=NAME for each of the models {list(models)}")
+        found |= {column_of(argument, model): own[model] for model in models}
+    return {name: [n] if isinstance(n, str) else n for name, n in found.items() if n}
+
+
 class Feed:
     """Logs rows under the given column names. A bad row is reported, and the rest go on."""
 
@@ -48,21 +73,38 @@ class Feed:
         columns: Mapping[str, list[str]],
         options: TextOptions,
         time_unit: str,
+        manner: Mapping[str, bool],
     ) -> None:
-        self._monitor, self._options = monitor, options
+        self._monitor, self._options, self._manner = monitor, options, manner
         self._time_unit = check_unit(time_unit, "time" in columns)
         self._log: Callable[..., dict[str, int]] = (
             monitor.log_labels if "y_true" in columns else monitor.log_predictions
         )
         self._fields: dict[str, list[Field]] = {}
         for name, titles in columns.items():
-            needs, known = monitor._settings.needs, ARGUMENTS.get(name)
+            needs, known = monitor._settings.taken_needs, ARGUMENTS.get(name.partition(":")[0])
             role = known.role_for(needs, len(titles)) if known else Role.KEY
             self._fields[name] = [Field(title, role) for title in titles]
         self._arguments = {f: name for name, fields in self._fields.items() for f in fields}
         self._names = list(dict.fromkeys(field.name for field in self._arguments))
         self._models = SeveralModels(monitor._settings.metric, self._fields)
         self.taken = self.refused = 0
+        self._outcomes, self._outrun = Counter[str](), self._count_outrun()
+
+    def _count_outrun(self) -> int:
+        with self._monitor._reading() as store:
+            return store.ledger.outrun
+
+    def tell(self) -> None:
+        """Print what became of the rows that were taken."""
+        if outcomes := [f"{name} {count:,}" for name, count in self._outcomes.items() if count]:
+            print(", ".join(outcomes))
+        if self.taken and (outrun := self._count_outrun() - self._outrun) > 0:
+            ended = counted(outrun, "prediction")
+            say(
+                f"warning: the times of these rows ended the wait of {ended}, as in a replay. "
+                "If labels are to follow, ingest a history with --backfill"
+            )
 
     def read(self, name: str) -> None:
         """Log the rows of a file, or those of a pipe until it closes."""
@@ -110,7 +152,9 @@ class Feed:
                 given[argument] = dict(named) if is_tuple else side_by_side(named)
             if "time" in given:
                 given["time"] = in_seconds(given["time"], self._time_unit)
-            self._log(**given)
+            models = self._monitor._settings.metric._layout.models
+            ids = given.pop("ids")
+            self._outcomes.update(self._log(ids, **gathered(given, models), **self._manner))
             self.taken += len(rows)
             self._models.point_out(given)
 

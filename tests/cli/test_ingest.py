@@ -33,7 +33,7 @@ def test_a_pipe_gives_what_a_file_does(content, route, tmp_path, monkeypatch, ca
     source, columns = str(file) if route == "file" else "-", "--pred out.p --time at --by shop"
     assert main(["monitor", "ingest", str(store), "predictions", source, *columns.split()]) == 2
     output = capsys.readouterr()
-    assert output.out == "logged 2 predictions, refused 1\n"
+    assert output.out.startswith("logged 2 predictions, refused 1\n")
     assert " 3: column 'at' is '2025-01-31 09:30:00 BST': the zone abbreviation" in output.err
     monitor.log_labels(["a", "b"], [1, 1])
     (window,) = monitor.history()

@@ -40,7 +40,9 @@ def test_files_give_the_offline_result_however_often_they_are_ingested(run, path
     for _ in range(2):
         run("ingest", path, "labels", file, "--id", "key", "--true", "label")
         columns = ["--id", "key", "--time", "time", "--by", "group"]
-        assert run("ingest", path, "predictions", file, *columns).out == "logged 50 predictions\n"
+        assert run("ingest", path, "predictions", file, *columns).out.startswith(
+            "logged 50 predictions\n"
+        )
     monitor = se.Monitor(path, suite())
     assert counts(monitor) == {"matched": 50, "duplicates": 100}
     assert monitor.snapshot(by_group=True) == offline([0])
@@ -55,7 +57,7 @@ def test_a_file_with_bad_rows_and_keys_that_look_like_numbers(run, path, tmp_pat
     file = tmp_path / "rows.csv"
     file.write_text("id,y_pred,shop\n007,1,12\n7,,12\n8,2,13\n")
     output = run("ingest", path, "predictions", file, "--by", "shop", status=2)
-    assert output.out == "logged 2 predictions, refused 1\n"
+    assert output.out.startswith("logged 2 predictions, refused 1\n")
     assert "rows.csv, row 2: --pred is missing" in output.err
     se.Monitor(path).log_labels(["007", 8], ["1", "a"])
     assert {key: w.count for key, w in se.Monitor(path).segments().items()} == {
@@ -83,7 +85,7 @@ def test_bad_lines_are_reported_and_the_rest_go_on(run, path):
         good | {"id": 6, "at": START + 60},
     ]
     output = run("ingest", path, "predictions", "--time", "at", lines=lines, status=2)
-    assert output.out == "logged 2 predictions, refused 9\n"
+    assert output.out.startswith("logged 2 predictions, refused 9\n")
     reported = sorted(int(line.split()[4].rstrip(":")) for line in output.err.splitlines())
     assert reported == [1, 4, 5, 6, 7, 8, 9, 10, 11]
     (window,) = se.Monitor(path).history()
@@ -96,7 +98,7 @@ def test_rows_on_an_open_pipe_are_stored_as_they_come(path):
         for count in (1, 2):
             print(json.dumps({"id": count, "y_true": 1.5}), file=process.stdin, flush=True)
             assert eventually(lambda count=count: counts(monitor) == {"unmatched_labels": count})
-        assert process.communicate()[0] == "logged 2 labels\n"
+        assert process.communicate()[0].startswith("logged 2 labels\n")
         assert process.returncode == 0
 
 

@@ -55,7 +55,9 @@ def _check_joins(store: MonitorStore) -> None:
     ledger, rows = store.ledger, iter(store.tables.export("joins"))
     while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
         if not all(
-            type(touched) is int and touched <= ledger.clock and position < ledger.next_position
+            type(touched) is type(position) is int
+            and touched <= ledger.clock
+            and position < ledger.next_position
             for position, _, touched, *_ in some
         ):
             raise damage("waiting rows", "one is from the future")
