@@ -124,6 +124,14 @@ def test_a_reader_of_schema_1_changes_nothing_and_follows_the_migration(old):
     assert reader.snapshot(by_group=True) == offline([0, 1, 2])
 
 
+def test_new_groups_and_alerts_follow_those_of_schema_1(old):
+    monitor = se.Monitor(old)
+    monitor.log_predictions("new", 1, y_score=0.5, time=make_fixture.CLOCK - 1, group="es")
+    assert list(monitor.segments()) == ["de", "es", "fr", "it"]
+    monitor.remove_alert("low")
+    assert [alert.id for alert in monitor.alerts()] == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_migration_that_fails_leaves_schema_1(old):
     interrupted = mock.patch.object(migration, "_move_alerts", side_effect=KeyboardInterrupt)
     with interrupted, pytest.raises(KeyboardInterrupt):

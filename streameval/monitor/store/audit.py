@@ -72,7 +72,8 @@ def _check_joins(store: MonitorStore) -> None:
 
 
 def _check_pane(store: MonitorStore, pane: Pane) -> None:
-    store.window(pane.number, 1)
+    for by_group in (False, True):
+        store.held([pane], by_group)
     store.segments(pane.number, 1)
     store.predictions_by_group(pane.number, pane.number)
     list(store.matched_records(pane, 0))

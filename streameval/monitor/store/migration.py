@@ -45,7 +45,7 @@ def migrate(connection: sqlite3.Connection) -> None:
             tables.put_document(name, value)
         store = MonitorStore(tables, Settings.load(documents["settings"]), ledger, tables.now())
         counters = dict(connection.execute("SELECT name, seq FROM sqlite_sequence"))
-        ledger.names, ledger.events = counters.get("names", 0), counters.get("events", 0)
+        ledger.names, ledger.events = counters.get("old_names", 0), counters.get("events", 0)
         prefix = "" if store.shape else EARLY_LABEL
         names = connection.execute("SELECT name, code, pane FROM old_names")
         tables.put_names([(prefix + name, code, pane) for name, code, pane in names])

@@ -295,9 +295,13 @@ class MonitorStore:
             *bounds, predicted, matched, held.states, defaulted, settled, held.lacking
         )
 
+    def _shown(self, first: int, last: int, by_group: bool) -> Held:
+        panes = self.panes(first, last)
+        return self.held(panes if self.is_shown(all(self.settled(panes))) else [], by_group)
+
     def window(self, last: int, span: int | None = None) -> WindowRows:
         """Return a window."""
-        held = self.held(self.panes(self.first_of(last, span), last), False)
+        held = self._shown(self.first_of(last, span), last, False)
         return self._rows(self.bounds(last, span), self.totals(last, span), held)
 
     def _sliding(self, first: int, last: int, by_group: bool) -> Iterator[tuple[int, Counts, Held]]:
@@ -331,7 +335,7 @@ class MonitorStore:
         self, last: int, span: int | None = None, by: Sequence[int] | None = None
     ) -> dict[Key, WindowRows]:
         """Return each group's part of a window, sorted. `by` keeps some of the key's columns."""
-        held = self.held(self.panes(self.first_of(last, span), last), True)
+        held = self._shown(self.first_of(last, span), last, True)
         return self._segments(last, span, by, held)
 
     def _segments(
