@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from streameval.accumulator import Accumulator
+from streameval.compose.compare import Compare
 from streameval.compose.suite import Suite
 from streameval.inputs.needs import Need
 from streameval.metrics.regression.sample import Sample
@@ -23,4 +24,5 @@ def illustrated(suite: Suite, wrapped: Callable[[Suite], Accumulator[Any]]) -> A
     has_sample = any(isinstance(member, Sample) for member in members.values())
     if has_sample or Need.PREDICTED_VALUES not in suite._layout.needs:
         return page
-    return Suite({"": page, "sample": Sample(**dataclasses.asdict(suite._options))})
+    sample, models = Sample(**dataclasses.asdict(suite._options)), page._layout.models
+    return Suite({"": page, "sample": Compare(sample, models) if models else sample})

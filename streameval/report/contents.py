@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from streameval.report.duel import Duel
 from streameval.report.naming import for_people
 from streameval.report.plots.clusters import sweep_of
 from streameval.results.breakdown import Breakdown
@@ -24,6 +25,12 @@ class Split:
         """What the groups are told apart by, if that is known."""
         return label_text(self.key_columns) if self.key_columns else ""
 
+    @property
+    def has_models(self) -> bool:
+        """Whether it holds a `Compare`, or lies inside one."""
+        split = self.breakdown.split
+        return bool(split.model or split.source._layout.models)
+
     def titled(self, heading: str) -> str:
         """Tell a section from that of another split."""
         return f"{heading}: {label_text(self.path)}" if self.path else heading
@@ -31,14 +38,30 @@ class Split:
 
 @dataclass
 class Contents:
-    """The metrics under their names for people, and the splits at any depth."""
+    """The metrics under their names for people, and the splits at any depth.
+
+    The metrics of a `Compare` are not among the others, but in the duel.
+    """
 
     accumulator: Any
     metrics: list[Reading] = field(default_factory=list)
     splits: list[Split] = field(default_factory=list)
+    duel: Duel | None = None
 
     def __post_init__(self) -> None:
-        self._take_apart(list(Reading.of(self.accumulator, is_forgiving=True).members()))
+        reading = Reading.of(self.accumulator, is_forgiving=True)
+        self._take_apart(list(reading.members()))
+        if self.accumulator._layout.models:
+            self.duel = Duel(reading)
+            self.metrics = [metric for metric in self.metrics if metric.model is None]
+
+    @property
+    def described(self) -> list[Reading]:
+        """Each metric once, however many models have it."""
+        return [
+            *self.metrics,
+            *(self.duel.metrics[self.duel.baseline].values() if self.duel else ()),
+        ]
 
     def _take_apart(self, members: list[Reading]) -> None:
         self.metrics += [for_people(member) for member in members if not member.is_split]

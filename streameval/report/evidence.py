@@ -7,6 +7,7 @@ distribution, whose tail is heavier than that of a share of errors.
 """
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -33,24 +34,24 @@ from streameval.metrics.regression.errors import R2
 from streameval.report.known import Known
 from streameval.report.naming import formula_of
 from streameval.results.breakdown import Breakdown, Slice
-from streameval.results.reading import LEVEL, Number
+from streameval.results.reading import LEVEL, Number, Reading
 
 # With two classes these hardly notice that the rarer one is missed, and the others do.
 _BLIND = (Accuracy, HammingLoss)
 _IN_THEIR_PLACE = (F1, FBeta, MCC, BalancedAccuracy, ROCAUC, Recall)
 
 
-def by_suitability(breakdown: Breakdown) -> list[str]:
+def by_suitability(names: list[str], metrics: Mapping[str, Reading]) -> list[str]:
     """Order the metrics: the first one that suits the task, those that add most, then the rest."""
-    names, known = breakdown.ranked, Known(breakdown.overall.metrics.values())
-    single = {n: formula_of(breakdown.metrics[n]) for n in names if breakdown.parts[n] == [None]}
+    known = Known(metrics.values())
+    single = {n: formula_of(metrics[n]) for n in names if list(metrics[n].values) == [None]}
 
     def of_kind(*kinds: type) -> list[str]:
         return [name for kind in kinds for name in single if isinstance(single[name], kind)]
 
     lead = names[:1]
     if lead and lead[0] in of_kind(*_BLIND) and known.table and len(known.table.labels) <= 2:
-        defined = (n for n in of_kind(*_IN_THEIR_PLACE) if breakdown.overall.number(n).is_defined)
+        defined = (n for n in of_kind(*_IN_THEIR_PLACE) if metrics[n].number().is_defined)
         lead = [next(defined, lead[0])]
     return list(dict.fromkeys([*lead, *of_kind(ROCAUC, Recall, Precision, R2), *names]))
 

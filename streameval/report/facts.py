@@ -88,6 +88,11 @@ def facts(contents: Contents, known: Known) -> Iterator[Entry]:
         yield Entry(heading, some_of([label_text(text, 100) for text in texts], _MAX_LISTED))
     if "sample_weight" not in given and _is_weighted(known):
         yield Entry("Weight", "given for each row")
+    if contents.duel:
+        baseline, *others = map(label_text, contents.duel.metrics)
+        yield Entry("Models", some_of([f"{baseline} (the baseline)", *others], _MAX_LISTED))
+    if known.is_by_unit:
+        yield Entry("Intervals", "by unit, allowing for rows that belong together")
     if 0 < about.rows < rows:
         yield Entry("Also", f"{counted(rows - about.rows, 'row')} from elsewhere")
     if dates := _dates(contents):
@@ -135,10 +140,10 @@ def _is_weighted(known: Known) -> bool:
 def omissions(contents: Contents, known: Known) -> Iterator[str]:
     """Say what weights have done, and why an interval or a plot is not there."""
     columns = contents.accumulator._about.facts.get("sample_weight", ())
-    lacking = _without_interval(contents.metrics, known.is_fractional)
+    lacking = _without_interval(contents.described, known.is_fractional)
     if columns or _is_weighted(known):
         by = f" by {some_of(list(map(label_text, columns)))}" if columns else ""
-        repeats = "" if known.is_fractional else " A weight counts as that many rows."
+        repeats = " A weight counts as that many rows." * known.counts_have_intervals
         yield (
             f"The rows are weighted{by}, in every metric. Counts of positives and of classes are "
             f"sums of weights, and counts of rows are not.{repeats}"
@@ -146,7 +151,7 @@ def omissions(contents: Contents, known: Known) -> Iterator[str]:
     for reason, names in lacking.items():
         yield f"No interval for {some_of(names, _MAX_LISTED)}: {reason}."
     is_regression = Need.PREDICTED_VALUES in contents.accumulator._layout.needs
-    if is_regression and not any(isinstance(formula_of(m), Sample) for m in contents.metrics):
+    if is_regression and not any(isinstance(formula_of(m), Sample) for m in contents.described):
         yield (
             "No plots of single rows: sums keep none. A Sample in the suite would, as does "
             "evaluate --task regression --html."

@@ -13,9 +13,8 @@ from streameval.report.sections.base import Section
 from streameval.results.markup import Table
 
 _PIXELS_AN_INCH = 96
-_SHORT_NAME = 11  # characters, which a phone's first column holds on one line
 _ON_PAPER = 125  # characters of small type across an A4 or a Letter page
-_WRAPPED_NAME = 18
+_WRAPPED_NAME = 18  # characters, which the narrowest column of names holds in two lines
 
 
 class Image(NamedTuple):
@@ -41,7 +40,9 @@ def _fitting(table: Table) -> str:
         texts += [text for cell in cells for text in (cell.detail, cell.verdict)]
         longest = max(map(width_of, texts), default=0)
         width += 2 + max(longest, _WRAPPED_NAME * any(cell.is_name for cell in cells))
-    return " ".join(["table", *["long"] * (names > _SHORT_NAME), *["folded"] * (width > _ON_PAPER)])
+    return " ".join(
+        ["table", *["long"] * (names > _WRAPPED_NAME), *["folded"] * (width > _ON_PAPER)]
+    )
 
 
 def _anchor(section: Section) -> str:

@@ -33,13 +33,14 @@ def plot(
 ) -> Any:
     """Draw an accumulator's picture from its state, and return the axes. Needs the extra `plot`.
 
-    A suite, alone or within wrappers, gives a figure of panels instead. Nothing is shown
-    or saved, and the accumulator stays as it is.
+    A suite, alone or within wrappers, gives a figure of panels instead, and so does a `Compare`
+    with several pictures. Nothing is shown or saved, and the accumulator stays as it is.
 
     Parameters
     ----------
     accumulator : Accumulator
-        A confusion matrix, a curve or its area, a sample, a silhouette, groups or windows.
+        A confusion matrix, a curve or its area, a sample, a silhouette, groups, windows or
+        a comparison.
     ax : matplotlib.axes.Axes, optional
         Where to draw; a new figure unless given. Several models can share one.
     member : str, optional
@@ -47,6 +48,7 @@ def plot(
     kind : str, optional
         Which picture, where there are several: "predicted", "residuals" or "feature" for a
         `Sample`, and "silhouette" or "clusters" for a `Silhouette`. The first unless given.
+        A `Compare` has "differences", "segments", "time" and its curves' kinds, such as "roc".
     label : str, optional
         This model's name in the legend.
     feature : int, optional
@@ -139,9 +141,10 @@ def check_rank_by(accumulator: Accumulator[Any], rank_by: str | None) -> None:
     """Refuse a name by which nothing can be ranked. The accumulator may still be empty."""
     if rank_by is None:
         return
-    splits = Reading(accumulator, []).splits()
-    inside = (metric for split in splits for metric in split.named("").metrics())
-    names = list(dict.fromkeys(metric.name for metric in inside if not metric.is_tabular))
+    reading = Reading(accumulator, [])
+    wholes = [reading] if accumulator._layout.models else [s.named("") for s in reading.splits()]
+    inside = (metric for whole in wholes for metric in whole.metrics() if not metric.is_tabular)
+    names = list(dict.fromkeys(metric.own_name for metric in inside))
     if not names:
         raise InputError(keyword("rank_by=") + " orders groups and windows, and there are none")
     if not isinstance(rank_by, str) or parse_name(rank_by, names) is None:

@@ -24,7 +24,7 @@ from streameval.results.text import label_text
 PICTURED = (
     "ConfusionMatrix, ROCCurve, ROCAUC, PrecisionRecallCurve, AveragePrecision, "
     "CalibrationCurve, CalibrationError, Sample (for a regression), Silhouette, "
-    "GroupBy or Windowed of a metric with numbers, and Rolling or Suite of any of these"
+    "Compare, GroupBy or Windowed of a metric with numbers, and Rolling or Suite of any of these"
 )
 MAX_GROUP_CURVES = 100
 
@@ -62,7 +62,7 @@ def _member_pictures(reading: Reading, hints: Hints) -> Iterator[Picture]:
         yield from silhouette_pictures(member, hints)
     elif kind := curve_kind(member):
         yield replace(
-            curve_picture(kind, [(label, member)], hints.mark),
+            curve_picture(kind, [(label, member)], hints.marks),
             source=(member._layout, member.count),
         )
 

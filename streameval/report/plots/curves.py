@@ -1,7 +1,7 @@
 """Curves over the unit square: one for a model, or one for each class or group."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -141,7 +141,7 @@ def curve_kind(metric: Accumulator[Any]) -> CurveKind | None:
 
 
 def curve_picture(
-    kind: CurveKind, metrics: Iterable[tuple[str, Accumulator[Any]]], mark: Mark | None = None
+    kind: CurveKind, metrics: Iterable[tuple[str, Accumulator[Any]]], marks: Sequence[Mark] = ()
 ) -> Picture:
     """Draw the curves of these metrics, each under its label, which may be empty."""
     curves: list[tuple[str, Trace]] = []
@@ -151,11 +151,11 @@ def curve_picture(
             curves.append((label, found))
         else:
             curves += zip((joined(label, n) for n in names_of(found)), found.values(), strict=True)
-    return traces_picture(kind, curves, mark)
+    return traces_picture(kind, curves, marks)
 
 
 def traces_picture(
-    kind: CurveKind, curves: list[tuple[str, Trace]], mark: Mark | None = None
+    kind: CurveKind, curves: list[tuple[str, Trace]], marks: Sequence[Mark] = ()
 ) -> Picture:
     """Draw named curves. Of many, the worst keep their names."""
     others: list[tuple[str, Trace]] = []
@@ -172,7 +172,7 @@ def traces_picture(
     ]
     entries = [entry for entry, _ in named]
     size = room_for_legend(SIZE, [*entries, "", ""]) if _is_crowded(entries) else SIZE
-    draw = partial(_draw, kind=kind, curves=named, others=[c for _, c in others], mark=mark)
+    draw = partial(_draw, kind=kind, curves=named, others=[c for _, c in others], marks=marks)
     return Picture(kind.name, kind.title, draw, size)
 
 
@@ -186,7 +186,7 @@ def _draw(
     kind: CurveKind,
     curves: list[tuple[str, Trace]],
     others: list[Trace],
-    mark: Mark | None,
+    marks: Sequence[Mark],
 ) -> None:
     if kind.diagonal and not series_on(ax):
         ax.plot([0, 1], [0, 1], "--", color=GUIDE, linewidth=1, label=kind.diagonal)
@@ -197,9 +197,15 @@ def _draw(
     for place, curve in enumerate(others):
         label = "" if place else f"{len(others):,} others, none worse"
         ax.plot(curve.x, curve.y, color=FAINT, lw=0.6, zorder=1, label=label, rasterized=True)
-    if mark and kind.point and not math.isnan(sum(point := kind.point(mark.decisions))):
-        ring: dict[str, Any] = {"markersize": 9, "mew": 2, "fillstyle": "none", "clip_on": False}
-        ax.plot(*point, "o", color="#D55E00", label=mark.name, **ring)
+    for mark in marks:
+        if kind.point and not math.isnan(sum(point := kind.point(mark.decisions))):
+            ring: dict[str, Any] = {
+                "markersize": 9,
+                "mew": 2,
+                "fillstyle": "none",
+                "clip_on": False,
+            }
+            ax.plot(*point, "o", color=mark.colour, label=mark.name, **ring)
     frame(ax, *kind.axes)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     if _is_crowded([str(line.get_label()) for line in ax.lines if line.get_gid()]):

@@ -3,7 +3,8 @@
 import io
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
@@ -12,8 +13,11 @@ from matplotlib.figure import Figure
 
 from streameval.accumulator import Accumulator
 from streameval.errors import InputError
+from streameval.report.duel import Duel
 from streameval.report.plots.catalogue import PICTURED, distinct, pictures_of
-from streameval.report.plots.style import PLAIN, Hints, Picture
+from streameval.report.plots.curves import curve_kind
+from streameval.report.plots.models import duel_pictures
+from streameval.report.plots.style import PLAIN, Hints, Picture, names_of
 from streameval.results.reading import Reading
 
 MAX_PANELS = 48
@@ -33,7 +37,10 @@ def draw(
     if ax is not None and not isinstance(ax, Axes):
         raise InputError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
     reading = Reading.of(accumulator, is_forgiving=True)
-    pictures = list(pictures_of(reading.members(), hints))
+    is_duel = bool(accumulator._layout.models)
+    pictures = list(
+        _duel_pictures(reading, hints, member) if is_duel else pictures_of(reading.members(), hints)
+    )
     if not pictures:
         raise InputError(
             f"{accumulator._signature()} has no picture. These have one: {PICTURED}. "
@@ -41,7 +48,7 @@ def draw(
         )
     is_whole_suite = member is None and reading.core.division == "members"
     pictures = _having(pictures, "member", member)
-    if kind is None and not is_whole_suite:
+    if kind is None and not is_whole_suite and not (is_duel and ax is None):
         kind = pictures[0].kind
     pictures = distinct(_having(pictures, "kind", kind))
     if ax is None and (is_whole_suite or len(pictures) > 1):
@@ -52,6 +59,15 @@ def draw(
             "choose with member= or kind=, or leave ax= out"
         )
     return _put(pictures[0], ax or _new_figure(pictures[0].size).add_subplot())
+
+
+def _duel_pictures(reading: Reading, hints: Hints, member: str | None) -> Iterator[Picture]:
+    """Yield the models together, and then what each has a picture of its own for."""
+    yield from duel_pictures(duel := Duel(reading), member)
+    for model, metrics in zip(names_of(duel.metrics), duel.metrics.values(), strict=True):
+        for name, metric in metrics.items():
+            for picture in [] if curve_kind(metric.source) else pictures_of([metric], hints):
+                yield replace(picture, title=f"{model}: {picture.title}", member=name)
 
 
 def _having(pictures: list[Picture], field: str, wanted: str | None) -> list[Picture]:

@@ -49,6 +49,7 @@ class Mark(NamedTuple):
 
     name: str
     decisions: Decisions
+    colour: str = COLOURS[3]
 
 
 class Hints(NamedTuple):
@@ -57,7 +58,7 @@ class Hints(NamedTuple):
     label: str = ""  # the model's name in the legend
     feature: int | None = None
     feature_names: Sequence[str] = ()
-    mark: Mark | None = None
+    marks: Sequence[Mark] = ()
 
     def feature_name(self, column: int, width: int) -> str:
         """Name one of so many features."""

@@ -2,9 +2,10 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import dates
@@ -25,14 +26,13 @@ from streameval.report.plots.style import (
     bar_styles,
     cut,
     frame,
-    interval_of,
     joined,
     names_of,
     room_for_legend,
     say,
 )
 from streameval.results.breakdown import Breakdown, Slice, by_path
-from streameval.results.reading import Reading
+from streameval.results.reading import Number, Reading
 
 MAX_INTERVALS = 200
 _MAX_MARKED = 40
@@ -89,30 +89,60 @@ def _alone(y: Floats) -> Any:
     return there[1:-1] & ~there[:-2] & ~there[2:]
 
 
-def timeline_picture(windows: Breakdown, name: str, label: str) -> Picture:
-    """Draw a metric in each window, with its interval."""
-    title = f"{windows.metrics[name].title()} over time"
-    note = cut("first", len(COLOURS), len(windows.parts[name]), "series")
-    draw = partial(_draw, windows=windows, name=name, label=label)
-    return Picture("time", title, draw, _SIZE, note)
+class Point(NamedTuple):
+    """A window's number. Intervals are costly, so its own and any doubt of it come on request."""
+
+    start: dt.datetime
+    value: float
+    spread: Callable[[], tuple[tuple[float, float] | None, str | None]]
+
+    @staticmethod
+    def of(start: dt.datetime, number: Number) -> "Point":
+        """Leave a gap for a number that is undefined."""
+        if not number.is_defined:
+            return Point(start, math.nan, lambda: (None, None))
+        return Point(start, number.value, lambda: (number.interval(), number.doubt))
 
 
-def _draw(ax: Axes, windows: Breakdown, name: str, label: str) -> None:
-    windowed = windows.split.source
-    starts = [window.key for window in windows.slices]
-    times = _Times(starts, windowed)
-    # Past the limit, evenly spaced windows get a bar each, in place of the band.
-    step = 1 if len(starts) <= MAX_INTERVALS else math.ceil(4 * len(starts) / MAX_INTERVALS)
-    parts, has_intervals = windows.parts[name][: len(COLOURS)], False
-    for part, part_name in zip(parts, names_of(parts), strict=True):
-        numbers = [window.number(name, part) for window in windows.slices]
-        entry = joined(label, "" if part is None else part_name)
-        look = times.line(ax, [number.value for number in numbers], entry)
-        found = [None if n % step else interval_of(number) for n, number in enumerate(numbers)]
-        doubts = [bool(ends and n.doubt) for ends, n in zip(found, numbers, strict=True)]
-        has_intervals |= times.band(ax, found, doubts, look.color)
-    title = windows.metrics[name].title()
+def timeline_picture(windows: Breakdown, name: str, label: str, part: Any = None) -> Picture:
+    """Draw a metric in each window, for one part of the result or for the first few."""
+    every = windows.parts[name] if part is None else [part]
+    parts = every[: len(COLOURS)]
+    lines = {
+        joined(label, "" if each is None else text): [
+            Point.of(window.key, window.number(name, each)) for window in windows.slices
+        ]
+        for each, text in zip(parts, names_of(parts), strict=True)
+    }
+    picture = points_picture(windows.metrics[name].title(part), windows.split.source, lines)
+    return replace(picture, note=cut("first", len(parts), len(every), "series"))
+
+
+def points_picture(
+    title: str, windowed: Any, lines: dict[str, list[Point]], has_zero: bool = False
+) -> Picture:
+    """Draw named lines over time, with their intervals."""
+    size = room_for_legend(_SIZE, list(lines)) if any(lines) else _SIZE
+    draw = partial(_draw, windowed=windowed, lines=lines, title=title, has_zero=has_zero)
+    return Picture("time", f"{title} over time", draw, size)
+
+
+def _draw(
+    ax: Axes, windowed: Windowed[Any], lines: dict[str, list[Point]], title: str, has_zero: bool
+) -> None:
+    has_intervals = False
+    for label, points in lines.items():
+        times = _Times([point.start for point in points], windowed)
+        look = times.line(ax, [point.value for point in points], label)
+        # Past the limit, evenly spaced windows get a bar each, in place of the band.
+        step = 1 if len(points) <= MAX_INTERVALS else math.ceil(4 * len(points) / MAX_INTERVALS)
+        found = [(None, None) if n % step else point.spread() for n, point in enumerate(points)]
+        doubts = [bool(ends and doubt) for ends, doubt in found]
+        has_intervals |= times.band(ax, [ends for ends, _ in found], doubts, look.color)
+    starts = [point.start for points in lines.values() for point in points]
     _finish(ax, windowed, title + ", with 95% interval" * has_intervals, starts)
+    if has_zero:
+        ax.axhline(0, color="black", linewidth=0.8)
 
 
 def group_timeline_pictures(breakdown: Breakdown, label: str) -> Iterator[Picture]:

@@ -14,7 +14,7 @@ from streameval.report.plots.style import interval_of
 from streameval.report.sections.base import Finding, amount, marked, percent
 from streameval.report.trivial import Trivial, trivial_score
 from streameval.results.reading import Number, Reading
-from streameval.results.text import UNDEFINED, bounds_text, counted, number_text
+from streameval.results.text import UNDEFINED, bounds_text, counted, doubt_notes, number_text
 
 _PLAINEST = (Accuracy, ROCAUC, RMSE)  # to speak of, among those of one trivial model
 
@@ -67,13 +67,14 @@ class Headline:
         initials = "" if name == short else short.rpartition("/")[2]
         return Card(name, initials, number.text() if number.is_defined else UNDEFINED, details)
 
-    @property
-    def doubts(self) -> list[str | None]:
-        """The reasons behind the cards' marks."""
-        return [n.doubt for n in self._numbers if n.is_defined and n.interval()]
+    def notes(self) -> Iterator[str]:
+        """Explain the cards' trivial models and their marks."""
+        if models := self._trivial_models:
+            yield f"A trivial model ignores its input, by {' or by '.join(models)}."
+        yield from doubt_notes(n.doubt for n in self._numbers if n.is_defined and n.interval())
 
     @property
-    def trivial_models(self) -> list[str]:
+    def _trivial_models(self) -> list[str]:
         """What the trivial models of the cards do."""
         return list(dict.fromkeys(t.model for t in self._trivial.values() if t))
 
@@ -95,7 +96,7 @@ class Headline:
         judged.sort(key=lambda each: not isinstance(formula_of(each[0].metric), _PLAINEST))
         # The first for each trivial model; an exact score before one from a sample.
         judged.sort(key=lambda each: not each[1].is_exact)
-        for model in self.trivial_models[:2]:
+        for model in self._trivial_models[:2]:
             for number, trivial in [each for each in judged if each[1].model == model][:1]:
                 yield _against_trivial(number, trivial)
         for number in self._numbers:

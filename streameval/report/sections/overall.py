@@ -33,7 +33,7 @@ def _pictures(metrics: Sequence[Reading], known: Known, hints: Hints) -> Iterato
         with refusal_as_warning(source):
             is_plain = isinstance(source, ConfusionMatrix) and not source.normalize
             if not (is_plain and not source.labels and source._table(metric.states) is table):
-                own = hints if metric in known.metrics else hints._replace(mark=None)
+                own = hints if metric in known.metrics else hints._replace(marks=())
                 yield from pictures_of([metric], own)
 
 

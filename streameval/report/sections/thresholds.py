@@ -67,13 +67,13 @@ def _current_threshold(known: Known) -> float | None:
     return None if step is None else ladder.threshold(step)
 
 
-def current_mark(known: Known) -> Mark | None:
-    """Return the point to mark on the curves."""
+def current_marks(known: Known) -> list[Mark]:
+    """Return the point to mark on the curves, if there is one."""
     if known.decisions is None:
-        return None
+        return []
     threshold = _current_threshold(known)
     name = "Current predictions" if threshold is None else f"Current threshold, {threshold!r}"
-    return Mark(name, known.decisions)
+    return [Mark(name, known.decisions)]
 
 
 def thresholds_section(known: Known) -> Section:

@@ -25,7 +25,8 @@ def change_section(split: Split, lead: Evidence, others: list[str]) -> Section:
     judged = [each for each in judged if windows.metrics[each[0]].higher_is_better is not None]
     found = (trend_of(Evidence(windows, *each, separate), len(judged)) for each in judged)
     trends = [trend for trend in found if trend]
-    pictures = [timeline_picture(windows, name, "") for name in [lead.name, *others][:LEADING]]
+    pictures = [timeline_picture(windows, lead.name, "", lead.part)]
+    pictures += [timeline_picture(windows, name, "") for name in others[: LEADING - 1]]
     findings = list(_findings(lead, trends))
     return Section(split.titled("Over time"), distinct(pictures), findings=findings)
 
