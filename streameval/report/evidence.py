@@ -39,6 +39,7 @@ from streameval.results.reading import LEVEL, Number, Reading
 # With two classes these hardly notice that the rarer one is missed, and the others do.
 _BLIND = (Accuracy, HammingLoss)
 _IN_THEIR_PLACE = (F1, FBeta, MCC, BalancedAccuracy, ROCAUC, Recall)
+_FEWEST_TO_JUDGE = 10  # rows that can move the metric
 
 
 def by_suitability(names: list[str], metrics: Mapping[str, Reading]) -> list[str]:
@@ -65,6 +66,8 @@ def lags(values: Floats, sizes: Floats, is_score: bool) -> Floats:
     losses = 1 - values if is_score else values
     if np.count_nonzero(is_counted) < 2:
         return np.where(is_counted, 0.0, np.where(np.isinf(losses), losses, math.nan))
+    if is_score:  # R² has no floor, and on a few rows it falls as far as chance has it
+        losses = np.minimum(losses, max(2, 2 * np.median(losses[is_counted])))
     shares = np.where(is_counted, sizes, 0.0) / sizes[is_counted].sum()
     mean = float(shares[is_counted] @ losses[is_counted])
     with np.errstate(all="ignore"):
@@ -150,7 +153,8 @@ class Evidence:
 
     @property
     def _is_behind(self) -> Mask:
-        return self.lags > (math.inf if self._least is None else self._least)
+        least = math.inf if self._least is None else self._least
+        return (self.lags > least) & (self.sizes >= _FEWEST_TO_JUDGE)
 
     @property
     def worst_first(self) -> list[Slice]:
@@ -163,16 +167,21 @@ class Evidence:
         return "lowest" if self.direction is None else "worst"
 
     def least_lag(self, tests: int) -> float | None:
-        """Return the lag that chance seldom reaches in so many tests, if there is an interval."""
-        ends = self.number(self.breakdown.overall).interval()
-        if ends is None or self.direction is None:
+        """Return the lag that chance seldom reaches in so many tests, given a sound interval."""
+        overall = self.number(self.breakdown.overall)
+        if (ends := overall.interval()) is None or overall.doubt or self.direction is None:
             return None
         error = (ends[1] - ends[0]) / (2 * normal_quantile(LEVEL))
         return error * normal_quantile(1 - (1 - LEVEL) / max(tests, 1))
 
+    @property
+    def has_suspect(self) -> bool:
+        """Whether the worst slice is far behind, whatever its own interval says."""
+        return bool(self._is_behind.any())
+
     @cached_property
     def clearly_worse(self) -> list[Slice] | None:
-        """The slices that are behind by more than chance explains; None with no interval.
+        """The slices that are behind by more than chance explains; None if nothing tells.
 
         Since groups may differ in spread too, a slice's own interval has to agree.
         """

@@ -112,15 +112,15 @@ def facts(contents: Contents, known: Known) -> Iterator[Entry]:
 def _dates(contents: Contents) -> str:
     timed = [split.breakdown for split in contents.splits if split.breakdown.is_timed]
     zone = timed[0].split.source.timezone if timed else dt.UTC
-    about = contents.accumulator._about
+    about, remark = contents.accumulator._about, ""
     if about.time_range and about.rows == contents.accumulator._rows_given():
         ends = [local_time(zone, end).replace(second=0, microsecond=0) for end in about.time_range]
     elif timed and timed[0].slices:
         spans = [span for span, _ in timed[0].split.slices()]
-        ends = [spans[0][0], spans[-1][1]]
+        ends, remark = [spans[0][0], spans[-1][1]], ", the edges of the windows"
     else:
         return ""
-    return " to ".join(end.strftime(time_format(ends)) for end in ends) + f" ({zone})"
+    return " to ".join(end.strftime(time_format(ends)) for end in ends) + f" ({zone}){remark}"
 
 
 def _averages(known: Known) -> list[str]:

@@ -27,7 +27,7 @@ class Trend(NamedTuple):
     early: End
     late: End
     turn: dt.datetime
-    is_clear: bool | None  # None if there is no interval to tell by
+    is_clear: bool | None  # None if there is no sound interval to tell by
 
 
 def apart(windows: Breakdown) -> list[Slice]:
@@ -64,7 +64,11 @@ def trend_of(evidence: Evidence, metrics: int) -> Trend | None:
     if math.isnan(early.value - late.value):
         return None
     least = evidence.least_lag(len(found) * metrics)
-    is_clear = None if least is None else max(found) > least
+    # A slump in the middle parts the windows too, yet leaves the ends alike.
+    ends = np.array([sizes[:first].sum(), sizes[last:].sum()]) / sizes.sum()
+    gap = lags(np.array([early.value, late.value]), ends, bool(evidence.direction)).max()
+    is_lasting = gap * math.sqrt(ends.sum()) > (evidence.least_lag(1) or 0)
+    is_clear = None if least is None else bool(max(found) > least and is_lasting)
     return Trend(evidence, early, late, windows[before].key, is_clear)
 
 

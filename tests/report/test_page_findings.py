@@ -11,7 +11,7 @@ from streameval.report.plots.heat_map import row_shares_picture
 from streameval.report.sections.thresholds import calibration_section
 from streameval.results.reading import Reading
 from streameval.results.segments import Segment, WeakSegments
-from streameval.results.text import number_text
+from streameval.results.text import interval_text, number_text
 from tests.pictures import drawn, headless, series  # noqa: F401
 from tests.report.pages import (  # noqa: F401
     captions,
@@ -160,7 +160,12 @@ def test_sixty_classes_come_worst_first_and_the_weak_are_named(tmp_path):
     assert [int(row["support"]) for row in rows] == expected[3][labels].tolist()
     assert [row["precision"] for row in rows] == list(map(number_text, expected[0][labels]))
     assert rows[1]["most often taken for"].startswith(f"{labels[1] + 1}|")
-    named = findings(page)[0].removeprefix("Recall is lowest for")
+    each = se.Recall(average=None).update(truth, predicted).to_rows(0.95)
+    assert [row["recall"].partition("|")[2] for row in rows] == [
+        interval_text(each[k]["low"], each[k]["high"]) + "*" * bool(each[k]["doubt"])
+        for k in labels
+    ]
+    named = findings(page)[0].removeprefix("Recall is low for")
     assert {label for label in range(61) if f" {label} (" in named} == {7, 31, 44}
     assert "Averaging: macro" in words(page)
 

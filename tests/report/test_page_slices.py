@@ -67,7 +67,13 @@ def errors(random, group, is_bad):
     return se.GroupBy(se.WithInterval(se.MAE())).update(error, error * 0, group=group)
 
 
-@pytest.mark.parametrize("grouped", [accuracies, errors])
+def explained(random, group, is_bad):
+    truth = random.normal(size=len(group))
+    predicted = truth + random.normal(0, np.where(is_bad, 0.8, 0.4))
+    return se.GroupBy(se.WithInterval(se.R2())).update(truth, predicted, group=group)
+
+
+@pytest.mark.parametrize("grouped", [accuracies, errors, explained])
 def test_one_bad_segment_outranks_a_hundred_tiny_ones_and_chance_is_seldom_blamed(grouped):
     random, firsts, alarms = np.random.default_rng(0), 0, 0
     for _ in range(20):
@@ -127,9 +133,10 @@ def test_a_steady_model_is_seldom_said_to_have_changed():
     assert sum(map(is_clear, range(40))) <= 3
 
 
-def test_one_bad_day_is_named(tmp_path):
+@pytest.mark.parametrize("errors", [3, 10])
+def test_one_bad_day_is_named_and_is_no_lasting_change(tmp_path, errors):
     day = np.arange(6000) // 200
-    is_right = np.arange(6000) % 10 >= np.where(day == 14, 3, 1)
+    is_right = np.arange(6000) % 10 >= np.where(day == 14, errors, 1)
     daily = se.Windowed(se.Accuracy(), "1d").update(day * 0 + 1, is_right * 1, time=day * DAY)
     assert any("window from 1970-01-15 is clearly" in f for f in findings(written(daily, tmp_path)))
 

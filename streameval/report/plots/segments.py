@@ -24,6 +24,7 @@ from streameval.report.plots.style import (
     joined,
     legend_label,
     names_of,
+    room_for_legend,
     say,
     series_on,
 )
@@ -48,8 +49,11 @@ def segments_picture(groups: Breakdown, name: str, label: str, part: Any = None)
         cut("first", len(COLOURS), len(parts), "series"),
     )
     height = 1.8 + max(shown, 4) * (0.2 if len(parts) == 1 else 0.3)
+    size = (SIZE[0], height)
+    if len(parts) > 1:
+        size = room_for_legend(size, names_of(parts[: len(COLOURS)]))
     draw = partial(_draw, evidence=evidence, parts=parts[: len(COLOURS)], label=label)
-    return Picture("segments", f"{evidence.title} by group", draw, (SIZE[0], height), note)
+    return Picture("segments", f"{evidence.title} by group", draw, size, note)
 
 
 def _draw(ax: Axes, evidence: Evidence, parts: list[Any], label: str) -> None:

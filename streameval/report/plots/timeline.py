@@ -36,6 +36,7 @@ from streameval.results.reading import Number, Reading
 
 MAX_INTERVALS = 200
 _MAX_MARKED = 40
+_ONE_LINE = 13  # characters of a name that leave room along the axis for the rest
 _SIZE = (SIZE[0], 3.4)
 
 
@@ -140,7 +141,8 @@ def _draw(
         doubts = [bool(ends and doubt) for ends, doubt in found]
         has_intervals |= times.band(ax, [ends for ends, _ in found], doubts, look.color)
     starts = [point.start for points in lines.values() for point in points]
-    _finish(ax, windowed, title + ", with 95% interval" * has_intervals, starts)
+    joint = ", " if len(title) < _ONE_LINE else ",\n"
+    _finish(ax, windowed, title + f"{joint}with 95% interval" * has_intervals, starts)
     if has_zero:
         ax.axhline(0, color="black", linewidth=0.8)
 

@@ -14,6 +14,7 @@ from streameval.results.breakdown import Slice
 from streameval.results.text import counted, number_text
 
 MAX_PICTURES = 4
+UNJUDGED = "There is no sound interval to tell if that is chance"
 
 
 def segments_section(split: Split, lead: Evidence, others: list[str]) -> Section:
@@ -38,17 +39,17 @@ def _findings(split: Split, lead: Evidence) -> Iterator[Finding]:
     if lead.direction is None or len(defined) < 2 or not lead.lags[lead.order[0]] > 0:
         return
     worse, by = lead.clearly_worse, f" by {split.key_name}" if split.key_name else ""
-    names = key_texts(split.breakdown, [group.key for group in worse or defined[:1]])
-    worst = f"{names[0]}, with {shortfall(lead, (worse or defined)[0])}"
-    if worse:
-        also = f" Also clearly worse: {some_of(names[1:])}." if names[1:] else ""
-        yield Finding(
-            f"The weakest segment{by} is {worst}. Chance does not explain it.{also}", True
-        )
-    elif worse is None:
-        yield Finding(f"The weakest segment{by} is {worst}. No interval tells if that is chance.")
-    else:
+    others = [group for group in worse or () if group is not defined[0]]
+    name, *names = key_texts(split.breakdown, [group.key for group in (defined[0], *others)])
+    worst = f"{name}, with {shortfall(lead, defined[0])}"
+    if worse is not None and not lead.has_suspect:
         yield Finding(f"No segment{by} is clearly worse than the rest. The weakest is {worst}.")
+        return
+    verdict = f"{UNJUDGED}." if worse is None else "Its own interval is too unsure to confirm that."
+    if worse and worse[0] is defined[0]:
+        verdict = "Chance does not explain it."
+    also = f" Clearly worse too: {some_of(names)}." if names else ""
+    yield Finding(f"The weakest segment{by} is {worst}. {verdict}{also}", bool(worse))
 
 
 def shortfall(lead: Evidence, piece: Slice) -> str:

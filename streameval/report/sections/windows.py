@@ -8,7 +8,7 @@ from streameval.report.naming import spelled_out
 from streameval.report.plots.catalogue import distinct, is_by_group_and_time
 from streameval.report.plots.timeline import group_timeline_pictures, timeline_picture
 from streameval.report.sections.base import Finding, Section
-from streameval.report.sections.segments import shortfall
+from streameval.report.sections.segments import UNJUDGED, shortfall
 from streameval.report.sections.slices import key_texts, slices_table
 from streameval.report.trend import End, Trend, apart, trend_of
 from streameval.results.breakdown import Breakdown
@@ -47,9 +47,11 @@ def _findings(lead: Evidence, trends: list[Trend]) -> Iterator[Finding]:
         text = f"The window from {start} is clearly worse than the rest{also}"
         yield Finding(f"{text}: {shortfall(lead, worst)}.", True)
     elif trends and trends[0].is_clear is None:
-        yield Finding(f"{_moved(trends[0])}. No interval tells if that is chance.")
+        yield Finding(f"{_moved(trends[0])}. {UNJUDGED}.")
     elif trends:
-        yield Finding(f"No clear change over {counted(len(windows.slices), 'window')}.")
+        yield Finding(
+            f"No clear change from the first of {len(windows.slices):,} windows to the last."
+        )
 
 
 def _moved(trend: Trend) -> str:
