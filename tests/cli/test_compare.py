@@ -99,7 +99,9 @@ def test_a_task_with_predictions_and_scores(run):
     assert_close(found["metrics"]["new"]["f1"], metrics.f1_score(LOG.y, LOG.b_label))
     assert list(found["differences"]["new"]) == list(found["metrics"]["old"])
     assert len(found["metrics"]["old"]) == 7
-    assert f"{found['metrics']['new']['f1']:.4f}" in Path("page.html").read_text("utf-8")
+    page = Path("page.html").read_text("utf-8")
+    assert f"{found['metrics']['new']['f1']:.4f}" in page
+    assert "better" in page
 
 
 @pytest.mark.parametrize(
