@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streameval.report.duel import Duel
-from streameval.report.naming import for_people
+from streameval.report.naming import for_people, without_model
 from streameval.report.plots.clusters import sweep_of
 from streameval.results.breakdown import Breakdown
 from streameval.results.names import path_of
@@ -66,7 +66,7 @@ class Contents:
     def _take_apart(self, members: list[Reading]) -> None:
         self.metrics += [for_people(member) for member in members if not member.is_split]
         for member in filter(lambda member: member.is_split, members):
-            breakdown = Breakdown(member, with_stand_ins=False, named=for_people)
+            breakdown = Breakdown(member, with_stand_ins=False, named=without_model)
             names = None if breakdown.is_timed else self.accumulator._view(member.source).names
             self.splits.append(Split(member.path, breakdown, names or ()))
             # A suite often has a metric both on its own and within a split.

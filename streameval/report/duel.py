@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from streameval.inputs.groups import sort_key
 from streameval.report.evidence import by_suitability
-from streameval.report.naming import for_people
+from streameval.report.naming import without_model
 from streameval.results.changes import Change
 from streameval.results.reading import Reading
 from streameval.results.verdicts import Verdict, verdicts
@@ -22,11 +22,6 @@ def column_of(change: Change) -> Column:
 def difference_of(change: Change) -> float:
     """Return the difference, or NaN if either side only stands in for an undefined number."""
     return change.value if change.old.is_defined and change.new.is_defined else math.nan
-
-
-def without_model(metric: Reading) -> Reading:
-    """Return a model's metric under the name that it has for all the models."""
-    return for_people(metric.named(metric.own_path))
 
 
 class Place(NamedTuple):

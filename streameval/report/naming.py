@@ -43,6 +43,11 @@ def for_people(metric: Reading) -> Reading:
     return metric.named(path_of(outer, _own_names(metric)[0]))
 
 
+def without_model(metric: Reading) -> Reading:
+    """Return a model's metric under the name that it has for all the models."""
+    return for_people(metric.named(metric.own_path))
+
+
 def spelled_out(metric: Reading) -> str:
     """Return the title of a metric from `for_people`, with its initials in full."""
     short, full = _own_names(metric)

@@ -1,6 +1,6 @@
 """What goes on the report's page, and in which order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ from streameval.accumulator import Accumulator
 from streameval.errors import InputError
 from streameval.messages import keyword
 from streameval.report import facts
-from streameval.report.contents import Contents
+from streameval.report.contents import Contents, Split
 from streameval.report.duel import Column, Duel
 from streameval.report.evidence import Evidence, by_suitability
 from streameval.report.known import Known
@@ -18,7 +18,7 @@ from streameval.report.plots.curves import curve_kind
 from streameval.report.plots.models import curve_pictures
 from streameval.report.plots.style import Hints, Look
 from streameval.report.sections import models
-from streameval.report.sections.base import Section
+from streameval.report.sections.base import Finding, Section
 from streameval.report.sections.classes import classes_section
 from streameval.report.sections.clusters import clusters_section
 from streameval.report.sections.headline import Headline
@@ -31,7 +31,7 @@ from streameval.report.sections.thresholds import (
     thresholds_section,
 )
 from streameval.report.sections.weak import lists_rows, weak_section, worst_rows_section
-from streameval.report.sections.windows import change_section, windows_section
+from streameval.report.sections.windows import change_findings, change_section, windows_section
 from streameval.results.breakdown import Breakdown
 from streameval.results.names import parse_name
 from streameval.results.notes import gathered_notes
@@ -133,7 +133,22 @@ def _duel_sections(
     lists = [models.groups_section(duel, model, leads[model], key_name) for model in leads]
     lists += [models.windows_section(duel, model, leads[model]) for model in leads]
     over_time = models.time_section(duel, leads[duel.challengers[0]])
-    return [models.differences_section(duel, leads), over_time], lists
+    falls = [
+        Finding(f"For {label_text(model)}: {finding.text}", True)
+        for model in duel.challengers[:MAX_MODELS_IN_DETAIL]
+        for finding in _changes_of(model, leads[model], contents.splits)
+        if finding.is_alarming
+    ]
+    return [models.differences_section(duel, leads), replace(over_time, findings=falls)], lists
+
+
+def _changes_of(model: str, columns: list[Column], splits: list[Split]) -> Iterator[Finding]:
+    """Judge one model over time, since beating the baseline says nothing of a fall in both."""
+    for windows in (split.breakdown for split in splits if split.breakdown.is_timed):
+        metrics = windows.overall.metrics
+        paths = {m.own_name: path for path, m in metrics.items() if m.model == model}
+        if own := [paths[name] for name, part in columns if name in paths and part is None]:
+            yield from change_findings(Evidence(windows, own[0]), own[1:])
 
 
 def _split_sections(contents: Contents, rank_by: str | None) -> tuple[list[Section], list[Section]]:

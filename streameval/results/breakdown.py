@@ -101,7 +101,7 @@ class Breakdown:
 
         with gathered_notes():  # they would say that it counts as 0
             names = [n for n in self.parts if any(has_stand_in(s.metrics[n]) for s in self.slices)]
-        return [self.metrics[name].title() for name in names]
+        return list(dict.fromkeys(self.metrics[name].title() for name in names))
 
     @cached_property
     def overall(self) -> Slice:

@@ -62,10 +62,23 @@ def test_the_page_gives_the_verdict_overall_and_by_segment(nest, tmp_path):
     assert findings(page)[1].startswith("new is worse in 1 of 3 groups by F1: west, at -")
     value, _, verdict = (west := table(page, "region")[0])["Δ F1"].split("|")
     assert (west[""], value, verdict) == ("west", number_text(gain(REGION == "west")), "worse")
+    assert west["positives"] == f"{TRUTH[REGION == 'west'].sum():,}"
     assert {"Differences", "Difference in F1 by group", "ROC curve"} < set(captions(page))
     assert "Thresholds: new" in page
     ranked = written(filled(nest, group=REGION), tmp_path, rank_by="accuracy")
     assert list(table(ranked, "region")[0])[2] == "Δ Accuracy"
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [se.Windowed(se.Compare(SUITE, MODELS), "1d"), se.Compare(se.Windowed(SUITE, "1d"), MODELS)],
+    ids=["windows outside", "windows inside"],
+)
+def test_a_better_model_that_has_fallen_is_said_to_have(nest, tmp_path):
+    page = written(filled(nest, time=(REGION == "west") * 86400), tmp_path)
+    assert findings(page)[0].startswith("new is better than old")
+    assert findings(page)[1].startswith("For new: F1 fell from")
+    assert {"F1 over time", "Difference in F1 over time"} < set(captions(page))
 
 
 def test_equal_models_cannot_be_told_apart_in_any_of_many_groups(tmp_path):

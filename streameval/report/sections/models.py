@@ -9,7 +9,14 @@ from streameval.report.naming import told_apart
 from streameval.report.plots.models import difference_pictures, groups_picture, time_pictures
 from streameval.report.plots.segments import MAX_SEGMENTS
 from streameval.report.plots.style import interval_of
-from streameval.report.sections.base import MAX_TABLE_ROWS, Finding, Section, marked, some_of
+from streameval.report.sections.base import (
+    MAX_TABLE_ROWS,
+    Finding,
+    Section,
+    amount,
+    marked,
+    some_of,
+)
 from streameval.report.trivial import trivial_score
 from streameval.results.changes import Change
 from streameval.results.markup import Cell, Table
@@ -183,18 +190,22 @@ def _places_table(
     which: str,
 ) -> Table:
     cells, (lead, *others) = _Cells(), columns[:MAX_COLUMNS]
+    whole = Known(duel.metrics[model].values())
 
     def row(number: int, place: Place) -> list[Cell]:
         found, first = place.verdicts, [Cell("")] * 3
         if verdict := found.get(lead):
             has_interval = number < MAX_SEGMENTS or verdict.word != _UNDECIDED
-            sides = (cells.own(side, False) for side in (verdict.change.old, verdict.change.new))
-            first = [cells.difference(verdict, has_interval), *sides]
+            both = (cells.own(side, False) for side in (verdict.change.old, verdict.change.new))
+            first = [cells.difference(verdict, has_interval), *both]
         rest = (cells.difference(found[c], False) if c in found else Cell("") for c in others)
-        return [Cell(f"{place.rows:,}"), *first, *rest]
+        sides = Known((each.change.new.metric for each in found.values()), whole).sides
+        positives = [Cell(amount(sides[0]) if sides else "")] * bool(whole.sides)
+        return [Cell(f"{place.rows:,}"), *first, *positives, *rest]
 
     rows = [(keys[n], row(n, place)) for n, place in enumerate(places[:MAX_TABLE_ROWS])]
     head = [corner, "rows", f"Δ {duel.title(lead)}", *told_apart([duel.baseline, model])]
+    head += ["positives"] * bool(whole.sides)
     note = cut_note(which, len(rows), len(places), "rows of the table")
     note += cut_note("first", MAX_COLUMNS, len(columns), "numbers") + cells.note
     return Table([*head, *(f"Δ {duel.title(column)}" for column in others)], rows, note=note)

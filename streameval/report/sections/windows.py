@@ -20,19 +20,20 @@ MAX_PICTURES = 8
 
 def change_section(split: Split, lead: Evidence, others: list[str]) -> Section:
     """Say whether the model has changed, and draw the leading metrics over all rows."""
-    windows, separate = split.breakdown, apart(split.breakdown)
+    windows = split.breakdown
+    pictures = [timeline_picture(windows, lead.name, "", lead.part)]
+    pictures += [timeline_picture(windows, name, "") for name in others[: LEADING - 1]]
+    findings = list(change_findings(lead, others))
+    return Section(split.titled("Over time"), distinct(pictures), findings=findings)
+
+
+def change_findings(lead: Evidence, others: list[str]) -> Iterator[Finding]:
+    """Say what has risen or fallen, or else which window stands out."""
+    windows, separate = lead.breakdown, apart(lead.breakdown)
     judged = [(lead.name, lead.part), *((name, None) for name in others[: MAX_PICTURES - 1])]
     judged = [each for each in judged if windows.metrics[each[0]].higher_is_better is not None]
     found = (trend_of(Evidence(windows, *each, separate), len(judged)) for each in judged)
     trends = [trend for trend in found if trend]
-    pictures = [timeline_picture(windows, lead.name, "", lead.part)]
-    pictures += [timeline_picture(windows, name, "") for name in others[: LEADING - 1]]
-    findings = list(_findings(lead, trends))
-    return Section(split.titled("Over time"), distinct(pictures), findings=findings)
-
-
-def _findings(lead: Evidence, trends: list[Trend]) -> Iterator[Finding]:
-    windows = lead.breakdown
     clear = [trend for trend in trends if trend.is_clear][:LEADING]
     if clear:
         [turn] = key_texts(windows, [clear[0].turn])
