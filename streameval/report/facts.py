@@ -205,7 +205,7 @@ def _described(metric: Reading, settings: list[str]) -> str:
     formula = formula_of(metric)
     better = {True: "Higher is better", False: "Lower is better"}
     sentences = [
-        "" if formula._title in spelled_out(metric) else formula._title,
+        "" if formula._title.lower() in spelled_out(metric).lower() else formula._title,
         formula._meaning,
         "" if metric.higher_is_better is None else better[metric.higher_is_better],
         f"With {listed(settings)}" if settings else "",

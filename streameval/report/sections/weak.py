@@ -42,5 +42,8 @@ def lists_rows(metric: Reading) -> bool:
 def worst_rows_section(metrics: Sequence[Reading]) -> Section:
     """List the rows of each `WorstRows`."""
     tables = list(result_tables(metrics, MAX_TABLE_ROWS))
-    intro = "The rows with the largest loss. Their labels are worth a second look."
+    intro = (
+        "The rows with the largest loss, whose labels are worth a second look. For a model that "
+        "gives scores, the last column is the probability that it gave to the true class."
+    )
     return Section("Worst rows", (), tables, intro * bool(tables))
