@@ -10,6 +10,7 @@ import streameval as se
 from streameval.monitor.store import panes
 from tests.monitor import writer
 from tests.monitor.rows import HOUR, START, batch, counts, offline, score, suite
+from tests.monitor.test_store import start_writer
 
 
 def fill(monitor, numbers):
@@ -173,3 +174,14 @@ def test_predictions_are_kept_whether_labelled_or_not(path, monkeypatch, loose_b
             key: kept._count(own[None]) for key, own in store.predictions_by_group(*span).items()
         }
     assert sizes == dict(zip(*np.unique(rows["group"], return_counts=True), strict=True))
+
+
+def test_reconfiguring_while_another_process_writes(path):
+    monitor = se.Monitor(path, suite(), "1h", "30m")
+    process = start_writer(path, 0, 80)
+    for step, _ in enumerate(process.stdout):
+        if step % 8 == 1:
+            monitor.reconfigure(larger() if step % 16 == 1 else suite(), label_wait=f"{step + 1}d")
+    process.communicate()
+    assert (process.returncode, counts(monitor)) == (0, {"matched": 2000})
+    assert monitor.snapshot(by_group=True).result() == offline(range(40)).result()

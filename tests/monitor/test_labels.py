@@ -233,3 +233,37 @@ def test_segments_by_one_column_of_the_key(path):
     assert list(monitor.segments(by=["device", "country"]))[:2] == [(0, "de"), (0, "fr")]
     with pytest.raises(se.InputError, match="no column named 'city'"):
         monitor.segments(by="city")
+
+
+@given(st.lists(st.tuples(st.sampled_from("plrwc"), st.integers(0, 5)), max_size=25))
+def test_defaults_and_corrections_keep_the_books(steps):
+    """Each prediction ends with the last label that it got in time, or else the default."""
+    clock, true, came, matched = [START], {}, {}, {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch("time.time", lambda: clock[0]),
+        mock.patch.object(panes, "MAX_LOOSE_BYTES", 50),
+        se.Monitor(
+            Path(folder, "store.db"), se.MAE(), label_wait="90m", default_label=0, corrections=True
+        ) as monitor,
+    ):
+        for number, (step, key) in enumerate(steps, 1):
+            if step == "w":
+                clock[0] += HOUR
+            elif step == "c":
+                assert monitor.check() == []
+            elif key not in came:
+                monitor.log_predictions(key, 0, group=key % 2)
+                came[key], true[key] = clock[0], 0
+            elif step != "p":
+                monitor.log_labels(key, number, replace=step == "r")
+                is_timely = clock[0] - matched.get(key, came[key]) <= HOUR
+                if is_timely and (key not in matched or step == "r"):
+                    true[key], matched[key] = number, matched.get(key, clock[0])
+        clock[0] += 2 * HOUR
+        expected = se.Windowed(se.GroupBy(se.MAE()), "1h")
+        for key, label in true.items():
+            expected.update(label, 0, time=came[key], group=key % 2)
+        assert monitor.snapshot(by_group=True) == expected
+        monitor.check_alerts()
+        assert (monitor.snapshot(by_group=True), monitor.check()) == (expected, [])
