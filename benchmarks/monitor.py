@@ -158,8 +158,9 @@ def against_release(folder):
             return float(process.stdout.readline())
 
         for case in monitor_logging.CASES:
-            taken = [(seconds(ours, case), seconds(released, case)) for _ in range(5)]
-            new, old = np.min(taken, axis=0)
+            turns = range(2 * monitor_logging.STEPS)  # the first round compiles every kernel
+            taken = [(seconds(ours, case), seconds(released, case)) for _ in turns]
+            new, old = np.sum(taken[monitor_logging.STEPS :], axis=0)
             within(f"Logging {case}", new, "the first release", old, 1.25)
 
 

@@ -1,5 +1,6 @@
-"""The CPU time of logging, in whichever streameval is on the path: a case for each line read."""
+"""The CPU time of logging, in whichever streameval is on the path: a step for each line read."""
 
+import itertools
 import sys
 import tempfile
 import time
@@ -19,7 +20,8 @@ def calls(count, size, is_regression=False, groups=0, seconds_each=10, labelled=
         ids, truth = list(range(number * size, (number + 1) * size)), random.integers(0, 2, size)
         score = (truth * 0.3 + random.random(size) * 0.7).astype(np.float32)
         named = {"y_pred": score} if is_regression else {"y_pred": score >= 0.5, "y_score": score}
-        named["time"] = np.full(size, START + number * seconds_each)
+        if seconds_each:
+            named["time"] = np.full(size, START + number * seconds_each)
         if groups:
             named["group"] = random.choice(GROUPS[:groups], size)
         if size == 1:
@@ -28,49 +30,58 @@ def calls(count, size, is_regression=False, groups=0, seconds_each=10, labelled=
 
 
 CASES = {
-    "batches": {"count": 60, "size": 1000},
-    "batches in 100 groups": {"count": 60, "size": 1000, "groups": 100},
-    "batches of a regression": {"count": 60, "size": 1000, "is_regression": True},
+    "batches": {"count": 120, "size": 1000},
+    "batches in 100 groups": {"count": 120, "size": 1000, "groups": 100},
+    "batches of a regression": {"count": 120, "size": 1000, "is_regression": True},
     "a pane a batch, in 100 groups": {
-        "count": 30,
+        "count": 60,
         "size": 1000,
         "groups": 100,
         "seconds_each": 3600,
     },
-    "predictions alone, in batches": {"count": 110, "size": 1000, "labelled": False},
+    "predictions alone, in batches": {"count": 150, "size": 1000, "labelled": False},
     "single predictions": {
-        "count": 1000,
+        "count": 1500,
         "size": 1,
         "groups": 3,
-        "seconds_each": 0.1,
+        "seconds_each": None,
         "labelled": False,
     },
-    "single pairs": {"count": 400, "size": 1, "groups": 3, "seconds_each": 0.1},
+    "single pairs": {"count": 600, "size": 1, "groups": 3, "seconds_each": None},
     "single pairs of a regression": {
-        "count": 400,
+        "count": 600,
         "size": 1,
         "is_regression": True,
-        "seconds_each": 0.1,
+        "seconds_each": None,
     },
 }
 
 
-def seconds(case):
-    rows = list(calls(**case))
-    is_regression = case.get("is_regression")
+STEPS = 30
+
+
+def steps(case):
+    """Yield the time of each of a case's steps. They are short, so noise hits both versions."""
+    rows, is_regression = iter(list(calls(**case))), case.get("is_regression")
     metric = se.Suite([se.MAE(), se.RMSE()] if is_regression else [se.F1(), se.ROCAUC()])
     with (
         tempfile.TemporaryDirectory() as folder,
         se.Monitor(Path(folder, "store"), metric, "1h", "5m", label_wait="3h") as monitor,
     ):
-        start = time.process_time()
-        for ids, named, truth in rows:
-            monitor.log_predictions(ids, **named)
-            if truth is not None:
-                monitor.log_labels(ids, truth)
-        return time.process_time() - start
+        for _ in range(STEPS):
+            start = time.process_time()
+            for ids, named, truth in itertools.islice(rows, case["count"] // STEPS):
+                monitor.log_predictions(ids, **named)
+                if truth is not None:
+                    monitor.log_labels(ids, truth)
+            yield time.process_time() - start
 
 
 if __name__ == "__main__":
+    running = {}
     for line in sys.stdin:
-        print(seconds(CASES[line.strip()]), flush=True)
+        case = line.strip()
+        if (seconds := next(running.get(case, iter(())), None)) is None:
+            running = {case: steps(CASES[case])}
+            seconds = next(running[case])
+        print(seconds, flush=True)

@@ -38,7 +38,7 @@ def reconfigure(store: MonitorStore, changes: dict[str, Any]) -> None:
         return
     new.succeeding(old, old.taken_needs if store.shape else ())
     waiting.expire(store, 0)
-    changed = MonitorStore(store.tables, new, store.ledger, store.now)
+    changed = MonitorStore(store.tables, new, store.ledger, store.now, store.shape)
     if old.disagreement({"metric": new.given}):
         _check_options(old, new)
         check_default(new)
@@ -79,7 +79,7 @@ def _refit(store: MonitorStore, old: Settings, shape: Shape) -> None:
     except InputError as error:
         problem = "the new metrics do not take the rows that the store holds: "
         raise InputError(problem + message_of(error)) from None
-    store.tables.put_document("shape", shape.dump())
+    store.put_shape(shape)
 
 
 def _check_meaning(old: Settings, new: Settings, shape: Shape) -> None:

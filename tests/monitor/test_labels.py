@@ -241,7 +241,7 @@ def test_defaults_and_corrections_keep_the_books(steps):
     clock, true, came, matched = [START], {}, {}, {}
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch("time.time", lambda: clock[0]),
+        mock.patch("time.time", side_effect=lambda: clock[0]),
         mock.patch.object(panes, "MAX_LOOSE_BYTES", 50),
         se.Monitor(
             Path(folder, "store.db"), se.MAE(), label_wait="90m", default_label=0, corrections=True

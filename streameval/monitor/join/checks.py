@@ -146,10 +146,20 @@ def check_labels(settings: Settings, shape: Shape, truth: Column) -> None:
     if Need.TRUE_LABELS in settings.needs and truth.values.ndim == 1 and truth.absent is None:
         values = (truth.values if len(truth) == 1 else np.unique(truth.values)).tolist()
         distinct = (truth.values.dtype, *(truth.names[v] if truth.names else v for v in values))
+    elif len(truth) == 1 and _is_routine_value(settings, shape, truth):
+        return
     if distinct is None or settings.accepted_labels.get(distinct) is not shape:
         check_half(settings, shape, {"y_true": truth})
     if distinct and len(distinct) < _REMEMBERED > len(settings.accepted_labels):
         settings.accepted_labels[distinct] = shape
+
+
+def _is_routine_value(settings: Settings, shape: Shape, truth: Column) -> bool:
+    is_number = truth.kind == "numbers" and truth.values.ndim == 1 and truth.absent is None
+    if Need.TRUE_LABELS in settings.needs or not is_number or shape.widths[1] > 1:
+        return False
+    others = {name: value for name, value in shape.example.items() if name != "y_true"}
+    return _passes_trial(settings, truth.item(0), others)
 
 
 def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
@@ -166,10 +176,13 @@ def _is_routine(settings: Settings, shape: Shape, columns: Columns) -> bool:
             is_small = isinstance(label, str) or abs(label or 0) < MAX_EXACT_FLOAT
             if len(shape.labels) < _MULTICLASS or not is_small:
                 return False
+    return _passes_trial(settings, shape.example["y_true"], row)
+
+
+def _passes_trial(settings: Settings, truth: Any, row: dict[str, Any]) -> bool:
     if next(settings.trials) % _TRIALS == 0:
         settings.trial.reset()
     try:
-        truth = shape.example["y_true"]
         settings.trial.update(
             [truth] if type(truth) is list else truth, **_as_arguments(settings, row)
         )

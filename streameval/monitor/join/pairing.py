@@ -58,9 +58,7 @@ def add_predictions(store: MonitorStore, predictions: Predictions, backfill: boo
     ended = waiting.expire(store, len(ids))
     ledger.outrun += ended * (ledger.skipped > skipped)
     if shape is not earlier:
-        store.shape = shape
-        store.tables.put_document("shape", shape.dump())
-        vars(store).pop("folds", None)  # they know the form
+        store.put_shape(shape)
     if earlier is None:
         _adopt_early_labels(store, shape)
     halves = records.prediction_records(

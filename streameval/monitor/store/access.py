@@ -1,14 +1,14 @@
 """Opening a store, and seeing it with the settings that it has now."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streameval.monitor.settings import Settings
 from streameval.monitor.store.backend import Backend
 from streameval.monitor.store.ledger import Ledger
-from streameval.monitor.store.seals import decoding
+from streameval.monitor.store.seals import damage, decoding
+from streameval.monitor.store.shape import Shape
 from streameval.monitor.store.sqlite import SQLite
 from streameval.monitor.store.tables import Tables
 from streameval.monitor.store.view import MonitorStore
@@ -22,7 +22,7 @@ def backend_for(address: str | os.PathLike[str], timeout: float, read_only: bool
 def put_settings(tables: Tables, ledger: Ledger, settings: Settings) -> None:
     """Store settings, which every other process then reads at its next transaction."""
     tables.put_document("settings", settings.dump())
-    ledger.edition = secrets.token_hex(8)
+    ledger.renew_edition()
     ledger.write(tables)
 
 
@@ -31,7 +31,7 @@ class Access:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self._seen: tuple[str, Settings] | None = None
+        self._seen: tuple[str, Settings, Shape | None] | None = None
 
     @property
     def settings(self) -> Settings:
@@ -59,7 +59,10 @@ class Access:
         ledger, seen = Ledger.read(tables), self._seen
         if seen is None or seen[0] != ledger.edition:
             with decoding("settings"):
-                seen = self._seen = ledger.edition, Settings.load(tables.document("settings"))
+                settings, shape = Settings.load(tables.document("settings")), Shape.read(tables)
+            if shape is None and (ledger.pending or ledger.expired):
+                raise damage("example row", "it is missing")
+            seen = self._seen = ledger.edition, settings, shape
         wall = tables.now()
         ledger.tick(wall, seen[1].label_wait)
-        return MonitorStore(tables, seen[1], ledger, wall)
+        return MonitorStore(tables, seen[1], ledger, wall, seen[2])

@@ -1,5 +1,6 @@
 """The store's running counts, and the clock by which rows wait."""
 
+import secrets
 from dataclasses import dataclass
 
 from streameval.arrays import Ints
@@ -29,7 +30,7 @@ class Ledger:
     with the present. A replay then waits in the time of its data, and a live model in real time.
     """
 
-    edition: str = ""  # differs between any two versions of any store's settings
+    edition: str = ""  # differs between any two versions of any store's settings and shape
     pending: int = 0
     matched: int = 0
     unmatched_labels: int = 0
@@ -73,6 +74,10 @@ class Ledger:
         """Store the ledger."""
         changed = {name: value for name, value in vars(self).items() if value != _BLANK[name]}
         tables.put_document("ledger", changed)
+
+    def renew_edition(self) -> None:
+        """Have every process read the settings and the shape again."""
+        self.edition = secrets.token_hex(8)
 
     def tick(self, wall: int, label_wait: int, moments: Ints | None = None) -> None:
         """Move the clock to this wall time, and to the newest of these predictions' times."""

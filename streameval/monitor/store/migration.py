@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import secrets
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +19,7 @@ from streameval.monitor.store.ledger import Ledger
 from streameval.monitor.store.names import EARLY_LABEL
 from streameval.monitor.store.records import MATCHED
 from streameval.monitor.store.seals import decoding, sealed_rows
+from streameval.monitor.store.shape import Shape
 from streameval.monitor.store.sqlite_tables import SQLiteTables
 from streameval.monitor.store.tables import Pane
 from streameval.monitor.store.view import MonitorStore
@@ -39,11 +39,13 @@ def migrate(connection: sqlite3.Connection) -> None:
     with decoding("tables of schema 1"):
         found = connection.execute("SELECT name, body FROM old_documents")
         documents = {name: json.loads(body) for name, body in found}
-        ledger = Ledger(edition=secrets.token_hex(8), **documents.pop("ledger", {}))
+        ledger = Ledger(**documents.pop("ledger", {}))
+        ledger.renew_edition()
         documents["settings"] = {"arguments": documents["settings"]}
         for name, value in documents.items():
             tables.put_document(name, value)
-        store = MonitorStore(tables, Settings.load(documents["settings"]), ledger, tables.now())
+        settings = Settings.load(documents["settings"])
+        store = MonitorStore(tables, settings, ledger, tables.now(), Shape.read(tables))
         counters = dict(connection.execute("SELECT name, seq FROM sqlite_sequence"))
         ledger.names, ledger.events = counters.get("old_names", 0), counters.get("events", 0)
         prefix = "" if store.shape else EARLY_LABEL

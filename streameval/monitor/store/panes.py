@@ -25,7 +25,7 @@ from streameval.states.tally import ROWS
 
 MAX_GROUPS = 10_000  # in one pane, so a flood of keys is forgotten with its pane
 MAX_LOOSE_BYTES = 2**21
-_PIECE_BYTES = 256  # reading one more piece of predictions costs as much as so many bytes
+_TAIL_BYTES = 600
 _TIDY = -1  # the piece that holds an old pane's predictions, if they are smaller than states
 
 
@@ -53,8 +53,10 @@ def keep_predictions(store: MonitorStore, rows: Floats) -> None:
 
 def _append_predictions(store: MonitorStore, pane: Pane, rows: Floats) -> None:
     piece = records.as_bytes(rows)
-    store.tables.put_piece(PREDICTED, pane.number, pane.loose_predictions, piece)
-    pane.loose_predictions += len(piece) + _PIECE_BYTES
+    pane.tail, pane.loose_predictions = pane.tail + piece, pane.loose_predictions + len(piece)
+    if len(pane.tail) > _TAIL_BYTES:
+        store.tables.put_piece(PREDICTED, pane.number, pane.loose_predictions, pane.tail)
+        pane.tail = b""
     if pane.loose_predictions > MAX_LOOSE_BYTES:
         _fold_predictions(store, pane)
 
@@ -183,9 +185,9 @@ def _drop_records(store: MonitorStore, pane: Pane) -> None:
 
 def _fold_predictions(store: MonitorStore, pane: Pane) -> None:
     number, layouts = pane.number, store.settings.prediction_layouts
-    runs = list(store.predicted_records(number, number))
+    runs = list(store.predicted_records([pane]))
     store.tables.delete_pieces(PREDICTED, number, number)
-    pane.loose_predictions = 0
+    pane.loose_predictions, pane.tail = 0, b""
     if sum(run.nbytes for run in runs) <= MAX_LOOSE_BYTES // 8:
         store.tables.put_piece(PREDICTED, number, _TIDY, b"".join(map(records.as_bytes, runs)))
         return

@@ -1,9 +1,8 @@
 """The example row that the first predictions leave, which fixes the shape of all records."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from streameval.inputs.units import unit_hashes
 from streameval.monitor.arguments import Columns, read_column
 from streameval.monitor.settings import Settings
 from streameval.monitor.store.seals import decoding
+from streameval.monitor.store.tables import Tables
 
 LEADING_VALUES = 3  # of a record: the pane, the group and the weight
 
@@ -67,11 +67,12 @@ class Shape:
         return [example, self.form, self.labels, self.default]
 
     @staticmethod
-    @lru_cache(maxsize=64)
-    def load(text: bytes) -> "Shape":
-        """Invert `dump`."""
+    def read(tables: Tables) -> "Shape | None":
+        """Return a store's shape, if it has one yet."""
+        if (saved := tables.document("shape")) is None:
+            return None
         with decoding("example row"):
-            example, *rest = json.loads(text)
+            example, *rest = saved
             mappings = {
                 n: dict(row["items"]) for n, row in example.items() if isinstance(row, dict)
             }

@@ -115,11 +115,10 @@ def _adopt_form(store: MonitorStore, form: dict[str, int | str]) -> None:
     if (whole := store.form | form) == store.form:
         return
     if store.shape:
-        store.shape = replace(store.shape, form=whole)
-        store.tables.put_document("shape", store.shape.dump())
+        store.put_shape(replace(store.shape, form=whole))
     else:
         store.tables.put_document("merged form", whole)
-    store.folds = Folds(store.tables, store.settings, whole)
+        store.folds = Folds(store.tables, store.settings, whole)
 
 
 def _add_pane(store: MonitorStore, pane: Pane, layouts: Layouts, states: Bundle, spec: Any) -> None:

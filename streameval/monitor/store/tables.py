@@ -75,6 +75,7 @@ class Pane:
     drafted: int = 0  # how much of that is in its draft states
     drafted_rows: int = 0
     loose_predictions: int = 0  # the size of its predictions' records since they were tidied
+    tail: bytes = b""  # the last few of those, which are not yet worth a piece
 
     @property
     def changes(self) -> int:
@@ -88,8 +89,8 @@ class Pane:
         return 1 + 2 * bool(self.matched) + 4 * (self.changes > self.judged) + 8 * is_unfolded
 
 
-_pane_values = attrgetter(*(each.name for each in fields(Pane)))
-_PANE = struct.Struct(f"<{len(fields(Pane))}q")
+_pane_values = attrgetter(*(each.name for each in fields(Pane)[:-1]))
+_PANE = struct.Struct(f"<{len(fields(Pane)) - 1}q")
 
 
 class Tables(ABC):
@@ -261,13 +262,14 @@ class Tables(ABC):
             f"ORDER BY pane {'DESC' * backwards} LIMIT ? OFFSET ?",
             *(first, last, int(mark), limit, skip),
         )
-        return [Pane(*_PANE.unpack(unsealed("panes", f"{n} {m}", body))) for n, m, body in rows]
+        bodies = (unsealed("panes", f"{number} {marks}", body) for number, marks, body in rows)
+        return [Pane(*(*_PANE.unpack_from(body), body[_PANE.size :])) for body in bodies]
 
     def put_panes(self, panes: Iterable[Pane]) -> None:
         """Add or replace panes."""
 
         def row(pane: Pane) -> tuple[int, int, bytes]:
-            body, marks = _PANE.pack(*_pane_values(pane)), pane.marks
+            body, marks = _PANE.pack(*_pane_values(pane)) + pane.tail, pane.marks
             return pane.number, marks, sealed(f"{pane.number} {marks}", body)
 
         self._run_each(

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,14 +47,14 @@ class MonitorStore:
     settings: Settings
     ledger: Ledger
     now: int
+    shape: Shape | None  # that of a row, once there has been a prediction
 
-    @cached_property
-    def shape(self) -> Shape | None:
-        """The shape of a row, once there has been a prediction."""
-        text = self.tables.text("shape")
-        if text is None and (self.ledger.pending or self.ledger.expired):
-            raise damage("example row", "it is missing")
-        return None if text is None else Shape.load(text)
+    def put_shape(self, shape: Shape) -> None:
+        """Change the shape."""
+        self.shape = shape
+        self.tables.put_document("shape", shape.dump())
+        self.ledger.renew_edition()
+        vars(self).pop("folds", None)  # they know the form
 
     @property
     def form(self) -> Form:
@@ -204,11 +205,12 @@ class MonitorStore:
         if start != pane.loose:
             raise damage("rows", "some are missing")
 
-    def predicted_records(self, first: int, last: int) -> Iterator[Floats]:
-        """Yield the records of the predictions that are in no states, likewise."""
-        if self.shape:
-            pieces = self.tables.pieces(records.PREDICTED, first, last)
-            yield from records.in_runs((piece for *_, piece in pieces), self.shape.widths[0])
+    def predicted_records(self, panes: Sequence[Pane]) -> Iterator[Floats]:
+        """Yield the records of neighbouring panes' predictions that are in no states, likewise."""
+        if self.shape and panes:
+            stored = self.tables.pieces(records.PREDICTED, panes[0].number, panes[-1].number)
+            pieces = chain((piece for *_, piece in stored), (pane.tail for pane in panes))
+            yield from records.in_runs(pieces, self.shape.widths[0])
 
     def add_records(self, states: Bundle, runs: Iterable[Floats], by_group: bool) -> None:
         """Add matched records to states of the settings' layouts."""
@@ -258,7 +260,7 @@ class MonitorStore:
         for place, model in enumerate(self.settings.models):
             held = self.folds.read(folds.predicted(place), layouts, first, last, by_group)
             found[model] = held.states
-        self.add_predicted(found, self.predicted_records(first, last), by_group)
+        self.add_predicted(found, self.predicted_records(self.tables.panes(first, last)), by_group)
         return found
 
     def predictions(self, first: int, last: int) -> ByModel:
