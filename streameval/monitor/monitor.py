@@ -404,14 +404,8 @@ class Monitor:
                 drift.keep_losses(store, joined.matched)
             condition = checker.due(store, has_matched=joined.matched is not None)
         self._judge(condition)
-        if joined.too_late:
-            warn(
-                "most of these labels found no prediction, and later predictions' times had "
-                "already ended the wait of earlier ones, as in a replay"
-                + remedy(
-                    "to load a history, log its predictions with " + keyword("backfill=", "True")
-                )
-            )
+        if joined.warning:
+            warn(joined.warning)
         after = vars(store.ledger)
         return {"waiting": joined.waiting} | {
             name: after[name] - before[name] for name in _OUTCOMES

@@ -198,6 +198,12 @@ def test_a_backfill_loses_nothing(path, labels_first):
     assert monitor.check() == []
 
 
+def test_a_backfill_beyond_the_retention_is_warned_of(path):
+    history(se.Monitor(path, se.Accuracy(), "1d", retain=14), backfill=True)
+    with pytest.warns(se.MetricWarning, match="more panes than it retains"):
+        se.Monitor(path).log_predictions("one more", 1, time=START - DAY, backfill=True)
+
+
 def test_too_few_rows_give_no_result(path):
     monitor = se.Monitor(path, se.Accuracy())
     score(monitor, 0, 0.25, rows=100, group="large")

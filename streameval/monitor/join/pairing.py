@@ -15,7 +15,7 @@ from streameval.inputs.needs import Need
 from streameval.inputs.negatives import is_note
 from streameval.inputs.screening import missing_values
 from streameval.inputs.titles import check_titles
-from streameval.messages import keyword, message_of
+from streameval.messages import keyword, message_of, remedy
 from streameval.monitor.arguments import Columns, Ids, Predictions, read_column, read_labels
 from streameval.monitor.join import waiting
 from streameval.monitor.join.checks import (
@@ -35,13 +35,23 @@ from streameval.monitor.store.shape import Shape, check_rows, refused_rows
 from streameval.monitor.store.tables import HIGHEST
 from streameval.monitor.store.view import MonitorStore
 
+_OUTRUN = (
+    "most of these labels found no prediction, and later predictions' times had "
+    "already ended the wait of earlier ones, as in a replay"
+    + remedy("to load a history, log its predictions with " + keyword("backfill=", "True"))
+)
+_CROWDED = (
+    "with this backfill the store has more panes than it retains, so the oldest will go"
+    + remedy("to keep them all, reconfigure it to retain more first")
+)
+
 
 class Joined(NamedTuple):
     """What a call's rows did beyond what the ledger counts."""
 
     matched: Floats | None  # the rows that they completed
     waiting: int
-    too_late: int = 0  # labels whose predictions a skip of the clock may have outrun
+    warning: str | None = None  # to give once the rows are stored
 
 
 def add_predictions(store: MonitorStore, predictions: Predictions, backfill: bool) -> Joined:
@@ -69,11 +79,13 @@ def add_predictions(store: MonitorStore, predictions: Predictions, backfill: boo
     ledger.unmatched_labels -= len(paired.rows)
     is_all_alone = len(alone) == len(ids)
     panes.add_predictions(store, halves if is_all_alone else halves[np.r_[alone, paired.rows]])
+    is_crowded = backfill and store.tables.panes(limit=1, skip=settings.retain)
+    warning = _CROWDED if is_crowded else None
     if not len(paired.rows):
-        return Joined(None, len(alone))
+        return Joined(None, len(alone), warning)
     rows = np.hstack([halves[paired.rows], paired.halves])
     rows = _score(store, ids, paired, rows, labels_waited=True)
-    return Joined(rows, len(alone) + len(paired.rows) - len(rows))
+    return Joined(rows, len(alone) + len(paired.rows) - len(rows), warning)
 
 
 def _first_shape(store: MonitorStore, columns: Columns) -> Shape:
@@ -119,7 +131,7 @@ def add_labels(store: MonitorStore, ids: Ids, truth: Column, replacing: bool) ->
         rows = _score(store, ids, paired, np.hstack([paired.halves, halves[paired.rows]]))
     if replacing and len(conflicting.rows):
         _correct(store, ids, conflicting, halves[conflicting.rows])
-    return Joined(rows, len(alone), too_late)
+    return Joined(rows, len(alone), _OUTRUN if too_late else None)
 
 
 def _last_of_each(store: MonitorStore, ids: Ids, halves: Floats) -> tuple[Ids, Floats]:

@@ -93,6 +93,12 @@ _pane_values = attrgetter(*(each.name for each in fields(Pane)[:-1]))
 _PANE = struct.Struct(f"<{len(fields(Pane)) - 1}q")
 
 
+def _unpacked(body: bytes) -> Pane:
+    pane = Pane(*_PANE.unpack_from(body))
+    pane.tail = body[_PANE.size :]
+    return pane
+
+
 class Tables(ABC):
     """A backend supplies the first few methods, and may replace others with faster ones."""
 
@@ -263,7 +269,7 @@ class Tables(ABC):
             *(first, last, int(mark), limit, skip),
         )
         bodies = (unsealed("panes", f"{number} {marks}", body) for number, marks, body in rows)
-        return [Pane(*(*_PANE.unpack_from(body), body[_PANE.size :])) for body in bodies]
+        return [_unpacked(body) for body in bodies]
 
     def put_panes(self, panes: Iterable[Pane]) -> None:
         """Add or replace panes."""
