@@ -15,7 +15,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 import streameval as se
 from benchmarks import monitor_logging
-from benchmarks.harness import duration, report, within
+from benchmarks.harness import duration, faster, report, within
 
 RELEASE = "d908293"
 BATCH = 1000
@@ -162,6 +162,10 @@ def against_release(folder):
             taken = [(seconds(ours, case), seconds(released, case)) for _ in turns]
             new, old = np.sum(taken[monitor_logging.STEPS :], axis=0)
             within(f"Logging {case}", new, "the first release", old, 1.25)
+        for case in monitor_logging.SCRAPES:
+            taken = [(seconds(ours, case), seconds(released, case)) for _ in range(9)]
+            new, old = np.min(taken, axis=0)
+            faster(f"A scrape of {case}, 50,000-row panes", new, "the first release", old, 3)
 
 
 def main():

@@ -1,4 +1,4 @@
-"""The CPU time of logging, in whichever streameval is on the path: a step for each line read."""
+"""The CPU time of logging and scraping, in whichever streameval is on the path: a step for each line read."""
 
 import itertools
 import sys
@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from prometheus_client import CollectorRegistry, generate_latest
 
 import streameval as se
 
@@ -60,10 +61,14 @@ CASES = {
 STEPS = 30
 
 
+def metric_of(case):
+    is_regression = case.get("is_regression")
+    return se.Suite([se.MAE(), se.RMSE()] if is_regression else [se.F1(), se.ROCAUC()])
+
+
 def steps(case):
     """Yield the time of each of a case's steps. They are short, so noise hits both versions."""
-    rows, is_regression = iter(list(calls(**case))), case.get("is_regression")
-    metric = se.Suite([se.MAE(), se.RMSE()] if is_regression else [se.F1(), se.ROCAUC()])
+    rows, metric = iter(list(calls(**case))), metric_of(case)
     with (
         tempfile.TemporaryDirectory() as folder,
         se.Monitor(Path(folder, "store"), metric, "1h", "5m", label_wait="3h") as monitor,
@@ -77,11 +82,30 @@ def steps(case):
             yield time.process_time() - start
 
 
+BUSY = {"count": 12, "size": 50_000, "groups": 100, "seconds_each": 300}
+SCRAPES = {"F1 and ROC-AUC": BUSY, "MAE and RMSE": BUSY | {"is_regression": True}}
+
+
+def scrapes(case):
+    """Yield the time of scrapes, each by a new monitor and collector."""
+    with tempfile.TemporaryDirectory() as folder:
+        with se.Monitor(path := Path(folder, "store"), metric_of(case), "1h", "5m") as monitor:
+            for ids, named, truth in calls(**case):
+                monitor.log_predictions(ids, **named)
+                monitor.log_labels(ids, truth)
+        while True:
+            registry = CollectorRegistry()
+            registry.register(se.Monitor(path, read_only=True).collector())
+            start = time.process_time()
+            assert generate_latest(registry).count(b"\nstreameval_group_metric_value") == 200
+            yield time.process_time() - start
+
+
 if __name__ == "__main__":
     running = {}
     for line in sys.stdin:
         case = line.strip()
         if (seconds := next(running.get(case, iter(())), None)) is None:
-            running = {case: steps(CASES[case])}
+            running = {case: scrapes(SCRAPES[case]) if case in SCRAPES else steps(CASES[case])}
             seconds = next(running[case])
         print(seconds, flush=True)

@@ -1,5 +1,6 @@
 """A histogram of scores that needs no range, and is a function of the data alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -237,6 +238,15 @@ class Histogram(State):
         ]
         return state
 
+    def with_bins(self, columns: Sequence[Bins]) -> Self:
+        """Return a histogram like this one, of bins that rise by their low ends and may overlap."""
+        state, edges = type(self)(self._binning), self._binning.edges
+        for table, level in columns:
+            limit = self._binning.limit(len(columns))
+            table, level = merge_bins(table, table[:0], level, edges, limit)
+            state._columns.append(Bins(table, level))
+        return state
+
     def could_hold(self, count: int) -> bool:
         fits = all(len(bins.table) <= count for bins in self._columns)
         return fits and bool(count) == bool(self._columns)
@@ -264,14 +274,13 @@ def _load_bins(tree: Tree, edges: Floats, limit: int) -> Bins:
     negatives, negative_rests = fields.load_weights(tree, "negatives", len(low))
     positives, positive_rests = fields.load_weights(tree, "positives", len(low))
     fields.require((negatives + positives > 0).all(), "a bin is empty")
-    table = np.column_stack([low, high, negatives, positives, negative_rests, positive_rests])
-    amounts = table[:, NEGATIVES : POSITIVES + 1]
-    if (
-        amounts.sum() < 2**52
-        and (np.floor(amounts) == amounts).all()
-        and not table[:, PLAIN_WIDTH:].any()
-    ):
-        table = table[:, :PLAIN_WIDTH].copy()
+    amounts, rests = (negatives, positives), (negative_rests, positive_rests)
+    is_plain = (
+        negatives.sum() + positives.sum() < 2**52
+        and all((np.floor(side) == side).all() for side in amounts)
+        and not any(side.any() for side in rests)
+    )
+    table = np.column_stack([low, high, *amounts, *(() if is_plain else rests)])
     fields.require(not np.isposinf(high).any(), "a score is infinite")
     fields.require(are_distinct_bins(table, level, edges), "the bins overlap or are out of order")
     return Bins(table, level)

@@ -38,6 +38,13 @@ class LossPoints(State):
         self._pieces: list[tuple[Ints, Floats]] = []
         self.count = 0
 
+    @classmethod
+    def of(cls, pieces: list[tuple[Ints, Floats]], count: int) -> Self:
+        """Return the state of so many rows, with these keys and shares."""
+        state = cls()
+        state._pieces, state.count = pieces, count
+        return state
+
     def add(self, rows: Rows) -> None:
         losses, weight = rows
         if losses.min() < 0:
@@ -76,8 +83,8 @@ class LossPoints(State):
 
 
 def _summed(keys: Ints, shares: Any) -> tuple[Ints, Floats]:
-    if len(keys) > _POINTS and keys.max() < len(keys):  # counting is then quicker than sorting
-        distinct, places = np.arange(keys.max() + 1), keys
+    if len(keys) and np.ptp(keys) < 16 * len(keys):  # counting is then quicker than sorting
+        distinct, places = np.arange(keys.min(), keys.max() + 1), keys - keys.min()
     else:
         distinct, places = np.unique(keys, return_inverse=True)
     totals = np.bincount(places, shares).astype(np.float64)
@@ -109,14 +116,17 @@ class Losses(Spec[LossPoints]):
         return LossPoints()
 
     def load(self, tree: Tree, form: Form) -> LossPoints:
-        keys = fields.integers(tree, "keys")
-        shares = fields.floats(tree, "shares", len(keys))
-        is_finite = np.isfinite(((keys % _POINTS) << _POINT_SHIFT).view(np.float64))
-        fields.require(((keys >= 0) & is_finite).all(), "a loss is off the grid")
-        fields.require(((shares > 0) & np.isfinite(shares)).all(), "a loss has no weight")
-        state = LossPoints()
-        state._take([(keys, shares)], fields.integer(tree, "count"))
-        return state
+        return LossPoints.of([checked_piece(tree)], fields.integer(tree, "count"))
+
+
+def checked_piece(tree: Tree) -> tuple[Ints, Floats]:
+    """Return the keys and the shares of a `dump`, or of several end to end."""
+    keys = fields.integers(tree, "keys")
+    shares = fields.floats(tree, "shares", len(keys))
+    is_finite = np.isfinite(((keys % _POINTS) << _POINT_SHIFT).view(np.float64))
+    fields.require(((keys >= 0) & is_finite).all(), "a loss is off the grid")
+    fields.require(((shares > 0) & np.isfinite(shares)).all(), "a loss has no weight")
+    return keys, shares
 
 
 def losses_of(metric: Any) -> Losses | None:

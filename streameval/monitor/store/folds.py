@@ -14,6 +14,7 @@ from streameval.configuration import rebuild
 from streameval.inputs.form import Form
 from streameval.monitor.layouts import Layouts, Specs
 from streameval.monitor.settings import Settings
+from streameval.monitor.store import packing
 from streameval.monitor.store.seals import decoding
 from streameval.monitor.store.tables import LOWEST, Tables
 from streameval.states.bundle import Bundle
@@ -66,12 +67,21 @@ class Folds:
         """Return new states with all that a track has in a range of panes."""
         total, lacking = layouts.of(by_group).empty(), Specs()
         for part in (_PLAIN, _GROUPS if by_group else _TOTAL):
+            alike: dict[int, list[bytes]] = {}
             for _, number, data in self._tables.pieces(f"{track} {part}", first, last):
-                source = self._layouts(number)
-                states = source.of(part == _GROUPS).load(container.decode(data), self._form)
+                alike.setdefault(number, []).append(data)
+            for number, pieces in alike.items():
+                states = self._loaded(pieces, source := self._layouts(number), part)
                 total.merge(layouts.adopted(states, source, by_group))
                 lacking |= layouts.beyond(source)
         return Held(total, lacking)
+
+    def _loaded(self, pieces: list[bytes], layouts: Layouts, part: str) -> Bundle:
+        trees = map(container.decode, pieces)
+        if part == _GROUPS:
+            with decoding("states"):
+                return packing.unpack(trees, layouts, self._form)
+        return layouts.total.merged(layouts.total.load(tree, self._form) for tree in trees)
 
     def add(
         self,
@@ -87,9 +97,9 @@ class Folds:
             series, total = f"{track} {part}", states(part == _GROUPS)
             for _, found, data in list(self._tables.pieces(series, pane, pane, start=number)):
                 if found == number:
-                    layout = layouts.of(part == _GROUPS)
-                    total.merge(layout.load(container.decode(data), self._form))
-            self._tables.put_piece(series, pane, number, container.encode(total.dump()))
+                    total.merge(self._loaded([data], layouts, part))
+            tree = packing.pack(total, layouts) if part == _GROUPS else total.dump()
+            self._tables.put_piece(series, pane, number, container.encode(tree))
 
     def delete(self, track: str, last: int, first: int = LOWEST) -> None:
         """Delete what a track has in a range of panes."""

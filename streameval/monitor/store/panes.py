@@ -43,6 +43,7 @@ def add_predictions(store: MonitorStore, rows: Floats) -> None:
     if new_panes:
         evict(store)
         _fold_oldest(store, limit=2 * new_panes)
+        _fold_largest(store, limit=new_panes)
 
 
 def keep_predictions(store: MonitorStore, rows: Floats) -> None:
@@ -213,6 +214,16 @@ def _fold_oldest(store: MonitorStore, limit: int) -> None:
             _fold(store, pane)
         if pane.loose_predictions:
             _fold_predictions(store, pane)
+    store.tables.put_panes(due)
+
+
+def _fold_largest(store: MonitorStore, limit: int) -> None:
+    """Every read of a window adds up its loose rows, so a past pane keeps fewer than the newest."""
+    past = store.tables.panes(last=store.newest() - 1, mark=Mark.UNFOLDED)
+    due = [pane for pane in past if pane.loose - pane.drafted > MAX_LOOSE_BYTES // 8]
+    due = sorted(due, key=lambda pane: pane.drafted - pane.loose)[:limit]
+    for pane in due:
+        _fold(store, pane)
     store.tables.put_panes(due)
 
 

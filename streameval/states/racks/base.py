@@ -7,6 +7,7 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from streameval.arrays import Floats, Ints
+from streameval.inputs.form import Form
 from streameval.inputs.groups import Keys
 from streameval.kernels.grids import add_lines
 from streameval.states.base import Rows, S, Spec
@@ -14,6 +15,8 @@ from streameval.states.journal import remember, remember_items
 from streameval.states.pairs import NO_WEIGHTS
 from streameval.states.racks.deal import Deal
 from streameval.states.tally import Tally
+from streameval.storage import fields
+from streameval.storage.fields import Tree
 
 NO_GRID: Ints = np.empty((0, 0), np.int64)
 
@@ -78,6 +81,19 @@ class Rack(Generic[S]):
         """Return the states of some groups, to read."""
         return [self.objects[slot] for slot in slots.tolist()]
 
+    def pack(self) -> Tree:
+        """Return the rack as it lies. Unlike a state's `dump`, that depends on how rows came."""
+        objects = [state.dump() for state in self.objects.values()]
+        return {"slots": np.array(list(self.objects), np.int64), "objects": objects}
+
+    def unpack(self, tree: Tree, form: Form, size: int) -> None:
+        """Invert `pack`, in an empty rack of so many slots."""
+        objects = fields.field(tree, "objects", list)
+        slots = fields.integers(tree, "slots", len(objects))
+        fields.require(((slots >= 0) & (slots < size)).all(), "a state has no group")
+        states = (self.spec.load(each, form) for each in objects)
+        self.objects = dict(zip(slots.tolist(), states, strict=True))
+
 
 class GridRack(Rack[S]):
     """A line of integers for each group. Rows that do not fit those go to its object."""
@@ -121,6 +137,18 @@ class GridRack(Rack[S]):
         lines[slots >= len(grid)] = 0
         return lines
 
+    def pack(self) -> Tree:
+        grid = {"width": self.grid.shape[1], "height": len(self.grid), "grid": self.grid.ravel()}
+        return super().pack() | grid | {"weights": self.weights.ravel()}
+
+    def unpack(self, tree: Tree, form: Form, size: int) -> None:
+        super().unpack(tree, form, size)
+        height, width = fields.integer(tree, "height"), fields.integer(tree, "width")
+        self.grid = fields.integers(tree, "grid", height * width).reshape(height, width)
+        weights = fields.floats(tree, "weights")
+        fields.require(len(weights) in (0, 2 * self.grid.size), "the weights do not fit the grid")
+        self.weights = weights.reshape(-1, 2)
+
     def with_objects(self, slots: Ints) -> list[tuple[int, S]]:
         """Return the position among these slots, and the object, of each that has one."""
         found = map(self.objects.get, slots.tolist() if self.objects else ())
@@ -145,6 +173,10 @@ class TallyRack(GridRack[Tally]):
     def put(self, slots: Iterable[int], states: Iterable[Tally]) -> None:
         counts = np.array([(state.count, state.fractional) for state in states], np.int64)
         self._count(counts, np.arange(len(counts)), np.fromiter(slots, np.int64))
+
+    def unpack(self, tree: Tree, form: Form, size: int) -> None:
+        super().unpack(tree, form, size)
+        fields.require(not len(self.grid) or self.grid.shape[1] == 2, "a tally is malformed")
 
     def merge(self, other: Self, sources: Ints, targets: Ints) -> None:
         self._count(other.grid, sources, targets)

@@ -41,7 +41,7 @@ class Shelf:
         """Return the rack of a spec."""
         return self.racks[self.layout.positions[spec]]
 
-    def _enrol(self, keys: Sequence[Hashable]) -> Ints:
+    def enrol(self, keys: Sequence[Hashable]) -> Ints:
         """Return the slots of keys, giving the next ones to those that are new."""
         slots = np.fromiter(map(self.slots.get, keys, repeat(-1)), np.int64, len(keys))
         unknown = np.flatnonzero(slots < 0)
@@ -85,14 +85,14 @@ class Shelf:
 
     def add(self, placing: Placing, rows: Rows) -> None:
         """Take a batch."""
-        placing.slots = self._enrol(placing.keys)
+        placing.slots = self.enrol(placing.keys)
         for rack, part in zip(self.racks, rows, strict=True):
             rack.add(part, placing)
 
     def put(self, keys: Sequence[Hashable], bundles: Sequence[Bundle]) -> None:
         """Take the rows of bundles that nobody else will use."""
         if keys:
-            slots = self._enrol(keys).tolist()
+            slots = self.enrol(keys).tolist()
             for position, rack in enumerate(self.racks):
                 rack.put(slots, [bundle.states[position] for bundle in bundles])
 
@@ -100,7 +100,7 @@ class Shelf:
         """Take another's rows. Its groups, in their sorted order, may get new keys."""
         if other.slots:
             sources = np.arange(len(other.slots)) if keys is None else other.in_order()[1]
-            targets = self._enrol(list(other.slots) if keys is None else keys)
+            targets = self.enrol(list(other.slots) if keys is None else keys)
             for rack, addition in zip(self.racks, other.racks, strict=True):
                 rack.merge(addition, sources, targets)
 

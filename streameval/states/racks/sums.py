@@ -6,15 +6,20 @@ from typing import Self
 import numpy as np
 
 from streameval.arrays import NO_FLOATS, Array, Floats, Ints
+from streameval.inputs.column import MAX_COLUMNS
+from streameval.inputs.form import Form
 from streameval.kernels import exact
 from streameval.kernels.grids import DIGIT_BITS, carried, scatter_products
 from streameval.states.base import Rows, Spec, take
 from streameval.states.journal import remember
 from streameval.states.racks.base import NO_GRID, GridRack, Placing, Rack
 from streameval.states.sums.exact import ExactSums
+from streameval.storage import fields
+from streameval.storage.fields import Tree
 
 MAX_ADDITIONS = 2**30  # of 32 bits each to a digit of 64, whose carries wait until it is read
 _LONG_RUN = 4096  # so many rows of a group are summed faster together than one by one
+_FURTHEST_PLACE = 1024  # of a digit, and beyond that of any product of floats
 
 
 class SumRack(GridRack[ExactSums]):
@@ -118,6 +123,16 @@ class SumRack(GridRack[ExactSums]):
             low = other._first - self._first
             columns = self._columns(low, low + other._depth, self._depth)
             self._add_lines(other, sources, targets, columns)
+
+    def pack(self) -> Tree:
+        return super().pack() | {"outputs": self.outputs, "first": self._first}
+
+    def unpack(self, tree: Tree, form: Form, size: int) -> None:
+        super().unpack(tree, form, size)
+        self.outputs = fields.integer(tree, "outputs", 0, MAX_COLUMNS)
+        self._first = fields.integer(tree, "first", -_FURTHEST_PLACE, _FURTHEST_PLACE)
+        self._additions = MAX_ADDITIONS  # how many there were is not kept
+        fields.require(self._depth * self.outputs == self.grid.shape[1], "a sum lacks digits")
 
     def _integers(self, slots: Ints) -> Array:
         """Return the grid's sums as Python integers, by group and output."""

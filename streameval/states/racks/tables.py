@@ -7,6 +7,7 @@ import numpy as np
 
 from streameval.arrays import NO_FLOATS, Floats, Ints
 from streameval.inputs.column import Label
+from streameval.inputs.form import Form
 from streameval.inputs.groups import factorize
 from streameval.inputs.labels import Labels
 from streameval.kernels.grids import mark_pairs, scatter_pairs
@@ -14,6 +15,8 @@ from streameval.states.base import Rows, Spec
 from streameval.states.journal import remember
 from streameval.states.pairs import NO_WEIGHTS, PairCounts
 from streameval.states.racks.base import GridRack, Placing
+from streameval.storage import fields
+from streameval.storage.fields import Tree
 
 Pair: TypeAlias = tuple[Label, Label]
 
@@ -96,6 +99,17 @@ class TableRack(GridRack[PairCounts]):
             self.put(targets.tolist(), other._from_grid(sources))
         else:
             self._add_lines(other, sources, targets, columns)
+
+    def pack(self) -> Tree:
+        return super().pack() | {"pairs": list(map(list, self._columns))}
+
+    def unpack(self, tree: Tree, form: Form, size: int) -> None:
+        super().unpack(tree, form, size)
+        pairs = fields.field(tree, "pairs", list)
+        self._columns = {(true, predicted): place for place, (true, predicted) in enumerate(pairs)}
+        fields.require(
+            len(self._columns) == len(pairs) == self.grid.shape[1], "a pair has no column"
+        )
 
     def stack(self, slots: Ints) -> Stack:
         """Return the grid's part of some groups' tables."""
