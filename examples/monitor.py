@@ -1,4 +1,4 @@
-"""Watch a model whose labels come an hour late, and catch it going bad.
+"""Watch a model whose labels come six hours late, and hear of a fault before they do.
 
 The data is the UCI Statlog (Shuttle) set that river ships: sensor readings, of which 7% are
 anomalies. The times and the three stations are made up. Partway through, some sensors stick.
@@ -20,8 +20,9 @@ import streameval as se
 
 STEP = 600  # seconds of the replay between batches
 BATCH = 300
-LABEL_DELAY = 6  # batches
-FAULT = 110  # the batch in which the sensors stick
+LABEL_DELAY = 36  # batches
+REFERENCE = 72  # the batch by which the first six hours have their labels
+FAULT = 96  # the batch in which the sensors stick
 STATIONS = ["north", "east", "south"]
 
 
@@ -32,8 +33,10 @@ def replay(path):
         model.learn_one(features, label)
 
     suite = se.Suite(f1=se.F1(threshold=0.5), auc=se.ROCAUC())
-    monitor = se.Monitor(path, suite, window="1h", every="10m", label_wait="3h")
-    monitor.add_alert("f1", below=0.9, min_rows=500, min_coverage=0.8)
+    heard = []
+    monitor = se.Monitor(path, suite, "1h", "10m", label_wait="12h", on_alert=heard.append)
+    monitor.add_alert("signal:psi", above=0.25, min_rows=500, name="early")
+    monitor.add_alert("f1", below=0.9, min_rows=500, min_coverage=0.8, name="late")
 
     start = time.time() // STEP * STEP - 150 * STEP
     in_transit, last_good = deque(), {}
@@ -60,14 +63,23 @@ def replay(path):
             monitor.log_labels(*in_transit.popleft())
 
         now = clock(start + number * STEP)
-        if number and number % 18 == 0:
-            result = monitor.result()
-            print(f"{now}  F1 {result['f1']:.3f}  AUC {result['auc']:.3f}", end="  ")
-            print(f"coverage {monitor.coverage():.0%}  pending {monitor.health()['pending']:,}")
-        if firing := monitor.alerts(firing=True):
-            print(f"{now}  ALERT: {firing[0].message}")
-            monitor.close()
-            return
+        if number == REFERENCE:
+            monitor.set_reference(start=start, end=start + LABEL_DELAY * STEP)
+            print(f"{now}  the first six hours have their labels, and become the reference")
+        if number > REFERENCE and number % 9 == 0:
+            signals = monitor.signals()
+            print(
+                f"{now}  now: PSI {signals['psi']:.3f}, estimated F1 {signals['estimated_f1']:.3f}",
+                end="  ",
+            )
+            print(f"six hours ago: F1 {monitor.result(min_coverage=0.8)['f1']:.3f}")
+        while heard:
+            alert = heard.pop(0)
+            kind = "EARLY WARNING" if alert.rule == "early" else "ALERT"
+            print(f"{now}  {kind if alert.firing else 'resolved'}: {alert.message}")
+            if alert.rule == "late":
+                monitor.close()
+                return
 
 
 def clock(seconds):

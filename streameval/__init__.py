@@ -101,6 +101,7 @@ from streameval.metrics.retrieval.scores import (
 )
 from streameval.metrics.with_interval import WithInterval
 from streameval.monitor.alerts.events import Alert
+from streameval.monitor.alerts.statuses import RuleStatus
 from streameval.monitor.monitor import CoveredWindow, Monitor
 from streameval.report.public import plot, write_report
 from streameval.results.changes import Difference
@@ -187,6 +188,7 @@ __all__ = [
     "RecallAtK",
     "Report",
     "Rolling",
+    "RuleStatus",
     "Sample",
     "SampledRows",
     "Silhouette",

@@ -1,21 +1,18 @@
 """`streameval monitor`."""
 
-import logging
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum, auto
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from streameval.cli import flags, monitor_store
-from streameval.cli.failures import BAD_INPUT, say
+from streameval.cli import flags, monitor_rules, monitor_signals, monitor_store
+from streameval.cli.failures import BAD_INPUT
 from streameval.cli.flags import COLUMNS, METRICS, flag
 from streameval.cli.gate import NUMBER
 from streameval.cli.metric_options import parse_suite, shared_parameters
+from streameval.cli.monitor_rules import Style, Styled, saying_alerts
 from streameval.cli.output import print_json, print_table
 from streameval.cli.tree import strict
 from streameval.errors import InputError
@@ -23,10 +20,12 @@ from streameval.extras import needs_extra
 from streameval.monitor.alerts.drift import Drift
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.doubts import voice_doubts
-from streameval.monitor.log import logger
+from streameval.monitor.looks import Least, Looks
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.serve.outlook import Outlook
 from streameval.monitor.serve.overview import Figures, Overview
 from streameval.monitor.settings import Settings
+from streameval.monitor.store.access import backend_for
 from streameval.results.text import clock_text, counted, label_text, number_text, printable
 from streameval.sources import paths
 
@@ -34,7 +33,9 @@ app = typer.Typer(help="Watch a live model whose labels come late.")
 
 WINDOWS, ALERTS = "Windows", "Alerts"
 _ALERT = re.compile(rf"\s*(.+?)\s*([<>])\s*({NUMBER})\s*")
-_Store = Annotated[Path, typer.Argument(help="The monitor's SQLite file.")]
+_Store = monitor_rules.Store
+_MinRows = Annotated[int, typer.Option(min=0, help="Show no metric of fewer labelled rows.")]
+_MinCoverage = Annotated[float, typer.Option(min=0, max=1, help="Nor of less coverage.")]
 _Text = str | None
 _Texts = list[str] | None
 
@@ -44,30 +45,6 @@ class Half(StrEnum):
 
     PREDICTIONS = auto()
     LABELS = auto()
-
-
-class Style(StrEnum):
-    """How the status is printed."""
-
-    TABLE = auto()
-    JSON = auto()
-
-
-class _Say(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage() + (f": {record.exc_info[1]}" if record.exc_info else ""))
-
-
-@contextmanager
-def _saying_alerts() -> Iterator[None]:
-    handler, level = _Say(), logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
 
 
 @app.command()
@@ -103,21 +80,30 @@ def init(
         float, flag("--min-coverage", ALERTS, "SHARE", "Coverage to judge by.")
     ] = 0.0,
     per_group: Annotated[bool, flag("--per-group", ALERTS, None, "Judge each group.")] = False,
+    alert_by: Annotated[
+        _Texts, flag("--alert-by", ALERTS, "NAME,...", "Judge by these columns of the key.")
+    ] = None,
+    after: Annotated[
+        _Text, flag("--after", ALERTS, "LENGTH", "When a window's counts are final.")
+    ] = None,
     margin: Annotated[
         float, flag("--margin", ALERTS, "X", "Standard errors to allow for noise.")
     ] = DEFAULT_MARGIN,
     drift: Annotated[bool, flag("--drift", ALERTS, None, "Fire when the loss rises.")] = False,
 ) -> None:
     """Create a store, or add alert rules to one that exists."""
-    if not metrics and not store.exists():
+    if not metrics and not backend_for(store, 60, read_only=True).exists():
         raise InputError("choose the metrics with --metric, such as -m f1 -m auc=rocauc")
     shared = shared_parameters(pos_label, threshold, classes, skip_missing)
     if shared and not metrics:
         raise InputError("the options for metrics need the --metric flags that they apply to")
     suite = monitor_store.around(parse_suite(metrics, shared) if metrics else None, models, by_unit)
     sizes = {"min_rows": min_rows, "min_coverage": min_coverage, "margin": margin}
+    columns = [name for names in alert_by or () for name in names.split(",")]
+    by = [int(name) if name.isdecimal() else name for name in columns] or None
     rules: list[dict[str, Any]] = [
-        _parse_alert(text) | sizes | {"per_group": per_group} for text in alert or ()
+        _parse_alert(text) | sizes | {"per_group": per_group, "by": by, "after": after}
+        for text in alert or ()
     ]
     if suite is not None:  # so that a bad rule leaves no store behind
         for rule in rules:
@@ -128,13 +114,15 @@ def init(
     more["default_label"] = monitor_store.default_label(default_label)
     more["corrections"] = corrections or None
     more |= {"timezone": timezone, "origin": origin}
-    with _saying_alerts(), Monitor(store, suite, window, every, **more) as monitor:
+    with saying_alerts(), Monitor(store, suite, window, every, **more) as monitor:
         for rule in rules:
             monitor.add_alert(**rule)
         if drift:
             monitor.add_drift_alert()
         with monitor._reading() as view:
             _print_settings(Overview.of(view))
+        for name in monitor.rules():
+            print(f"rule: {printable(name)}")
 
 
 def _parse_alert(text: str) -> dict[str, Any]:
@@ -193,7 +181,7 @@ def ingest(
     options = flags.text_options(
         delimiter, decimal, skip_rows, encoding, text_labels, escape, row_names, sheet
     )
-    with _saying_alerts(), Monitor(store) as monitor:
+    with saying_alerts(), Monitor(store) as monitor:
         named = {"y_pred": pred, "y_score": score, "group": by, "unit": unit}
         named |= {"sample_weight": [weight] if weight else None, "time": [time] if time else None}
         if (true or replace) if half is Half.PREDICTIONS else any(named.values()):
@@ -226,14 +214,17 @@ for _command in monitor_store.COMMANDS:
 @app.command()
 def status(
     store: _Store,
-    style: Annotated[Style, typer.Option("--format", help="How to print it.")] = Style.TABLE,
+    style: Styled = Style.TABLE,
+    min_rows: _MinRows = 0,
+    min_coverage: _MinCoverage = 0.0,
 ) -> None:
-    """Show the newest window that has labels, its segments, the join's counts and the alerts."""
+    """Show the newest window that has labels, the signals, the join's counts and the rules."""
+    least = Least.checked(min_rows, min_coverage)
     with Monitor(store, read_only=True) as monitor, monitor._reading() as view:
-        overview = Overview.of(view)
-        voice_doubts(view, view.current(), overview.segments)
+        overview, outlook = Overview.of(view, least), Outlook.of(Looks(view), least)
+        voice_doubts(view, view.current(*least), overview.segments)
     if style is Style.JSON:
-        print_json(strict(overview.as_tree()))
+        print_json(strict(overview.as_tree() | outlook.as_tree()))
         return
     _print_settings(overview)
     if window := overview.window:
@@ -243,11 +234,18 @@ def status(
         names = list(dict.fromkeys(name for _, part in parts for name in part.readings))
         rows = [[group, *_cells(part, names)] for group, part in parts]
         print_table(["group", "predictions", "rows", "coverage", *names], rows, 1)
+        monitor_signals.print_estimates(outlook, window)
+    monitor_signals.print_signals(outlook)
     print()
     print_table(["join", "rows"], [[name, f"{n:,}"] for name, n in overview.health.items()], 1)
+    if outlook.rules:
+        print()
+        monitor_rules.print_rules(outlook.rules)
     print(f"\n{counted(len(overview.firing), 'alert')} firing")
     for firing in overview.firing:
-        print(f"since {clock_text(firing.time, '%Y-%m-%d %H:%M:%S')}: {printable(firing.message)}")
+        since = firing.raised_at or firing.time
+        moment = f"{clock_text(since, '%Y-%m-%d %H:%M:%S')} {since.tzname()}"
+        print(f"since {moment}: {printable(firing.message)}")
 
 
 def _cells(figures: Figures, names: list[str]) -> list[str]:
@@ -268,8 +266,6 @@ def _print_settings(overview: Overview) -> None:
     for name in ("timezone", "origin"):
         if name in overview.settings:
             print(f"{name}: {overview.settings[name]}")
-    for name in overview.rules:
-        print(f"rule: {printable(name)}")
 
 
 @app.command()
@@ -280,9 +276,18 @@ def serve(
     ),
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     max_series: Annotated[int, typer.Option(min=200, help="The most series in /metrics.")] = 10_000,
+    min_rows: _MinRows = 0,
+    min_coverage: _MinCoverage = 0.0,
 ) -> None:
     """Serve the dashboard, /metrics and the JSON history. It never changes the store."""
     with needs_extra("monitor"):
         from streameval.cli import monitor_server
 
-    monitor_server.serve(store, host, port, max_series, lambda url: print(url, flush=True))
+    least = Least.checked(min_rows, min_coverage)
+    monitor_server.serve(store, host, port, max_series, least, lambda url: print(url, flush=True))
+
+
+app.command()(monitor_rules.rules)
+app.command()(monitor_rules.remove_rule)
+app.command()(monitor_rules.watch)
+app.command()(monitor_signals.reference)

@@ -153,7 +153,7 @@ class Feed:
             if "time" in given:
                 given["time"] = in_seconds(given["time"], self._time_unit)
             models = self._monitor._settings.metric._layout.models
-            ids = given.pop("ids")
+            ids = given.pop("ids", None)
             self._outcomes.update(self._log(ids, **gathered(given, models), **self._manner))
             self.taken += len(rows)
             self._models.point_out(given)

@@ -20,8 +20,10 @@ from starlette.routing import Route
 
 from streameval.cli.tree import strict
 from streameval.errors import StreamEvalError
+from streameval.monitor.looks import ANY, Least, Looks
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.serve import dashboard
+from streameval.monitor.serve.outlook import Outlook
 from streameval.monitor.serve.overview import Overview, Trend
 
 _HEADERS = {
@@ -34,22 +36,24 @@ _HEADERS = {
 }
 
 
-def application(path: Path, hosts: list[str], max_series: int) -> Starlette:
+def application(path: str, hosts: list[str], max_series: int, least: Least = ANY) -> Starlette:
     """Build the application, which answers requests addressed to these hosts."""
     # A connection of its own, so that a scrape never waits for a page.
     registry = CollectorRegistry()
-    registry.register(Monitor(path, read_only=True).collector(max_series))
-    monitor, drawn, listed = Monitor(path, read_only=True), Trend(True), Trend(False)
+    sizes: dict[str, Any] = {"min_rows": least.rows, "min_coverage": least.coverage}
+    registry.register(Monitor(path, read_only=True).collector(max_series, **sizes))
+    monitor, drawn, listed = Monitor(path, read_only=True), Trend(True, least), Trend(False, least)
     script = (resources.files("streameval.monitor.serve") / "templates" / "refresh.js").read_bytes()
 
     def page(_: Request) -> Response:
         with monitor._reading() as store:
-            overview, trend = Overview.of(store), drawn.read(store, dashboard.WINDOWS)
-        return HTMLResponse(dashboard.page(path.name, overview, trend), headers=_HEADERS)
+            overview, trend = Overview.of(store, least), drawn.read(store, dashboard.WINDOWS)
+        return HTMLResponse(dashboard.page(Path(path).name, overview, trend), headers=_HEADERS)
 
     def status(_: Request) -> Response:
         with monitor._reading() as store:
-            return _json(Overview.of(store).as_tree())
+            outlook = Outlook.of(Looks(store), least)
+            return _json(Overview.of(store, least).as_tree() | outlook.as_tree())
 
     def history(request: Request) -> Response:
         limit = request.query_params.get("limit", "1000")
@@ -81,7 +85,9 @@ def _json(tree: Any) -> Response:
     return Response(json.dumps(strict(tree)), 200, _HEADERS, "application/json")
 
 
-def serve(path: Path, host: str, port: int, max_series: int, tell: Callable[[str], None]) -> None:
+def serve(
+    path: str, host: str, port: int, max_series: int, least: Least, tell: Callable[[str], None]
+) -> None:
     """Serve until interrupted. `tell` is given the address once connections are accepted."""
     Monitor(path, read_only=True).close()
     try:
@@ -94,6 +100,6 @@ def serve(path: Path, host: str, port: int, max_series: int, tell: Callable[[str
         name = f"[{bound}]" if family == socket.AF_INET6 else bound
         # On loopback, a web page must not reach the server by pointing its own name at it.
         is_local = ipaddress.ip_address(bound).is_loopback
-        app = application(path, ["localhost", host, name] if is_local else ["*"], max_series)
+        app = application(path, ["localhost", host, name] if is_local else ["*"], max_series, least)
         tell(f"http://{name}:{port}/")
         uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off")).run([listener])

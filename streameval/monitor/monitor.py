@@ -11,13 +11,11 @@ from typing import Any, Self
 from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
 from streameval.errors import FormatError, InputError, StoreError, warn
-from streameval.extras import needs_extra
 from streameval.inputs import parameters
 from streameval.messages import keyword, remedy
 from streameval.monitor import arguments
-from streameval.monitor.alerts import checker, drift, events
+from streameval.monitor.alerts import checker, drift
 from streameval.monitor.alerts.events import Alert
-from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.join import pairing, waiting
 from streameval.monitor.join.checks import check_default
@@ -30,13 +28,14 @@ from streameval.monitor.store import audit, snapshots
 from streameval.monitor.store.access import Access, backend_for, put_settings
 from streameval.monitor.store.ledger import Ledger
 from streameval.monitor.store.view import ALL_PANES, MonitorStore
+from streameval.monitor.watched import Watched
 
 __all__ = ["CoveredWindow", "Monitor"]
 
 _OUTCOMES = ("matched", "duplicates", "conflicts", "corrected", "rejected")
 
 
-class Monitor:
+class Monitor(Watched):
     """A live model's metrics over windows of time, from labels that come late.
 
     Everything is in one SQLite file, which any number of threads and processes on one host
@@ -313,54 +312,6 @@ class Monitor:
             by_group = store.settings.is_grouped if by_group is None else by_group
             return snapshots.snapshot(store, parameters.flag("by_group", by_group))
 
-    def add_alert(
-        self,
-        metric: str,
-        *,
-        below: float | None = None,
-        above: float | None = None,
-        min_rows: int = DEFAULT_MIN_ROWS,
-        min_coverage: float = 0.0,
-        per_group: bool = False,
-        margin: float = DEFAULT_MARGIN,
-        name: str | None = None,
-    ) -> str:
-        """Store a rule that fires when a metric passes a limit, and return the rule's name.
-
-        A window is judged once it has `min_rows` labelled rows and `min_coverage`. It fires the
-        rule if the metric is past the limit by more than `margin` standard errors.
-        """
-        sizes = {"min_rows": min_rows, "min_coverage": min_coverage, "margin": margin}
-        rule = Limit.checked(
-            self._settings, metric, below=below, above=above, per_group=per_group, **sizes
-        )
-        return self._add_rule(rule.default_name if name is None else name, rule)
-
-    def add_drift_alert(self, detector: Any = None, *, name: str = "drift") -> str:
-        """Store a rule that fires when a river detector, by default ADWIN, sees the loss rise."""
-        return self._add_rule(name, drift.Drift.checked(self._settings, detector))
-
-    def remove_alert(self, name: str) -> None:
-        """Forget a rule, and resolve whatever it has firing."""
-        with self._writing() as store:
-            resolved = checker.remove_rule(store, name)
-        self._checker.announce(resolved)
-
-    def check_alerts(self) -> list[Alert]:
-        """Judge every row not yet judged, retry the callback, and return the new alerts."""
-        return self._checker.check()
-
-    def alerts(self, firing: bool = False) -> list[Alert]:
-        """List the stored alerts, oldest first, or only those that are still firing."""
-        with self._reading() as store:
-            return events.stored(store, firing)
-
-    def collector(self, max_series: int = 10_000) -> Any:
-        """Return a collector for `prometheus_client`, which reads the store at each scrape."""
-        with needs_extra("monitor"):
-            from streameval.monitor.serve.prometheus import Collector
-        return Collector(self._reading, parameters.integer("max_series", max_series, 200))
-
     def close(self) -> None:
         """Let go of the file. Nothing is lost without this, and a later call opens it again."""
         self._access.backend.close()
@@ -402,7 +353,8 @@ class Monitor:
             joined = (add if store.settings is settings else read(store.settings) or add)(store)
             if joined.matched is not None:
                 drift.keep_losses(store, joined.matched)
-            condition = checker.due(store, has_matched=joined.matched is not None)
+            rows = joined.waiting + (0 if joined.matched is None else len(joined.matched))
+            condition = checker.due(store, joined.matched is not None, rows)
         self._judge(condition)
         if joined.warning:
             warn(joined.warning)
@@ -417,9 +369,3 @@ class Monitor:
                 self._checker.check(condition)
         except Exception:  # the rows are stored, so this call must not seem to have failed
             logger.exception("the alerts were not checked; a later call tries again")
-
-    def _add_rule(self, name: str, rule: Limit | drift.Drift) -> str:
-        with self._writing() as store:
-            checker.add_rule(store, name, rule)
-        self._checker.check()
-        return name

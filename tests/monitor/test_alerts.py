@@ -288,9 +288,13 @@ def test_detectors_that_cannot_serve(path):
         monitor.add_drift_alert(drift.ADWIN)
 
 
-def test_the_example_ends_with_the_alert():
+def test_the_example_warns_before_the_labels_confirm():
     require("river")
     command = [sys.executable, "-m", "examples.monitor"]
     lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert any("sensors stick" in line for line in lines)
+    fault, warning = (
+        next(place for place, line in enumerate(lines) if words in line)
+        for words in ("sensors stick", "EARLY WARNING: psi is")
+    )
+    assert fault < warning < len(lines) - 3
     assert "ALERT: f1 is" in lines[-1]

@@ -11,7 +11,8 @@ import streameval as se
 from streameval.monitor.serve.charts import Point, chart
 from tests.browser import PHONE, chromium
 from tests.monitor.rows import HOUR, START, predict, score
-from tests.monitor.serving import eventually, fetch, running, served
+from tests.monitor.serving import eventually, fetch, running, served, started
+from tests.monitor.test_signals import log, rows
 from tests.support import require, require_program
 
 prometheus = require("prometheus_client")
@@ -171,3 +172,45 @@ def test_any_values_can_be_drawn(values):
     drawn = chart([Point(time, value, None, False, "") for time, value in enumerate(values)], 1)
     assert all(0 <= float(number) <= 100 for number in re.findall(r"[^ML ]+", drawn.line))
     assert [drawn.ticks[0][0], drawn.ticks[-1][0]] == [100, 0]
+
+
+def test_a_few_rows_are_not_exported_as_a_metric(path):
+    monitor = se.Monitor(path, se.Accuracy())
+    score(monitor, 0, 0.06, group="fr")
+    score(monitor, 0, 1.0, rows=3, group="de")
+    monitor.log_labels(predict(monitor, 1, 1.0, group="fr")[:3], [1, 1, 1])
+    assert scrape(monitor)["metric_value", "accuracy"] == 1
+    assert scrape(monitor, min_coverage=0.5)["window_rows",] == 1003
+    values = {
+        k[1:-1]: v for k, v in scrape(monitor, min_rows=100).items() if "metric_value" in k[0]
+    }
+    assert values == {(): 63 / 1003, ("fr",): 0.06}
+    assert ("metric_value", "accuracy") not in scrape(monitor, min_rows=2000)
+    with started("serve", path, "--port", 0, "--min-rows", 100) as server:
+        url = server.stdout.readline().strip()
+        assert "streameval_window_rows 1003.0" in fetch(url + "metrics")
+        segments = json.loads(fetch(url + "status.json"))["segments"]
+        assert [each["metrics"] for each in segments] == [{}, {"accuracy": 0.06}]
+        assert json.loads(fetch(url + "history.json"))["windows"][-1]["metrics"] == {}
+
+
+def test_signals_and_statuses_are_exported(path):
+    monitor, (truth, scores) = se.Monitor(path, se.Suite(auc=se.ROCAUC())), rows(0)
+    monitor.set_reference(y_true=truth, y_score=scores, group=["fr"] * len(truth))
+    monitor.add_alert("auc", below=0.5, min_rows=10_000, name="real")
+    monitor.add_alert("signal:psi", above=0.2, per_group=True, name="psi")
+    log(monitor, 0, y_score=scores, truth=truth, group="fr")
+    log(monitor, 1, y_score=rows(1, spread=1)[1], group="fr")
+    series, signals = scrape(monitor), monitor.signals()
+    expected = {
+        ("rule_status", "real", "unjudged", "too_few_rows"): 1,
+        ("rule_status", "psi", "firing", "past_limit"): 1,
+        ("rule_groups", "psi", "firing"): 1,
+        ("signal_window_end_timestamp_seconds",): START + 2 * HOUR,
+        ("signal", "coverage"): 0,
+        ("signal", "psi"): signals["psi"],
+        ("signal_low", "estimated_auc"): signals["estimated_auc_low"],
+        ("group_signal", "fr", "estimated_auc"): signals["estimated_auc"],
+        ("metric_estimate", "auc"): monitor.signals(START)["estimated_auc"],
+    }
+    assert {key: series[key] for key in expected} == expected

@@ -1,35 +1,43 @@
 """Keeping a store's rules, and checking them once however many processes try."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from streameval.errors import InputError
 from streameval.inputs import times
-from streameval.inputs.groups import Key
-from streameval.monitor.alerts import events
+from streameval.monitor.alerts import events, schedule
 from streameval.monitor.alerts.drift import Drift, Watcher
 from streameval.monitor.alerts.events import Alert, Change
 from streameval.monitor.alerts.limits import Limit
 from streameval.monitor.join import waiting
+from streameval.monitor.log import logger
+from streameval.monitor.looks import Look, Looks
 from streameval.monitor.settings import Settings
+from streameval.monitor.signals.reference import Split
 from streameval.monitor.store.access import Access
 from streameval.monitor.store.seals import decoding
 from streameval.monitor.store.tables import Mark, Pane
-from streameval.monitor.store.view import MonitorStore, WindowRows
+from streameval.monitor.store.view import MonitorStore
+
+Rules = dict[str, tuple[Any, dict[str, Any]]]
 
 MAX_RULES = 100
 _KINDS = {"limit": Limit, "drift": Drift}
 _PATIENCE = 10 * times.SECOND
 _LAST_RESORT = 60 * times.SECOND
 _LOSSES_A_CHECK = 100
-CHANGED, GROWN = "changed", "grown"
+_A_BATCH = 100
+# What to judge: the panes that have grown, all that have changed, or the silence after them too.
+GROWN, CHANGED, EVERYTHING = "grown", "changed", "everything"
 
 
 def _panes_to_judge(store: MonitorStore, condition: str) -> list[Pane]:
     """Each look costs time and a chance of a false alarm, so writers wait for a pane to grow."""
     panes = store.changed()
-    if condition == CHANGED or not panes:
+    if condition != GROWN or not panes:
         return panes
     newest = store.newest()
     return [
@@ -40,14 +48,14 @@ def _panes_to_judge(store: MonitorStore, condition: str) -> list[Pane]:
     ]
 
 
-def rules_of(store: MonitorStore) -> dict[str, tuple[Any, dict[str, Any]]]:
+def rules_of(store: MonitorStore) -> Rules:
     """Return each rule with its progress, by name."""
     with decoding("rules"):
         saved = sorted(store.tables.documents("rule:").items(), key=lambda each: each[1]["place"])
         return {n: (_KINDS[each["kind"]](**each["rule"]), each["progress"]) for n, each in saved}
 
 
-def _put_rules(store: MonitorStore, rules: dict[str, tuple[Any, dict[str, Any]]]) -> None:
+def _put_rules(store: MonitorStore, rules: Rules) -> None:
     for place, (name, (rule, progress)) in enumerate(rules.items()):
         saved = {"kind": type(rule).__name__.lower(), "rule": dataclasses.asdict(rule)}
         store.tables.put_document(f"rule:{name}", {"place": place, **saved, "progress": progress})
@@ -72,15 +80,20 @@ def add_rule(store: MonitorStore, name: Any, rule: Limit | Drift) -> None:
         return
     if name not in rules and len(rules) >= MAX_RULES:
         raise InputError(f"a monitor has at most {MAX_RULES} rules")
-    progress = rule.start(store)
+    if isinstance(rule, Limit):
+        rule.split(store)
+    progress = schedule.start(rule, store) if isinstance(rule, Limit) else rule.start(store)
     if name in rules and _differs_in_degree(rules[name][0], rule):
         progress = rules[name][1]
     elif name in rules:
         raise InputError(f"another rule is called {name!r}; remove it first, or pass name=")
     if isinstance(rule, Drift):
         ledger.losses = ledger.losses or 0
-    else:
+    elif rule.subject(store).moves_with == "labels":
         _reopen(store, progress["since"])
+    else:
+        progress.pop("seen", None)
+        progress["since"] = max(progress["since"], schedule.start(rule, store)["since"])
     _put_rules(store, rules | {name: (rule, progress)})
     ledger.has_rules = True
     ledger.revision += 1
@@ -96,8 +109,20 @@ def _reopen(store: MonitorStore, first: int) -> bool:
 def _differs_in_degree(old: Any, new: Any) -> bool:
     """A retuned rule carries on from where it was, so a deployment fires nothing twice."""
     if isinstance(old, Limit) and isinstance(new, Limit):
-        return (old.metric, old.per_group) == (new.metric, new.per_group)
+        return (old.metric, old.per_group, old.by) == (new.metric, new.per_group, new.by)
     return type(old) is type(new)
+
+
+def restart_signals(store: MonitorStore) -> None:
+    """Have the rules that read the reference start again from the present."""
+    rules = rules_of(store)
+    for rule, progress in rules.values():
+        if isinstance(rule, Limit) and rule.subject(store).moves_with == "predictions":
+            firing = {group: each for group, each in progress["standings"].items() if each[0]}
+            progress.clear()
+            progress.update(schedule.start(rule, store), standings=firing)
+    _put_rules(store, rules)
+    store.ledger.revision += 1
 
 
 def remove_rule(store: MonitorStore, name: str) -> list[Alert]:
@@ -114,7 +139,7 @@ def remove_rule(store: MonitorStore, name: str) -> list[Alert]:
     return events.resolve_all(store, name, f"the rule {name!r} was removed")
 
 
-def due(store: MonitorStore, has_matched: bool) -> str | None:
+def due(store: MonitorStore, has_matched: bool, rows: int = 0) -> str | None:
     """Return the condition on the panes that a writer should have judged now, if any."""
     ledger = store.ledger
     if not ledger.has_rules:
@@ -127,7 +152,13 @@ def due(store: MonitorStore, has_matched: bool) -> str | None:
         or _panes_to_judge(store, GROWN)
     ):
         return GROWN
-    return None
+    limits = (
+        (each for each in rules_of(store).values() if isinstance(each[0], Limit))
+        if rows >= _A_BATCH
+        else ()
+    )
+    signals = (progress for rule, progress in limits if rule.subject(store).moves_with != "labels")
+    return GROWN if any(schedule.has_grown(store, progress) for progress in signals) else None
 
 
 class Checker:
@@ -139,14 +170,14 @@ class Checker:
 
     def check(self, condition: str = CHANGED) -> list[Alert]:
         """Judge the windows of the panes that meet a condition, and return the new alerts."""
-        if condition == CHANGED and self._access.settings.default_label is not None:
+        if condition != GROWN and self._access.settings.default_label is not None:
             with self._access.writing() as store:
                 waiting.expire(store, 0)
         while True:
             with self._access.reading() as seen:
                 changed = {pane.number: pane.changes for pane in _panes_to_judge(seen, condition)}
                 rules = rules_of(seen)
-                changes = list(self._judge(seen, rules, list(changed)))
+                changes = list(self._judge(seen, rules, list(changed), condition))
                 revision, losses = seen.ledger.revision, seen.ledger.losses
             with self._access.writing() as store:
                 if store.ledger.revision != revision:
@@ -158,12 +189,16 @@ class Checker:
                     if pane.number in changed
                 )
                 # Late labels may fire a rule in an old window, which later windows then resolve.
-                ends = [change.time for _, change in changes if change.firing]
+                ends = [
+                    c.time
+                    for name, c in changes
+                    if c.firing and _reads_labels(seen, rules[name][0])
+                ]
                 has_later = bool(ends) and _reopen(store, store.settings.grid.pane_at(min(ends)))
                 _put_rules(store, rules)
                 store.ledger.revision += 1
                 store.ledger.losses_seen = losses or 0
-                if condition == CHANGED:
+                if condition != GROWN:
                     store.ledger.judge_after = store.now + max(
                         _PATIENCE, 10 * (store.now - seen.now)
                     )
@@ -175,27 +210,13 @@ class Checker:
         for alert in alerts:
             events.log(alert)
         if self._callback:
-            events.deliver(self._access, self._callback)
+            with suppress(_CallbackFailed):
+                events.deliver(self._access, partial(_call, self._callback))
 
     def _judge(
-        self, store: MonitorStore, rules: dict[str, tuple[Any, dict[str, Any]]], panes: list[int]
+        self, store: MonitorStore, rules: Rules, panes: list[int], condition: str
     ) -> Iterator[tuple[str, Change]]:
-        for per_group in (False, True):
-            limits = {
-                name: (rule, progress)
-                for name, (rule, progress) in rules.items()
-                if isinstance(rule, Limit) and rule.per_group == per_group
-            }
-            for pane, slices in _windows(store, panes, limits, per_group) if limits else ():
-                for name, (rule, progress) in limits.items():
-                    for change in rule.judge(store, progress, pane, slices):
-                        yield name, change
-            for _, progress in limits.values():
-                progress["standings"] = {
-                    group: standing
-                    for group, standing in progress["standings"].items()
-                    if standing[0] or store.is_whole(standing[1])
-                }
+        yield from _judge_limits(store, rules, panes, condition)
         watchers, self._watchers = self._watchers, {}
         for name, (rule, progress) in rules.items():
             if isinstance(rule, Drift):
@@ -208,27 +229,55 @@ class Checker:
                     yield name, change
 
 
-def _windows(
-    store: MonitorStore, panes: list[int], limits: dict[str, tuple[Limit, Any]], per_group: bool
-) -> Iterator[tuple[int, dict[Key, WindowRows]]]:
-    """Yield the windows that hold any of these panes, but for those too small for every rule."""
-    span = store.settings.span
-    fewest = min(rule.min_rows for rule, _ in limits.values())
-    since = min(progress["since"] for _, progress in limits.values())
-    runs: list[list[int]] = []
-    for pane in panes:
-        if runs and pane <= runs[-1][1] + span:
-            runs[-1][1] = pane + span - 1
+class _CallbackFailed(Exception):
+    pass
+
+
+def _call(callback: Callable[[Alert], object], alert: Alert) -> None:
+    try:
+        callback(alert)
+    except Exception as error:
+        logger.exception("on_alert failed; alert %d is kept for the next check", alert.id)
+        raise _CallbackFailed from error
+
+
+def _reads_labels(store: MonitorStore, rule: Limit | Drift) -> bool:
+    return not isinstance(rule, Limit) or rule.subject(store).moves_with == "labels"
+
+
+def _judge_limits(
+    store: MonitorStore, rules: Rules, panes: list[int], condition: str
+) -> Iterator[tuple[str, Change]]:
+    """Rules that read the same windows in the same groups share each reading."""
+    looks, alike = Looks(store), dict[tuple[str, Split], Rules]()
+    for name, (rule, progress) in rules.items():
+        if isinstance(rule, Limit):
+            with suppress(InputError):  # the key lacks its columns, as its status says
+                kind = rule.subject(store).moves_with, rule.split(store)
+                alike.setdefault(kind, {})[name] = rule, progress
+    for (moves_with, split), limits in alike.items():
+        progresses = [progress for _, progress in limits.values()]
+        if moves_with == "clock":
+            moment = schedule.present(store, with_silence=condition == EVERYTHING)
+            for name, (rule, progress) in limits.items():
+                for pane, is_due in schedule.timed(rule, progress, looks, moment):
+                    for change in rule.judge(progress, Look(looks, pane, split), is_due):
+                        yield name, change
+            windows: Iterable[Look] = ()
+        elif moves_with == "labels":
+            fewest = min(rule.min_rows for rule, _ in limits.values())
+            since = min(progress["since"] for progress in progresses)
+            windows = schedule.labelled(looks, panes, split, fewest, since)
         else:
-            runs.append([pane, pane + span - 1])
-    for first, last in runs:
-        counts = store.window_counts(max(first, since), last)
-        ready = [pane for pane, each in counts.items() if each.matched >= fewest]
-        if len(ready) == 1:
-            pane = ready[0]
-            yield pane, store.segments(pane) if per_group else {None: store.window(pane)}
-        elif ready and per_group:
-            yield from store.windows_by_group(ready[0], ready[-1])
-        elif ready:
-            for pane, rows in store.windows(ready[0], ready[-1]):
-                yield pane, {None: rows}
+            windows = (Look(looks, last, split) for last in schedule.predicted(looks, progresses))
+        for look in windows:
+            for name, (rule, progress) in limits.items():
+                for change in rule.judge(progress, look):
+                    yield name, change
+        for progress in progresses:
+            schedule.note_newest(store, progress)
+            progress["standings"] = {
+                group: standing
+                for group, standing in progress["standings"].items()
+                if standing[0] or store.is_whole(standing[1])
+            }

@@ -1,42 +1,44 @@
-"""Rules that hold a metric to a limit, allowing for sampling noise."""
+"""Rules that hold a number to a limit, allowing for sampling noise."""
 
 import json
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from streameval.compose.group_by import dump_key
+from streameval.compose import key_names
+from streameval.compose.group_by import dump_key, load_key
 from streameval.errors import InputError
-from streameval.inputs import parameters
+from streameval.inputs import parameters, times
 from streameval.inputs.groups import Key
-from streameval.metrics.intervals.counts import normal_quantile
 from streameval.monitor.alerts.events import Change
+from streameval.monitor.alerts.subjects import SIGNAL, Subject, subject_of
+from streameval.monitor.alerts.verdicts import Threshold, Verdict, value_text
+from streameval.monitor.looks import Look
 from streameval.monitor.settings import Settings
-from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
-from streameval.results.names import number_name, parse_name
-from streameval.results.reading import Reading
-from streameval.results.text import counted, label_text, number_text
-from streameval.states.tally import ROWS
+from streameval.monitor.signals.names import COVERAGE, PREDICTIONS
+from streameval.monitor.signals.reference import Split
+from streameval.monitor.store.tables import LOWEST
+from streameval.monitor.store.view import MonitorStore
+from streameval.monitor.store.windows import Counts
+from streameval.results.text import counted, label_text
 
 DEFAULT_MIN_ROWS = 100
 DEFAULT_MARGIN = 4.25
-_Z_95 = normal_quantile(0.95)  # standard errors from a value to either end of its 95% interval
-_EVERYONE = ""
 
 
 class Standing(NamedTuple):
     """The window that last decided a rule for a group: the last to breach, or that resolved."""
 
-    firing: bool
-    pane: int
-    rows: int
-    coverage: float
+    firing: bool = False
+    pane: int = LOWEST
+    rows: int = 0
+    coverage: float = 0.0
 
 
 @dataclass(frozen=True)
 class Limit:
-    """A rule as stored. Its progress is {"since": pane, "standings": {group: Standing}}."""
+    """A rule as stored. Its progress has "since", a pane, and "standings", {group: Standing}."""
 
     metric: str
     below: float | None
@@ -45,9 +47,13 @@ class Limit:
     min_coverage: float
     per_group: bool
     margin: float
+    by: list[str | int] | None = None
+    after: str | None = None
 
     @staticmethod
-    def checked(settings: Settings, metric: Any, **given: Any) -> "Limit":
+    def checked(
+        settings: Settings, metric: Any, by: Any = None, after: Any = None, **given: Any
+    ) -> "Limit":
         """Make a rule from a user's arguments."""
         below, above = (
             None if given[side] is None else parameters.number(side, given[side])
@@ -55,117 +61,163 @@ class Limit:
         )
         if (below is None) == (above is None):
             raise InputError("an alert takes either below= or above=; for both, add two")
-        rule = Limit(
+        moves_with = subject_of(settings, metric).moves_with
+        if after is not None and moves_with != "clock":
+            raise InputError(f"after= is for {SIGNAL}{PREDICTIONS} and {SIGNAL}{COVERAGE}")
+        if given["min_coverage"] and moves_with != "labels":
+            raise InputError("a signal needs no labels, so its rule takes no min_coverage=")
+        return Limit(
             metric,
             below,
             above,
             parameters.integer("min_rows", given["min_rows"], 1),
             parameters.number("min_coverage", given["min_coverage"], 0, 1),
-            parameters.flag("per_group", given["per_group"]),
+            parameters.flag("per_group", given["per_group"]) or by is not None,
             parameters.number("margin", given["margin"], 0, 100),
+            None if by is None else _columns(by),
+            None if after is None else times.duration_text(times.as_duration("after", after)),
         )
-        member, part = rule._member(settings)
-        empty = settings.members[member]
-        parts = (
-            [1]
-            if getattr(empty, "average", "") is None
-            else [*Reading(empty, [], True).values] or [1]
-        )
-        if part is None and None not in parts:
-            raise InputError(
-                f"{metric!r} has several values; name one, as {number_name(metric, parts[0])!r}"
-            )
-        if part is not None and None in parts:
-            raise InputError(f"{member!r} is one number, so there is no {metric!r}")
-        return rule
-
-    def _member(self, settings: Settings) -> tuple[str, str | None]:
-        """Split a name such as "recall[cat]" into a member and a part of its result."""
-        names = [name for name, each in settings.members.items() if not each._is_tabular]
-        if isinstance(self.metric, str) and (found := parse_name(self.metric, names)):
-            return found
-        raise InputError(f"there is no number called {self.metric!r}; the metrics are {names}")
 
     @property
     def limit(self) -> float:
         """The limit, on whichever side."""
         return self.below if self.below is not None else self.above or 0.0
 
+    @cached_property
+    def threshold(self) -> Threshold:
+        """The limit with its side and its margin."""
+        return Threshold(self.limit, "above" if self.below is None else "below", self.margin)
+
     @property
     def default_name(self) -> str:
         """The rule in a few words."""
-        side = "above" if self.below is None else "below"
-        return f"{self.metric} {side} {self.limit:.15g}{' by group' * self.per_group}"
+        by = ", ".join(map(str, self.by or ["group"]))
+        return f"{self.metric} {self.threshold}" + f" by {by}" * self.per_group
 
-    def start(self, store: MonitorStore) -> dict[str, Any]:
-        """Return the progress of a new rule, which skips all but the newest window it can judge."""
-        ready = [
-            pane
-            for pane, each in store.window_counts(*ALL_PANES).items()
-            if each.matched >= self.min_rows and each.coverage >= self.min_coverage
-            if store.is_shown(each.settled)
-        ]
-        return {"since": max(ready, default=ALL_PANES[0]), "standings": {}}
+    def subject(self, store: MonitorStore) -> Subject:
+        """Return what it watches."""
+        return subject_of(store.settings, self.metric)
 
-    def judge(
-        self,
-        store: MonitorStore,
-        progress: dict[str, Any],
-        pane: int,
-        slices: dict[Key, WindowRows],
-    ) -> Iterator[Change]:
-        """Update the progress with the window that ends with this pane, and yield what changed."""
-        if pane < progress["since"]:
-            return
-        standings, (name, part) = progress["standings"], self._member(store.settings)
-        for key, rows in slices.items():
-            group = json.dumps(dump_key(key)) if self.per_group else _EVERYONE
-            before = Standing(*standings.get(group, (False, ALL_PANES[0], 0, 0.0)))
-            count = rows.states[ROWS].count
+    def split(self, store: MonitorStore) -> Split:
+        """Return how it divides the rows, or raise if their key lacks its columns."""
+        if not self.per_group:
+            return None
+        positions = store.key_positions(self.by) if self.by else ()
+        return tuple(positions) if isinstance(store.form.get("group_width"), int) else ()
+
+    def shortfall(self, store: MonitorStore, counts: Counts) -> Verdict | None:
+        """Say what a window or a group lacks to be judged, if anything."""
+        subject = self.subject(store)
+        if subject.moves_with != "labels":
+            if counts.predicted >= self.min_rows or subject.name == PREDICTIONS:
+                return None
+            rows = counted(counts.predicted, "prediction")
+            return Verdict("too_few_rows", f"has {rows}, and needs {self.min_rows:,}")
+        if not store.is_shown(counts.settled):
+            return Verdict("too_early", "waits for its window to settle")
+        if counts.matched < self.min_rows:
+            rows = counted(counts.matched, "labelled row")
+            return Verdict("too_few_rows", f"has {rows}, and needs {self.min_rows:,}")
+        if counts.coverage < self.min_coverage:
+            shares = f"{counts.coverage:.1%} coverage, and needs {self.min_coverage:.1%}"
+            return Verdict("low_coverage", f"has {shares}")
+        return None
+
+    def verdict(self, look: Look, key: Key, is_due: bool = True) -> Verdict:
+        """Judge one group of a window. Until that is due, its counts may yet rise."""
+        store, subject = look.store, self.subject(look.store)
+        counts = look.counts.get(key, Counts())
+        if lack := self.shortfall(store, counts):
+            return lack
+        if subject.moves_with == "labels" and look.rows[key].count < self.min_rows:
+            rows = counted(look.rows[key].count, "row")
+            return Verdict("too_few_rows", f"has {rows} that count, and needs {self.min_rows:,}")
+        if (measure := subject.measure(look, key)) is None:
+            return Verdict("no_reference", "has nothing in the reference to go by")
+        verdict = self.threshold.verdict(measure)
+        if is_due or self.threshold.is_passed_by(verdict.value) == (self.below is None):
+            return verdict
+        words = f"is {value_text(verdict.value)} so far, and may yet rise"
+        return Verdict("too_early", words, verdict.value)
+
+    def judge(self, progress: dict[str, Any], look: Look, is_due: bool = True) -> Iterator[Change]:
+        """Update the progress with a window, and yield what changed."""
+        store, pane, standings = look.store, look.last, progress["standings"]
+        moves_with = self.subject(store).moves_with
+        for key in self.keys(progress, look) if pane >= progress["since"] else ():
+            group = self.group_name(key)
+            before = Standing(*standings.get(group, ()))
             # A window that resolved the rule cannot fire it again as more labels come.
-            is_newer = pane > before.pane or (pane == before.pane and before.firing)
-            if not is_newer or count < self.min_rows or rows.coverage < self.min_coverage:
+            if pane < before.pane or (pane == before.pane and not before.firing):
                 continue
-            value, is_breach = self.test(store.metrics(rows)[name], part)
-            if not (is_breach or self._resolves(store, before, pane, rows, value)):
+            verdict, counts = self.verdict(look, key, is_due), look.counts.get(key, Counts())
+            now = Standing(verdict.cause == "past_limit", pane, counts.predicted, 1.0)
+            if moves_with == "labels":
+                now = now._replace(rows=counts.matched, coverage=counts.coverage)
+            is_back = before.firing and self._is_back(verdict)
+            if not (
+                now.firing
+                or (is_back and (moves_with == "clock" or _outweighs(store, now, before)))
+            ):
                 continue
-            standings[group] = Standing(is_breach, pane, count, rows.coverage)
-            if is_breach != before.firing:
-                end = store.settings.grid.start(pane + 1)
-                message = self._message(is_breach, key, value, rows)
-                yield Change(is_breach, group or None, value, end, message)
+            standings[group] = now
+            if now.firing != before.firing:
+                if not now.firing:
+                    words = f"is {value_text(verdict.value)}, no longer {self.threshold}"
+                    verdict = verdict._replace(words=words)
+                end, message = (
+                    store.settings.grid.start(pane + 1),
+                    self.sentence(look, key, verdict),
+                )
+                yield Change(
+                    now.firing, group or None, float(verdict.value), end, message, look.split
+                )
+        if is_due and self.per_group and self.subject(store).name == PREDICTIONS:
+            progress["groups"] = list(map(self.group_name, look.counts))
 
-    def _excess(self, value: float) -> float:
-        """Return how far a value is past the limit. It is NaN for an undefined value."""
-        return value - self.limit if self.below is None else self.limit - value
+    def _is_back(self, verdict: Verdict) -> bool:
+        is_known = verdict.cause in ("within_limit", "untrusted_interval")
+        return is_known and not self.threshold.is_passed_by(verdict.value)
 
-    def test(self, metric: Reading, part: str | None = None) -> tuple[float, bool]:
-        """Return a metric's value, and whether it is past the limit by more than noise explains."""
-        wanted = number_name(metric.name, part)
-        number = next((n for n in metric.numbers(only_defined=True) if n.name == wanted), None)
-        value = number.value if number else math.nan
-        if not (number and self._excess(value) > 0):
-            return value, False
-        low, high = (number.interval() if self.margin else None) or (value, value)
-        # Resampled intervals cannot reach tails this far out, so the 95% one is stretched.
-        error = max(0.0, value - low if self.below is None else high - value) / _Z_95
-        return value, self._excess(value) > self.margin * error
+    def group_name(self, key: Key) -> str:
+        """Return what a group goes by in the progress."""
+        return json.dumps(dump_key(key)) if self.per_group else ""
 
-    def _resolves(
-        self, store: MonitorStore, before: Standing, pane: int, rows: WindowRows, value: float
-    ) -> bool:
-        """A window's first few labels are too noisy to overrule a full one."""
-        if not (before.firing and self._excess(value) <= 0):
-            return False
-        if 2 * rows.states[ROWS].count >= before.rows:
-            return True
-        return pane < store.newest() and 2 * rows.coverage >= before.coverage
+    def keys(self, progress: dict[str, Any], look: Look) -> Sequence[Key]:
+        """List a window's groups, with those that are firing or have just fallen silent."""
+        if not self.per_group:
+            return [None]
+        firing = [group for group, standing in progress["standings"].items() if standing[0]]
+        form = key_names.narrowed(look.store.form, look.split) if look.split else look.store.form
+        saved = map(json.loads, [*firing, *progress.get("groups", ())])
+        absent = (None if each is None else load_key(each, form) for each in saved)
+        return list(dict.fromkeys([*look.counts, *absent]))
 
-    def _message(self, is_breach: bool, key: Key, value: float, rows: WindowRows) -> str:
-        side = "above" if self.below is None else "below"
+    def sentence(self, look: Look, key: Key, verdict: Verdict) -> str:
+        """Put a verdict in words, with the rows that it rests on."""
+        subject, counts = self.subject(look.store), look.counts.get(key, Counts())
         where = f" for {label_text(key)}" if self.per_group else ""
-        return (
-            f"{label_text(self.metric)}{where} is {number_text(value)}, "
-            f"{side if is_breach else f'no longer {side}'} {self.limit:.15g} "
-            f"({counted(rows.states[ROWS].count, 'row')}, {rows.coverage:.0%} coverage)"
-        )
+        name = self.metric if subject.moves_with == "labels" else subject.name
+        said = f"{label_text(name)}{where} {verdict.words}"
+        if verdict.cause in ("too_few_rows", "low_coverage", "too_early") or name == PREDICTIONS:
+            return said
+        if subject.moves_with != "labels":
+            return f"{said} ({counted(counts.predicted, 'prediction')})"
+        return f"{said} ({counted(look.rows[key].count, 'row')}, {counts.coverage:.0%} coverage)"
+
+
+def _outweighs(store: MonitorStore, now: Standing, before: Standing) -> bool:
+    """A window's first few rows are too noisy to overrule a full one."""
+    if 2 * now.rows >= before.rows:
+        return True
+    return now.pane < store.newest() and 2 * now.coverage >= before.coverage
+
+
+def _columns(by: Any) -> list[str | int]:
+    columns = list(by) if isinstance(by, list | tuple) else [by]
+    names = tuple(column for column in columns if isinstance(column, str))
+    for column in columns or [None]:  # the key is not known until rows have come
+        if isinstance(column, bool | None):
+            raise InputError(f"by= takes names or positions of the key's columns, not {by!r}")
+        key_names.positions_of([column], names, None)
+    return [column if isinstance(column, str) else int(column) for column in columns]

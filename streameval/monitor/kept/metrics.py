@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from streameval.accumulator import Accumulator
 from streameval.inputs.needs import Need, RowOptions
 from streameval.metrics.base import Metric
 from streameval.metrics.with_interval import WithInterval
@@ -17,6 +18,7 @@ from streameval.monitor.kept.predictions import (
     PredictedLabels,
     PredictedNumbers,
 )
+from streameval.results.reading import Reading
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.score_bins import ScoreBins
@@ -92,3 +94,8 @@ def evidence_for(members: Mapping[str, Metric[Any]] | Iterable[Metric[Any]]) -> 
 def predictions_for(members: Mapping[str, Metric[Any]] | Iterable[Metric[Any]]) -> Predictions:
     """Return what to keep of these metrics' predictions."""
     return Predictions(**_arguments(members))
+
+
+def evidence_of(kept: Accumulator[Any], states: Bundle, model: str | None) -> Bundle:
+    """Return one model's states of `Evidence`, whatever wraps it."""
+    return next(each for each in Reading(kept, [states]).metrics() if each.model == model).states

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from streameval.inputs.groups import Key
 from streameval.monitor.alerts import checker, events
 from streameval.monitor.alerts.events import Alert
+from streameval.monitor.looks import ANY, Least
 from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
 from streameval.monitor.store.windows import Counts
 from streameval.results.reading import Number
@@ -41,12 +42,14 @@ class Figures:
     readings: dict[str, Figure]
 
     @staticmethod
-    def of(store: MonitorStore, rows: WindowRows, intervals: bool = False) -> "Figures":
-        """Compute a slice's numbers."""
+    def of(
+        store: MonitorStore, rows: WindowRows, intervals: bool = False, least: Least = ANY
+    ) -> "Figures":
+        """Compute a slice's numbers, if it has enough rows."""
         count = rows.states[ROWS].count
         numbers = {
             n.name: Figure(n.value, n.interval() if intervals else None, n.metric.higher_is_better)
-            for n in numbers_of(store, rows)
+            for n in (numbers_of(store, rows) if rows.has(*least) else ())
         }
         return Figures(rows.start, rows.end, rows.predicted, count, rows.coverage, numbers)
 
@@ -69,16 +72,16 @@ class Overview:
     recent: list[Alert]
 
     @staticmethod
-    def of(store: MonitorStore) -> "Overview":
-        """Read the newest window that has labels, and the rest as of now."""
-        last, settings = store.current(), store.settings
+    def of(store: MonitorStore, least: Least = ANY) -> "Overview":
+        """Read the newest window that has enough labels, and the rest as of now."""
+        last, settings = store.current(*least), store.settings
         window = store.window(last)
         segments = store.segments(last) if store.has_groups else {}
         return Overview(
             settings.arguments() | {"metric": settings.given._signature()},
             store.health(),
-            Figures.of(store, window, intervals=True) if window.predicted else None,
-            {key: Figures.of(store, rows) for key, rows in segments.items()},
+            Figures.of(store, window, True, least) if window.predicted else None,
+            {key: Figures.of(store, rows, least=least) for key, rows in segments.items()},
             {name: rule for name, (rule, _) in checker.rules_of(store).items()},
             events.stored(store, firing=True),
             events.stored(store, firing=False, limit=RECENT_ALERTS),
@@ -100,8 +103,8 @@ class Overview:
 class Trend:
     """The newest windows' figures. Equal counts under the same settings mean no change."""
 
-    def __init__(self, intervals: bool) -> None:
-        self._intervals, self._edition = intervals, ""
+    def __init__(self, intervals: bool, least: Least = ANY) -> None:
+        self._intervals, self._least, self._edition = intervals, least, ""
         self._known: dict[int, tuple[Counts, Figures]] = {}
 
     def read(self, store: MonitorStore, limit: int) -> list[Figures]:
@@ -114,6 +117,7 @@ class Trend:
         if changed := [pane for pane in wanted if pane not in known]:
             for pane, rows in store.windows(changed[0], changed[-1]):
                 if pane not in known:
-                    known[pane] = counts[pane], Figures.of(store, rows, self._intervals)
+                    figures = Figures.of(store, rows, self._intervals, self._least)
+                    known[pane] = counts[pane], figures
         self._known = known
         return [known[pane][1] for pane in wanted]

@@ -1,0 +1,1 @@
+"""What predictions say before their labels come."""
