@@ -88,20 +88,16 @@ def slices_table(
     shown: Sequence[Slice],
     title: str = "",
     note: str = "",
-    with_intervals: int = 0,
 ) -> Table:
-    """Give a row to each group or window. The first rows get the leading metric's intervals."""
+    """Give a row to each group or window."""
     columns = [(name, part) for name in breakdown.ranked for part in breakdown.parts[name]]
     note += cut_note("first", MAX_COLUMNS, len(columns), "columns")
     columns = columns[:MAX_COLUMNS]
-    doubts: list[str | None] = []
 
-    def cell(place: int, row: Slice, name: str, part: Any) -> Cell:
+    def cell(row: Slice, name: str, part: Any) -> Cell:
         if part not in row.metrics[name].values:
             return Cell("")
-        number = row.metrics[name].number(part)
-        has_interval = place < with_intervals and name == columns[0][0]
-        return Cell(number.text(), _marked_interval(number, doubts) if has_interval else "")
+        return Cell(row.metrics[name].number(part).text())
 
     if breakdown.is_timed:
         layout = time_format([row.key for row in shown])
@@ -109,14 +105,11 @@ def slices_table(
         keys = [row.key.strftime(layout) for row in shown]
     else:
         corner, keys = "group", [label_text(row.key) for row in shown]
-    rows = [
-        [Cell(f"{row.rows:,}"), *(cell(place, row, *column) for column in columns)]
-        for place, row in enumerate(shown)
-    ]
+    rows = [[Cell(f"{row.rows:,}"), *(cell(row, *column) for column in columns)] for row in shown]
     titles = [breakdown.metrics[name].title(part) for name, part in columns]
     return Table(
         [corner, "rows", *titles],
         list(zip(keys, rows, strict=True)),
         label_text(title) if title else "",
-        note + " ".join(doubt_notes(doubts)),
+        note,
     )
