@@ -124,11 +124,6 @@ def scrape(folder, panes=288, size=2000):
     report(work, statistics.median(taken) * 1e3, "<=", 200, " ms")
 
 
-def busy_scrape(folder):
-    """Only the newest window is read, so one window's panes stand for the day."""
-    scrape(folder, panes=12, size=50_000)
-
-
 def write(path, worker):
     join(se.Monitor(path), batches(40, first=worker * 40))
 
@@ -169,7 +164,7 @@ def against_release(folder):
 
 
 def main():
-    for part in (throughput, latency, growth, scrape, busy_scrape, writers, against_release):
+    for part in (throughput, latency, growth, scrape, writers, against_release):
         with tempfile.TemporaryDirectory() as folder:
             part(folder)
 

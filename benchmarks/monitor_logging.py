@@ -1,4 +1,4 @@
-"""The CPU time of logging and scraping, in whichever streameval is on the path: a step for each line read."""
+"""The CPU time of logging and scraping, in whichever streameval is on the path: a step a line."""
 
 import itertools
 import sys

@@ -167,3 +167,22 @@ def test_an_alert_says_when_it_fired_by_the_clock(path):
     monitor.add_alert("accuracy", below=0.9)
     score(monitor, 0, 0.5)
     assert before - 1e-3 <= monitor.alerts()[0].raised_at.timestamp() <= time.time()
+
+
+def test_the_statuses_of_rules_on_counts(path, wait):
+    monitor = se.Monitor(path, se.Accuracy(), label_wait="2h")
+    monitor.add_alert("signal:predictions", below=500)
+    monitor.add_alert("signal:coverage", below=0.8)
+
+    def causes():
+        return [status.cause for status in monitor.rules().values()]
+
+    predict(monitor, 0, 1.0, rows=200)
+    assert causes() == ["too_early", "too_early"]
+    score(monitor, 1, 1.0)
+    predict(monitor, 2, 1.0, rows=200)
+    assert causes() == ["within_limit", "within_limit"]
+    wait(3.5 * HOUR)
+    assert causes() == ["unchecked", "unchecked"]
+    monitor.check_alerts()
+    assert [(each.status, each.value) for each in monitor.rules().values()] == [("firing", 0)] * 2
