@@ -12,7 +12,9 @@ from streameval.cli import monitor
 from streameval.cli.evaluate import compare, evaluate
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
+from streameval.cli.monitor_copy import copy
 from streameval.cli.states import merge, show
+from streameval.monitor.store.urls import without_urls
 
 # Typer has its own copy of Click in some releases, and depends on Click in others.
 _BAD_USAGE: type[Exception] = next(
@@ -22,6 +24,7 @@ _BAD_USAGE: type[Exception] = next(
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (evaluate, compare, merge, show, metrics):
     app.command()(command)
+monitor.app.command()(copy)
 app.add_typer(monitor.app, name="monitor")
 
 
@@ -49,6 +52,7 @@ def run(arguments: Sequence[str] | None) -> int:
     try:
         status = typer.main.get_command(app).main(arguments, "streameval", standalone_mode=False)
     except _BAD_USAGE as error:
-        say(" ".join(getattr(error, "format_message", error.__str__)().split()))
+        problem = without_urls(getattr(error, "format_message", error.__str__)(), arguments)
+        say(" ".join(problem.split()))
         return BAD_INPUT
     return status if isinstance(status, int) else 0

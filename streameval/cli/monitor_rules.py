@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum, auto
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -153,7 +152,7 @@ class _Outbox:
             say(f"{error}; the next try is in {wait:g} s")
 
     def _post(self, alert: Alert) -> None:
-        monitor = Path(self._access.backend.name).name
+        monitor = self._access.backend.title
         text = f"{monitor}: {'firing' if alert.firing else 'resolved'}: {alert.message}"
         tree: dict[str, Any] = {"monitor": monitor, **vars(alert), "text": _inert(text)}
         self._hook.post(strict(tree))

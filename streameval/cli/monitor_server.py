@@ -6,7 +6,6 @@ import json
 import socket
 from collections.abc import Callable
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -48,7 +47,9 @@ def application(path: str, hosts: list[str], max_series: int, least: Least = ANY
     def page(_: Request) -> Response:
         with monitor._reading() as store:
             overview, trend = Overview.of(store, least), drawn.read(store, dashboard.WINDOWS)
-        return HTMLResponse(dashboard.page(Path(path).name, overview, trend), headers=_HEADERS)
+        return HTMLResponse(
+            dashboard.page(monitor._access.backend.title, overview, trend), headers=_HEADERS
+        )
 
     def status(_: Request) -> Response:
         with monitor._reading() as store:

@@ -38,13 +38,13 @@ _OUTCOMES = ("matched", "duplicates", "conflicts", "corrected", "rejected")
 class Monitor(Watched):
     """A live model's metrics over windows of time, from labels that come late.
 
-    Everything is in one SQLite file, which any number of threads and processes on one host
-    may share. Opening an existing store needs only its path; any setting given must agree.
+    Everything is in one store: a SQLite file for the processes of one host, or PostgreSQL for
+    many hosts. Opening an existing store needs only its path; any setting given must agree.
 
     Parameters
     ----------
     path : str or path
-        The store, on a local disk.
+        A file on a local disk, or a URL such as "postgresql://host/database?monitor=fraud".
     metric : Accumulator
         A metric or a suite, which may be in a `ByUnit`, a `Compare` and a `GroupBy`.
         Only its configuration is taken.

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 import streameval as se
+from streameval.monitor.store.access import backend_for
 
 HOUR = 3600
 START = 1_700_000_000 // HOUR * HOUR
@@ -43,6 +44,11 @@ def offline(numbers, size=50, **calendar):
 def counts(monitor):
     """Return the health counts that are not zero."""
     return {name: count for name, count in monitor.health().items() if count}
+
+
+def is_absent(path):
+    """Tell whether there is no file, or at a URL no store."""
+    return not (backend_for(path, 60, True) if isinstance(path, str) else path).exists()
 
 
 def predict(monitor, hour, accuracy, rows=1000, group=None):

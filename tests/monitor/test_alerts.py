@@ -157,14 +157,14 @@ def test_each_group_has_its_own_alert_in_sliding_windows(path):
     ]
 
 
-def test_rules_on_an_error_a_class_and_a_metric_with_no_interval(tmp_path):
-    errors = se.Monitor(tmp_path / "a.db", se.Suite(mae=se.MAE(), worst=se.MaxError()))
+def test_rules_on_an_error_a_class_and_a_metric_with_no_interval(paths):
+    errors = se.Monitor(paths(), se.Suite(mae=se.MAE(), worst=se.MaxError()))
     errors.add_alert("mae", above=0.49)
     errors.add_alert("mae", above=0.3)
     errors.add_alert("worst", above=0.99)
     score(errors, 0, 0.5)
     assert [alert.rule for alert in errors.alerts()] == ["mae above 0.3", "worst above 0.99"]
-    classes = se.Monitor(tmp_path / "b.db", se.Recall(average=None))
+    classes = se.Monitor(paths(), se.Recall(average=None))
     with pytest.raises(se.InputError, match=r"as 'recall\[1\]'"):
         classes.add_alert("recall", below=0.9)
     for label in ("cat", "dog", "absent"):

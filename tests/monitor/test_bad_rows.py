@@ -7,7 +7,7 @@ import pytest
 import streameval as se
 from streameval.monitor import arguments
 from streameval.monitor.store import panes
-from tests.monitor.rows import START, counts, suite
+from tests.monitor.rows import START, counts, is_absent, suite
 from tests.support import require
 
 GOOD = {"ids": ["c", "d"], "y_pred": [0, 1], "y_score": [0.2, 0.9], "time": START, "group": "fr"}
@@ -166,7 +166,7 @@ def test_halves_that_fail_only_together_block_nothing(path):
 def test_bad_settings_leave_no_file(path, metric, settings, message):
     with pytest.raises(se.InputError, match=message):
         se.Monitor(path, metric, **settings)
-    assert not path.exists()
+    assert is_absent(path)
 
 
 def test_frames_whose_classes_come_in_another_order_are_refused(path):

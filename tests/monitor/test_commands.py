@@ -8,7 +8,7 @@ import pytest
 
 import streameval as se
 from streameval.cli import main
-from tests.monitor.rows import HOUR, START, batch, counts, offline, suite
+from tests.monitor.rows import HOUR, START, batch, counts, is_absent, offline, suite
 from tests.monitor.serving import eventually, started
 
 INIT = ["-m", "f1", "-m", "auc=rocauc", "--window", "1h", "--every", "30m"]
@@ -128,7 +128,7 @@ def test_an_alert_from_init_to_status_with_a_name_that_stays_text(run, path):
 def test_mistakes_give_one_line_and_no_file(run, path, arguments, message):
     (line,) = run(arguments[0], path, *arguments[1:], status=2).err.splitlines()
     assert message in line
-    assert not path.exists()
+    assert is_absent(path)
 
 
 def test_two_models_and_doubtful_rows_are_pointed_out_as_by_evaluate(path, tmp_path, capsys):

@@ -78,8 +78,8 @@ def test_every_view_equals_the_offline_evaluation(path, monkeypatch, loose_bytes
     )
 
 
-def test_the_snapshots_of_two_hosts_merge(tmp_path):
-    hosts = [se.Monitor(tmp_path / name, suite(), "1h", "30m") for name in "abc"]
+def test_the_snapshots_of_two_hosts_merge(paths):
+    hosts = [se.Monitor(paths(), suite(), "1h", "30m") for _ in range(3)]
     for number, monitor in enumerate(hosts[:2]):
         ids, truth, predictions = batch(number)
         monitor.log_predictions(ids, **predictions)
@@ -105,11 +105,11 @@ CASES = {
 
 @pytest.mark.parametrize("labels_first", [False, True])
 @pytest.mark.parametrize("name", CASES)
-def test_kinds_of_rows_in_batches_and_one_by_one(tmp_path, name, labels_first):
+def test_kinds_of_rows_in_batches_and_one_by_one(paths, name, labels_first):
     metric, truth, predictions = CASES[name]
     expected = se.Windowed(metric, "1h").update(truth, **predictions, time=START)
-    for number, parts in enumerate([[slice(None)], range(4)]):
-        monitor = se.Monitor(tmp_path / f"{number}.db", metric)
+    for parts in [[slice(None)], range(4)]:
+        monitor = se.Monitor(paths(), metric)
         for is_label in (labels_first, not labels_first):
             for rows in parts:
                 if is_label:
@@ -121,11 +121,11 @@ def test_kinds_of_rows_in_batches_and_one_by_one(tmp_path, name, labels_first):
         assert counts(monitor) == {"matched": 4}
 
 
-def test_scores_by_label(tmp_path):
-    binary = se.Monitor(tmp_path / "a.db", se.LogLoss())
+def test_scores_by_label(paths):
+    binary = se.Monitor(paths(), se.LogLoss())
     binary.log_predictions(1, {False: 0.75, True: 0.25})
     binary.log_labels(1, True)
-    named = se.Monitor(tmp_path / "b.db", se.LogLoss(classes=["a", "b", "c"]))
+    named = se.Monitor(paths(), se.LogLoss(classes=["a", "b", "c"]))
     named.log_predictions(1, {"c": 0.25, "a": 0.75})
     named.log_labels(1, "c")
     assert_close((binary.result(), named.result()), (math.log(4), math.log(4)))

@@ -74,10 +74,10 @@ def test_any_pair_of_metrics(tmp_path, labels, is_sparse):
         assert taken
 
 
-def test_numbers_and_mappings_mix_where_they_mean_the_same(tmp_path):
+def test_numbers_and_mappings_mix_where_they_mean_the_same(paths):
     rows = [(1, 0.75), (0, {0: 0.7, 1: 0.3}), (1, {1: 0.6, 0: 0.4}), (0, 0.65)]
-    assert_close(*both_ways(tmp_path / "a.db", se.Suite([se.LogLoss(), se.ROCAUC()]), rows)[:2])
-    assert_close(*both_ways(tmp_path / "b.db", se.ROCAUC(), [(0, {}), *rows])[:2])
+    assert_close(*both_ways(paths(), se.Suite([se.LogLoss(), se.ROCAUC()]), rows)[:2])
+    assert_close(*both_ways(paths(), se.ROCAUC(), [(0, {}), *rows])[:2])
 
 
 def test_a_store_of_plain_numbers_refuses_a_mapping_that_needs_more(path):

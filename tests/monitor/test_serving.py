@@ -30,8 +30,8 @@ def scrape(monitor, **options):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    path = tmp_path_factory.mktemp("site") / "fraud.db"
+def site(paths):
+    path = paths()
     monitor = se.Monitor(path, se.Suite(accuracy=se.Accuracy(), mae=se.MAE()))
     monitor.add_alert("accuracy", below=0.9, per_group=True, name="low")
     for hour in range(3):

@@ -44,6 +44,7 @@ def test_reopening_needs_only_the_path_and_refuses_other_settings(path):
             se.Monitor(path, **settings)
 
 
+@pytest.mark.sqlite
 def test_other_files_are_refused_and_left_alone(tmp_path, path):
     with pytest.raises(se.StoreError, match="there is no store"):
         se.Monitor(path)
@@ -74,6 +75,7 @@ def test_other_files_are_refused_and_left_alone(tmp_path, path):
         "joins SET prediction = zeroblob(length(prediction)) WHERE label IS NULL",
     ],
 )
+@pytest.mark.sqlite
 def test_damage_is_a_format_error(path, damage, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: make_fixture.CLOCK)
     shutil.copy(make_fixture.FOLDER / f"store-{backend.SCHEMA_VERSION}.db", path)
@@ -86,6 +88,7 @@ def test_damage_is_a_format_error(path, damage, monkeypatch):
         monitor.remove_alert("low")
 
 
+@pytest.mark.sqlite
 def test_a_path_is_no_uri(tmp_path):
     se.Monitor(tmp_path / "50% #1?mode=ro.db", se.F1()).close()
     assert [file.name for file in tmp_path.iterdir()] == ["50% #1?mode=ro.db"]
@@ -98,6 +101,7 @@ def test_read_only(path):
 
 
 @pytest.mark.parametrize("version", range(1, backend.SCHEMA_VERSION + 1))
+@pytest.mark.sqlite
 def test_the_store_of_each_version_still_works(path, monkeypatch, version):
     require("river")
     monkeypatch.setattr(time, "time", lambda: make_fixture.CLOCK + HOUR)
@@ -116,6 +120,7 @@ def test_the_store_of_each_version_still_works(path, monkeypatch, version):
     assert monitor.snapshot(by_group=True) == offline(range(4))
 
 
+@pytest.mark.sqlite
 def test_the_schema_changes_only_with_its_version(tmp_path, path):
     se.Monitor(path, se.F1()).close()
     fixture = make_fixture.FOLDER / f"store-{backend.SCHEMA_VERSION}.db"
@@ -143,7 +148,7 @@ def test_writers_killed_at_random_moments_lose_nothing_and_count_nothing_twice(p
     assert found == {"matched": 50 * len(numbers)}
     assert monitor.snapshot(by_group=True) == offline(numbers)
     assert sum(window.predictions for window in monitor.history()[1::2]) == 50 * len(numbers)
-    assert sql(path, "PRAGMA integrity_check") == [("ok",)]
+    assert monitor.check() == []
 
 
 def test_four_processes_create_and_share_one_store(path):
@@ -183,6 +188,7 @@ def test_a_forked_worker_keeps_its_rows_when_the_parent_closes(path):
     assert counts(se.Monitor(path)) == {"pending": 3}
 
 
+@pytest.mark.sqlite
 def test_a_locked_store_says_so_and_can_still_be_read(path):
     monitor = se.Monitor(path, se.MAE(), timeout=0.05)
     with contextlib.closing(sqlite3.connect(path)) as other:
@@ -216,6 +222,7 @@ def file_size_limit(_):
 
 
 @pytest.mark.parametrize("limit", [page_limit, file_size_limit])
+@pytest.mark.sqlite
 def test_a_full_disk_says_so_and_corrupts_nothing(path, limit):
     monitor, steps = se.Monitor(path, suite(), "1h", "30m"), list(range(120))
     with limit(monitor), pytest.raises(se.StoreError, match="is full"):  # noqa: PT012
@@ -229,6 +236,7 @@ def test_a_full_disk_says_so_and_corrupts_nothing(path, limit):
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.sqlite
 def test_the_file_stops_growing(path):
     monitor, sizes = se.Monitor(path, suite(), "1h", label_wait="3h", retain=8), []
     for hour in range(120):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from streameval.extras import needs_extra
 from streameval.monitor.settings import Settings
 from streameval.monitor.store.backend import Backend
 from streameval.monitor.store.ledger import Ledger
@@ -11,11 +12,16 @@ from streameval.monitor.store.seals import damage, decoding
 from streameval.monitor.store.shape import Shape
 from streameval.monitor.store.sqlite import SQLite
 from streameval.monitor.store.tables import Tables
+from streameval.monitor.store.urls import is_url
 from streameval.monitor.store.view import MonitorStore
 
 
 def backend_for(address: str | os.PathLike[str], timeout: float, read_only: bool) -> Backend:
     """Return the backend that an address names. It touches nothing yet."""
+    if is_url(text := os.fsdecode(address)):
+        with needs_extra("postgres"):
+            from streameval.monitor.store.postgres import Postgres
+        return Postgres(text, timeout, read_only)
     return SQLite(address, timeout, read_only)
 
 

@@ -18,14 +18,15 @@ class Backend(ABC):
     ----------
     address : str
         What opens it again. It may hold a password.
-    name : str
-        What messages call it.
+    name, title : str
+        What messages call it, and what a page does.
     stays_open : bool
         Set once rows are logged. Until then, connections need not outlast a transaction.
     """
 
     address: str
     name: str
+    title: str
 
     def __init__(self, timeout: float, read_only: bool) -> None:
         self.timeout, self.read_only, self.stays_open = timeout, read_only, False

@@ -38,6 +38,7 @@ class SQLite(Backend):
         _check_library()
         self._path = Path(path).absolute()
         self.address = self.name = str(self._path)
+        self.title = self._path.name
         self._mode = "ro" if read_only else "rw"
         self._locks = {"write": threading.Lock(), "read": threading.Lock()}
         self._connections: dict[str, sqlite3.Connection] = {}

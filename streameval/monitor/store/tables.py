@@ -134,6 +134,10 @@ class Tables(ABC):
     def faults(self) -> list[str]:
         """Return what the database's own check finds wrong, if it has one."""
 
+    def _scan(self, statement: str, *values: Any) -> Iterable[tuple[Any, ...]]:
+        """Run a query whose rows may not fit in memory."""
+        return self._run(statement, *values)
+
     def _one(self, statement: str, *values: Any) -> Any:
         rows = list(self._run(statement, *values))
         return rows[0] if rows else None
@@ -142,7 +146,7 @@ class Tables(ABC):
 
     def export(self, table: str) -> Iterable[tuple[Any, ...]]:
         """Yield a table's rows as they are stored."""
-        return self._run(f"SELECT {', '.join(COLUMNS[table])} FROM {table}")
+        return self._scan(f"SELECT {', '.join(COLUMNS[table])} FROM {table}")
 
     def load(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
         """Add rows that `export` gave."""
@@ -197,7 +201,7 @@ class Tables(ABC):
         Minors below `start` are left out.
         """
         order = "major, minor" if newest is None else f"major DESC, minor DESC LIMIT {newest:d}"
-        rows = self._run(
+        rows = self._scan(
             "SELECT major, minor, body FROM pieces WHERE series = ? AND major BETWEEN ? AND ? "
             f"AND minor >= ? ORDER BY {order}",
             *(series, first, last, start),
