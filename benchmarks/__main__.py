@@ -17,6 +17,7 @@ PARTS = [
     "files",
     "report",
     "monitor",
+    "monitor_hosts",
 ]
 
 print("| Work | Measured | Target | | Detail |\n|---|---|---|---|---|", flush=True)

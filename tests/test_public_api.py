@@ -19,6 +19,7 @@ MODULES = {
     "streameval.integrations.torch": "torch",
     "streameval.integrations.lightning": "lightning",
     "streameval.integrations.sklearn": None,
+    "streameval.integrations.spark": None,
     "streameval.integrations.transformers": "torch",
 }
 

@@ -14,7 +14,6 @@ from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
 from streameval.cli.monitor_copy import copy
 from streameval.cli.states import merge, show
-from streameval.monitor.store.urls import without_urls
 
 # Typer has its own copy of Click in some releases, and depends on Click in others.
 _BAD_USAGE: type[Exception] = next(
@@ -52,7 +51,6 @@ def run(arguments: Sequence[str] | None) -> int:
     try:
         status = typer.main.get_command(app).main(arguments, "streameval", standalone_mode=False)
     except _BAD_USAGE as error:
-        problem = without_urls(getattr(error, "format_message", error.__str__)(), arguments)
-        say(" ".join(problem.split()))
+        say(" ".join(getattr(error, "format_message", error.__str__)().split()))
         return BAD_INPUT
     return status if isinstance(status, int) else 0

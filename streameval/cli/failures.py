@@ -17,6 +17,7 @@ from streameval.cli.exits import UNMET as UNMET
 from streameval.errors import StreamEvalError
 from streameval.inputs.needs import ARGUMENTS
 from streameval.messages import Part, message_of
+from streameval.monitor.store.urls import without_passwords
 from streameval.results.text import printable
 
 _MAX_WARNINGS = 10
@@ -54,7 +55,7 @@ def with_flags(problem: object) -> str:
 
 def say(message: object) -> None:
     """Write one line to standard error, whatever the message holds."""
-    print(f"streameval: {printable(message)}", file=sys.stderr)
+    print(f"streameval: {without_passwords(printable(message))}", file=sys.stderr)
 
 
 def in_one_line(command: Callable[[], int]) -> int:

@@ -35,7 +35,7 @@ class Style(StrEnum):
     JSON = auto()
 
 
-Store = Annotated[str, typer.Argument(help="The monitor's store.")]
+Store = Annotated[str, typer.Argument(help="The monitor's SQLite file or PostgreSQL URL.")]
 Styled = Annotated[Style, typer.Option("--format", help="How to print it.")]
 
 

@@ -28,7 +28,7 @@ from streameval.monitor.store.windows import WindowRows
 from streameval.results.text import clock_text, counted, label_text, number_text, printable
 
 WINDOWS, LABELS = "Windows", "Labels"
-_Store = Annotated[str, typer.Argument(help="The monitor's store.")]
+_Store = Annotated[str, typer.Argument(help="The monitor's SQLite file or PostgreSQL URL.")]
 DefaultLabel = Annotated[
     Text, flag("--default-label", LABELS, "LABEL", "For a prediction whose wait ends.")
 ]

@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.arrays import Ints
 from streameval.errors import InputError, refusal
-from streameval.inputs import times
+from streameval.inputs import parameters, times
 from streameval.inputs.arguments import select_arguments
 from streameval.inputs.batch import Batch
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column
@@ -129,6 +129,14 @@ def read_column(
 def read_labels(settings: Settings, y_true: Any, size: int, is_single: bool) -> Column:
     """Read the truth of each id."""
     return read_column("y_true", y_true, size, is_single, settings.metric._layout.meanings)
+
+
+def check_replacing(settings: Settings, replace: Any) -> None:
+    """Refuse corrections unless the store keeps what they need."""
+    if parameters.flag("replace", replace) and not settings.corrections:
+        raise InputError(
+            keyword("replace=") + " needs a store made with " + keyword("corrections=", "True")
+        )
 
 
 def repeated(column: Column, size: int) -> Column:

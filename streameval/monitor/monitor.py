@@ -6,16 +6,18 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
 from streameval.errors import FormatError, InputError, StoreError, warn
 from streameval.inputs import parameters
-from streameval.messages import keyword, remedy
+from streameval.messages import remedy
 from streameval.monitor import arguments
 from streameval.monitor.alerts import checker, drift
 from streameval.monitor.alerts.events import Alert
+from streameval.monitor.buffer.public import Buffer
+from streameval.monitor.buffer.queue import Options
 from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.join import pairing, waiting
 from streameval.monitor.join.checks import check_default
@@ -170,10 +172,7 @@ class Monitor(Watched):
         With `replace`, a label corrects the one that its id got within `label_wait`.
         """
         texts, is_single = arguments.read_ids(ids)
-        if parameters.flag("replace", replace) and not self._settings.corrections:
-            raise InputError(
-                keyword("replace=") + " needs a store made with " + keyword("corrections=", "True")
-            )
+        arguments.check_replacing(self._settings, replace)
 
         def read(settings: Settings) -> Callable[[MonitorStore], Joined] | None:
             truth = arguments.read_labels(settings, y_true, len(texts), is_single)
@@ -181,6 +180,31 @@ class Monitor(Watched):
             return add if texts else None
 
         return self._log(read)
+
+    def buffered(
+        self,
+        *,
+        max_rows: int = 100_000,
+        when_full: Literal["drop", "block", "raise"] = "drop",
+        interval: float = 1.0,
+        timeout: float = 10.0,
+    ) -> Buffer:
+        """Return an object whose `log_predictions` and `log_labels` do not wait for the store.
+
+        Each checks its rows and queues them. A thread writes them every `interval` seconds, on
+        `flush()` and `close()`, and at exit. A crash loses what is queued.
+
+        Parameters
+        ----------
+        max_rows : int
+            The most rows to hold, as during an outage of the store.
+        when_full : {"drop", "block", "raise"}
+            What a call does that finds no room. `counts()` tells how often that happened.
+        timeout : float
+            The seconds that a flush, a blocked call and the exit wait for the store.
+        """
+        options = Options.checked(max_rows, when_full, interval, timeout)
+        return Buffer(self._access, self.log_predictions, self.log_labels, options)
 
     def settle(self) -> int:
         """End a backfill, and return how many predictions stop waiting.

@@ -15,7 +15,7 @@ from streameval.accumulator import A, restored
 from streameval.configuration import describe
 from streameval.errors import InputError, StreamEvalError
 from streameval.extras import needs_extra
-from streameval.messages import Message, message_of
+from streameval.messages import Message, message_of, remedy
 from streameval.sources import frames
 from streameval.sources.columns import ColumnChoice, positions
 from streameval.sources.line_columns import LineChoice
@@ -118,6 +118,9 @@ def evaluate_spark(frame: Any, metric: A, selection: ColumnChoice) -> A:
     with needs_extra("spark"):
         import pyarrow  # noqa: F401
 
+    if frame.isStreaming:
+        advice = "give foreachBatch a function from streameval.integrations.spark.monitor_sink"
+        raise InputError("a streaming DataFrame has no end to evaluate up to" + remedy(advice))
     job = _Job(metric, selection)
     names = frames.needed(selection, frame.columns)
     # Renamed by position, since Spark reads dots and backticks in a name as syntax.

@@ -77,7 +77,8 @@ def test_no_password_is_shown(cluster, caplog, capsys, tmp_path, monkeypatch):
             se.Monitor(address)
         shown += traceback.format_exception(caught.value)
         assert main(["monitor", "status", str(address)]) == 2
-    for arguments in (["ingest", "labels", good], ["status", good, good], [good]):
+    misplaced = [["ingest", "labels", good], ["status", good, in_query], [good]]
+    for arguments in (*misplaced, ["merge", good, good], ["ingest", good, "labels", in_query]):
         assert main(["monitor", *arguments]) == 2
     assert PASSWORD not in "".join([*shown, caplog.text, *capsys.readouterr()])
     assert "password authentication failed" in "".join(shown)
@@ -119,6 +120,8 @@ def test_damage_is_found(cluster):
     score(monitor := se.Monitor(cluster.url("damaged"), se.Accuracy()), 0, 0.75)
     cluster.sql("UPDATE streameval_damaged.pieces SET body = substr(body, 2)")
     assert "damaged" in monitor.check()[0]
+    cluster.sql("UPDATE streameval_damaged.joins SET id = 'same'")
+    assert monitor.check() == ["999 id(s) are stored twice"]
     cluster.sql("DROP TABLE streameval_damaged.panes")
     with pytest.raises(se.FormatError, match="is damaged"):
         monitor.result()

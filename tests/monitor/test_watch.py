@@ -77,6 +77,7 @@ def monitor(path):
     return monitor
 
 
+@pytest.mark.sqlite
 def test_each_alert_is_posted_once_though_a_callback_has_had_it(run, monitor, path, hook):
     url = hook.url.replace("//", f"//me:{SECRET}%40@")
     for hour in (1, 2):

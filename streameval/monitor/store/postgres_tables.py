@@ -42,9 +42,10 @@ SCHEMA = f"""
         PRIMARY KEY (series, major, minor));
     ALTER TABLE pieces ALTER body SET STORAGE EXTERNAL;  -- not compressed
     CREATE TABLE joins (
-        position bigint PRIMARY KEY, touched bigint NOT NULL, id text COLLATE "C" NOT NULL UNIQUE,
+        position bigint PRIMARY KEY, touched bigint NOT NULL, id text COLLATE "C" NOT NULL,
         prediction bytea, label bytea)
         WITH (fillfactor = 45);  -- a row that is matched within its page changes no index
+    CREATE INDEX ON joins USING hash (id);  -- writers look an id up before they add it
 """
 _GIVEN_IDS = "json_array_elements_text($1::json) WITH ORDINALITY AS given (id, n)"
 _HALF = "substr($3, (given.n::int - 1) * $4 + 1, $4)"
@@ -156,7 +157,8 @@ class PostgresTables(Tables):
                 copy.write_row(row)
 
     def faults(self) -> list[str]:
-        return []
+        (repeats,) = self._one("SELECT count(*) - count(DISTINCT id) FROM joins")
+        return [f"{repeats:,} id(s) are stored twice"] if repeats else []
 
 
 @lru_cache(maxsize=256)

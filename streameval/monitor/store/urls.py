@@ -1,7 +1,6 @@
 """The URL of a monitor in PostgreSQL. No message here repeats it, since it may hold a password."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -9,6 +8,7 @@ from streameval.errors import InputError
 
 _SCHEMES = ("postgresql://", "postgres://")
 _LOOKS_REMOTE = re.compile(r"^\s*(\w[\w+:]+://|postgres(ql)?:[/\\])|(^|\s)password\s*=", re.I)
+_PASSWORD = re.compile(r"(postgres(?:ql)?:[/\\]+[^:@/\s]*:).*(?=@)|([?&](?:ssl)?password=)\S+")
 _PREFIX = "streameval_"
 _MAX_NAME_BYTES = 63 - len(_PREFIX)  # PostgreSQL would cut a longer one short
 
@@ -24,12 +24,9 @@ def is_url(address: str) -> bool:
     return False
 
 
-def without_urls(message: str, arguments: Iterable[str]) -> str:
-    """Hide the URLs among a command's arguments in a message that may quote them."""
-    for argument in arguments:
-        if found := re.search(r"postgres(?:ql)?://(.+)", argument, re.DOTALL):
-            message = message.replace(found[1], "...").replace(repr(found[1])[1:-1], "...")
-    return message
+def without_passwords(message: str) -> str:
+    """Mask a URL that a message took for something else, such as the name of a file."""
+    return _PASSWORD.sub(r"\1\2...", message)
 
 
 class Url(NamedTuple):
