@@ -26,7 +26,7 @@ class Call(NamedTuple):
 
 def owned(value: Any) -> Any:
     """Copy an argument, since its caller may reuse it. Arrays become lists, which join cheaply."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _ATOMS:
         return value
     if kind is dict:
@@ -49,7 +49,7 @@ def _is_by_column(name: str, value: Any, has_models: bool) -> bool:
 
 def _kind(call: Call, has_models: bool) -> Hashable:
     """Return what calls have in common if their arguments can be put end to end."""
-    joinable, kind = _ROWS if call.is_single else _BATCHES, list[Hashable]()
+    joinable, kind = _ROWS if call.is_single else _BATCHES, list[object]()
     for name, value in call.arguments.items():
         is_by_column = _is_by_column(name, value, has_models)
         if not joinable.issuperset(map(type, value.values() if is_by_column else [value])):

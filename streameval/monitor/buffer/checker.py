@@ -92,7 +92,7 @@ class Checker:
         return True
 
 
-def _types(value: Any) -> Hashable:
+def _types(value: Any) -> object:
     kind = type(value)
     if kind is dict:
         return (*value, *map(_types, value.values()))
