@@ -10,7 +10,6 @@ from streameval.arrays import Floats
 from streameval.metrics.estimate import WIDE_BOUNDS
 from streameval.metrics.intervals.jackknife import freedom_of
 from streameval.metrics.paired.apart import combined, own_errors, with_own_doubts
-from streameval.metrics.paired.sums import UNSEEN_ROWS
 from streameval.results.reading import Reading
 from streameval.results.spread import Spread
 from streameval.states.base import Spec
@@ -20,6 +19,7 @@ from streameval.states.joint.scores import SampledScores
 from streameval.states.sample import Kept
 
 FEWEST_SAMPLED = 16_384
+_UNSEEN_ROWS = 0.25  # the least that kept the coverage, beside Student's t
 _CHANCE = 3.0  # standard errors by which a sample may be off
 
 
@@ -30,6 +30,13 @@ class Influence(NamedTuple):
     bins: Bins
     of_negative: Floats
     of_positive: Floats
+
+    @property
+    def reach(self) -> float:
+        """The range of the influence within a class, if it were spread evenly, at its widest."""
+        sides = (self.of_negative, self.bins.negatives), (self.of_positive, self.bins.positives)
+        variances = (np.cov(x, aweights=rows, ddof=0) for x, rows in sides if rows.any())
+        return math.sqrt(12 * max(variances))
 
 
 # By part of a result, the influence of each column that it depends on.
@@ -47,14 +54,14 @@ class _Sample:
         self.weights, self.size = kept.counts * self.expansion, float(kept.sizes.sum())
 
     def effects(self, scores: Floats, influences: list[Influence]) -> tuple[Floats, Floats]:
-        """Return each row's influence, and how far another score could have changed that."""
-        total, reach = np.zeros(len(scores)), np.zeros(len(scores))
+        """Return each row's influence, and in each column, the share of all rows below it."""
+        total, ranks = np.zeros(len(scores)), []
         for column, bins, of_negative, of_positive in influences:
             at = (bins.low.searchsorted(scores[:, column], "right") - 1).clip(0)
-            positive = self.truth[:, column]
-            total += np.where(positive, of_positive[at], of_negative[at])
-            reach = np.fmax(reach, np.where(positive, np.ptp(of_positive), np.ptp(of_negative)))
-        return total, reach
+            total += np.where(self.truth[:, column], of_positive[at], of_negative[at])
+            sizes = bins.negatives + bins.positives
+            ranks.append(((sizes.cumsum() - sizes / 2) / sizes.sum())[at])
+        return total, np.array(ranks)
 
     def unseen(self, gaps: Floats) -> float:
         """Return how much of a total of 0 the sample misses, beyond what chance explains."""
@@ -103,20 +110,20 @@ class PairedScores:
     def _spread(
         self, sample: _Sample, old: list[Influence], new: list[Influence], own: list[float]
     ) -> Spread:
-        before, reach = sample.effects(sample.old, old)
-        after, other_reach = sample.effects(sample.new, new)
-        reach, weights = np.fmax(reach, other_reach), sample.weights
-        if not (furthest := float(reach.max())):
+        (before, old_ranks), (after, ranks) = map(
+            sample.effects, (sample.old, sample.new), (old, new)
+        )
+        if not (furthest := max(one.reach for one in (*old, *new))):
             return Spread(sum(own))
-        gaps = after - before
+        gaps, weights = after - before, sample.weights
         gaps[np.abs(gaps) < 1e-12 * furthest] = 0.0  # mere rounding
         variance, is_whole = float(weights @ gaps**2), bool((sample.expansion == 1).all())
         if not is_whole:
             variance += sample.unseen(gaps) * furthest
-        # A row of the class that counts most might differ as those seen do.
-        shares = (gaps / np.where(reach > 0, reach, 1.0)) ** 2
-        typical = weights @ shares**2 / (weights @ shares) if shares.any() else UNSEEN_ROWS / 4
-        widened = variance + float(typical) * furthest**2
+        # A row of the class that counts most might move as far as those that were seen to move.
+        moves = ((ranks - old_ranks) ** 2).max(axis=0)
+        typical = weights @ moves**2 / (weights @ moves) if moves.any() else 1.0
+        widened = variance + _UNSEEN_ROWS * float(typical) * furthest**2
         if not self._is_smooth:
             apart = math.sqrt((weights @ before**2) * (weights @ after**2))
             return Spread(combined(own[0], own[1], 1 - widened / 2 / apart if apart else -1.0))

@@ -15,8 +15,8 @@ from streameval.states.joint.terms import Gap, Square, of_model
 from streameval.states.of_model import reads_predictions
 from streameval.states.sums.exact import WEIGHT, Sum
 
-FEWEST_FREEDOM = 8.0
-UNSEEN_ROWS = 2  # that might differ, where none of those seen does
+FEWEST_FREEDOM = 6.0
+UNSEEN_ROWS = 2  # that might differ, where few of those seen do
 DECISIVE_ROWS = "a few rows carry most of the difference between the models"
 
 Vector = list[Fraction]
@@ -87,20 +87,18 @@ class PairedSums:
                 half = square_root(variance / (size - 1)) / 2
                 ahead, back = (difference([x * way for x in direction]) for way in (half, -half))
                 slopes.append(rounded(ahead - back))
-            squares, fourth_powers = (
-                moments.means[s] for s in (self._squares, self._fourth_powers)
-            )
-            if not any(slopes):
-                own = {place for place, moves_both in self._moves.values() if not moves_both}
-                grown = [mean + mean * (at in own) / size for at, mean in enumerate(means[1])]
-                one_row = abs(rounded(score(1, grown) - score(1, list(means[1]))))
-                return Spread(one_row * math.sqrt(UNSEEN_ROWS), rounded(size - 1))
+            own = {place for place, moves_both in self._moves.values() if not moves_both}
+            grown = [mean + mean * (at in own) / size for at, mean in enumerate(means[1])]
+            one_row = abs(rounded(score(1, grown) - score(1, list(means[1]))))
         except (ArithmeticError, TypeError, ValueError):  # outside the domain of a user's formula
             return UNKNOWN
+        squares, fourth_powers = (moments.means[s] for s in (self._squares, self._fourth_powers))
         unevenness = rounded(fourth_powers / squares / squares / size) if squares else 0.0
-        freedom = freedom_of(1.0, unevenness, rounded(size))
-        doubt = DECISIVE_ROWS if freedom < FEWEST_FREEDOM else None
-        return Spread(math.hypot(*slopes), freedom, doubt)
+        freedom, error = freedom_of(1.0, unevenness, rounded(size)), math.hypot(*slopes)
+        is_decided_by_few = freedom < FEWEST_FREEDOM
+        if is_decided_by_few or not error:
+            error = math.hypot(error, one_row * math.sqrt(UNSEEN_ROWS))
+        return Spread(error, freedom, DECISIVE_ROWS if is_decided_by_few else None)
 
 
 def _is_linear(metric: Any, sums: Sequence[Sum], own: Sequence[int]) -> bool:
