@@ -58,3 +58,22 @@ def search_log(n=600):
 def as_queries(log):
     lists = log.groupby("search")[["rel", "s"]].agg(list)
     return {"y_true": lists.rel.tolist(), "y_score": lists.s.tolist()}
+
+
+COMPARISON = se.Compare(
+    se.Suite(auc=se.ROCAUC(pos_label="spam"), by_unit=se.ByUnit(se.LogLoss(pos_label="spam"))),
+    models=["old", "new"],
+)
+COMPARED_COLUMNS = {"y_true": "label", "y_score": {"old": "p", "new": "q"}, "unit": "user"}
+
+
+def log_of_two_models():
+    frame = log()
+    return frame.assign(
+        q=(frame.p + frame.w / 4) / 2, user=[f"user {at % 97}" for at in frame.index]
+    )
+
+
+def differences(source):
+    found = se.evaluate(source, COMPARISON, **COMPARED_COLUMNS)
+    return found, found.difference("new", "auc"), found.difference("new", "by_unit")

@@ -10,7 +10,7 @@ from streameval.inputs.needs import Need
 from streameval.messages import remedy
 from streameval.states.bundle import Bundle
 from streameval.states.tally import ROWS
-from streameval.states.units import UNIT_SIZES, InBuckets, UnitStates
+from streameval.states.units import UNIT_SIZES, UnitStates, specs_by_unit
 
 
 class ByUnit(Wrapper[A, Any], kind="streameval.ByUnit"):
@@ -47,7 +47,8 @@ class ByUnit(Wrapper[A, Any], kind="streameval.ByUnit"):
         if layout.models or layout.is_ordered or layout.needs & {Need.GROUP, Need.TIME}:
             advice = "put it inside the others, as in Compare(GroupBy(ByUnit(metric)), ...)"
             raise InputError("ByUnit takes a metric or a suite of metrics" + remedy(advice))
-        self._declare([ROWS, UNIT_SIZES, *map(InBuckets, layout.specs)], self._inner._options)
+        specs = (own for spec in layout.specs for own in specs_by_unit(spec))
+        self._declare([ROWS, UNIT_SIZES, *specs], self._inner._options)
 
     if TYPE_CHECKING:
 

@@ -56,3 +56,19 @@ def sort_by_code(codes: Ints, size: int) -> tuple[Ints, Ints]:
     """Return the stable order of codes in range(size), and the bounds of each code's run."""
     bounds = run_bounds(codes, size)
     return deal_words(np.arange(len(codes)), codes, bounds), bounds
+
+
+@kernel(INTS, INTS)
+def joined_codes(first: Ints, second: Ints) -> tuple[Ints, int]:
+    """Return `first << bits | second` and the bits, or -1 for them if the codes are too large."""
+    marks = 0
+    for row in range(first.size):
+        marks |= first[row] | second[row]
+    if not 0 <= marks < 2**31:
+        return first[:0].copy(), -1
+    bits, codes = 0, np.empty(first.size, np.int64)
+    while marks >> bits:
+        bits += 1
+    for row in range(first.size):
+        codes[row] = first[row] << bits | second[row]
+    return codes, bits

@@ -123,26 +123,43 @@ def sieve_scores(
     """Return the rows whose records' hashes are within their strata's cutoffs, and those strata.
 
     The others are counted in `dropped`. With one column, a stratum is the truth and the size of
-    the gap between the scores. With more, it is the first true class and whether there is a gap.
+    the gap between the scores. With more, it is the last true class and whether there is a gap.
     """
     size, width = old.shape
+    of_truth, of_stratum = np.empty((width, 2), np.uint64), np.empty(STRATA, np.uint64)
+    for place in range(2 * width):
+        of_truth[place >> 1, place & 1] = _mix(
+            _BITS_OF_ONE * (place & 1), 2 * width + 1 + place // 2
+        )
+    for stratum in range(STRATA):
+        of_stratum[stratum] = _mix(stratum, 0)
     passed, strata, found = np.empty(size, np.int64), np.empty(size, np.int64), 0
     for row in range(size):
         total, gap, first = np.uint64(0), 0.0, 0
-        for column in range(width - 1, -1, -1):
+        for column in range(width):
             a, b = max(old[row, column], _LOWEST) + 0.0, max(new[row, column], _LOWEST) + 0.0
-            is_true = truth[row, column]
+            is_true = np.uint64(truth[row, column])
             total += _mix(bits_of(a), column + 1) + _mix(bits_of(b), width + column + 1)
-            total += _mix(_BITS_OF_ONE * is_true, 2 * width + column + 1)
-            gap = max(gap, abs(b - a))
-            first += (column + 1 - first) * is_true
+            total += of_truth[column, is_true]
+            gap, first = max(gap, abs(b - a)), max(first, (column + 1) * np.int64(is_true))
         if width == 1:  # 32 sizes, each four times the last, from none at all to 2**20 and more
             stratum = 32 * first + min(max((bits_of(gap) >> 53) - 490, gap > 0), 31)
         else:
             stratum = (2 * first + (gap > 0)) % STRATA
-        if np.int64(_mix(total + _mix(stratum, 0), 0)) > cutoffs[stratum]:
-            dropped[stratum] += np.int64(counts[row]) if counts.size else 1
+        at = np.uint64(stratum)
+        if np.int64(_mix(total + of_stratum[at], 0)) > cutoffs[at]:
+            dropped[at] += np.int64(counts[row]) if counts.size else 1
         else:
             passed[found], strata[found] = row, stratum
             found += 1
     return passed[:found].copy(), strata[:found].copy()
+
+
+@kernel(INTS, INT, INT)
+def deal_hashes(hashes: Ints, buckets: int, cells: int) -> tuple[Ints, Ints]:
+    """Return each hash's bucket, and the rows of each cell. Both numbers are powers of two."""
+    found, counts = np.empty(hashes.size, np.int64), np.zeros(cells, np.int64)
+    for row in range(hashes.size):
+        found[row] = hashes[row] & (buckets - 1)
+        counts[np.uint64(hashes[row] & (cells - 1))] += 1
+    return found, counts

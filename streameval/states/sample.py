@@ -16,6 +16,7 @@ from streameval.arrays import Floats, Ints, Mask
 from streameval.inputs.column import Label
 from streameval.inputs.labels import Labels
 from streameval.inputs.units import word_of
+from streameval.kernels.grouping import sort_by_code
 from streameval.kernels.row_hashes import make_records
 from streameval.states import repeats
 from streameval.states.base import Rows, State
@@ -49,22 +50,30 @@ def _totals(positions: Ints, counts: Ints, size: int) -> Ints:
 
 def _distinct(records: Ints, counts: Ints) -> tuple[Ints, Ints]:
     """Sort records by hash, and add up the counts of equal ones."""
-    order = np.argsort(records[:, _HASH])
-    ordered = records[order]
-    differs = (ordered[1:] != ordered[:-1]).any(axis=1)
-    if (differs & (ordered[1:, _HASH] == ordered[:-1, _HASH])).any():
+    order = np.argsort(records[:, _HASH].copy())
+    ordered = records.take(order, axis=0)
+    differs = ordered[1:, _HASH] != ordered[:-1, _HASH]
+    if differs.all():
+        return ordered, counts[order]
+    ties = np.flatnonzero(~differs)
+    if (ordered.take(ties, axis=0) != ordered.take(ties + 1, axis=0)).any():
         order = np.lexsort(records.T[::-1])  # two rows share a hash, so their content decides
         ordered = records[order]
         differs = (ordered[1:] != ordered[:-1]).any(axis=1)
     starts = np.flatnonzero(np.append(True, differs))
-    return ordered[starts], np.add.reduceat(counts[order], starts)
+    return ordered.take(starts, axis=0), np.add.reduceat(counts[order], starts)
+
+
+def _in_order(codes: Ints) -> tuple[Ints, Ints]:
+    """Return the stable order of codes that count from 0, and where each one's run starts."""
+    return sort_by_code(np.ascontiguousarray(codes), int(codes.max(initial=0)) + 1)
 
 
 def ranks_within(strata: Ints) -> Ints:
-    """Return how many earlier rows share each row's stratum."""
-    order = np.argsort(strata, kind="stable")
+    """Return how many earlier rows share each row's stratum. Strata count from 0."""
+    order, starts = _in_order(strata)
     ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(strata[order], strata[order])
+    ranks[order] = np.arange(len(order)) - starts[:-1].repeat(np.diff(starts))
     return ranks
 
 
@@ -151,7 +160,9 @@ class RowSample(State):
             )
             self._drop(records, counts * is_late, strata)
             early = np.flatnonzero(~is_late)
-            records = np.concatenate([self._records.reshape(-1, records.shape[1]), records[early]])
+            records = np.concatenate(
+                [self._records.reshape(-1, records.shape[1]), records.take(early, 0)]
+            )
             counts = np.concatenate([self._counts, counts[early]])
         self._records, self._counts = _distinct(records, counts)
         self._include(np.unique(self._records[:, _KEY]))
@@ -174,7 +185,7 @@ class RowSample(State):
     def _trim(self) -> None:
         hashes, strata = self._records[:, _HASH], self._strata(self._records)
         ranks = ranks_within(strata)
-        dealt = np.argsort(ranks, kind="stable")[: (self._size + 1) // 2]
+        dealt = _in_order(ranks)[0][: (self._size + 1) // 2]
         is_kept = np.zeros(len(hashes), bool)
         is_kept[dealt] = True
         lowest = np.flatnonzero(~is_kept)[: self._size // 2]
@@ -185,7 +196,7 @@ class RowSample(State):
         self._cutoffs = np.full_like(self._keys, ANY_HASH)
         self._cutoffs[strata[round_before]] = np.maximum(hashes[round_before], last_of_queues)
         self._drop(self._records, self._counts * ~is_kept, strata)
-        self._records, self._counts = self._records[is_kept], self._counts[is_kept]
+        self._records, self._counts = self._records.compress(is_kept, 0), self._counts[is_kept]
 
     def _drop(self, records: Ints, counts: Ints, strata: Ints) -> None:
         """Note the rows let go, which are those whose count here is not zero."""

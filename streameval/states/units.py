@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,38 +12,49 @@ from streameval.arrays import Floats, Ints, Selection
 from streameval.inputs.batch import Batch, common
 from streameval.inputs.form import Form
 from streameval.inputs.groups import Keys
-from streameval.inputs.labels import Labels
 from streameval.inputs.needs import Need
 from streameval.inputs.units import unit_hashes
+from streameval.kernels.row_hashes import deal_hashes
 from streameval.states.base import Rows, Spec, State
 from streameval.states.bundle import Bundle, Layout
-from streameval.states.pairs import PairCounts
+from streameval.states.pairs import NO_WEIGHTS, PairCounts
 from streameval.states.racks.base import Placing
 from streameval.states.racks.shelf import Shelf
+from streameval.states.score_bins import ScoreBins
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 BUCKETS = 64
-CELLS_A_BUCKET = 16
+CELLS = 1024
+FEWEST_BINS = 1024
 
 
 class _Dealt:
-    """Each row's bucket. All specs of a batch share one deal."""
+    """The hash of each row's unit. All specs of a batch share one deal."""
 
-    def __init__(self, buckets: Ints) -> None:
-        self.buckets = buckets
+    def __init__(self, hashes: Ints) -> None:
+        self._hashes = hashes
 
     def __getitem__(self, rows: Selection) -> "_Dealt":
-        return _Dealt(self.buckets[rows])
+        return _Dealt(self._hashes[rows])
+
+    @cached_property
+    def _buckets_and_cells(self) -> tuple[Ints, Ints]:
+        return deal_hashes(np.ascontiguousarray(self._hashes), BUCKETS, CELLS)
+
+    @property
+    def cells(self) -> Ints:
+        """The rows of each cell, with a column for each bucket."""
+        return self._buckets_and_cells[1].reshape(-1, BUCKETS)
 
     @cached_property
     def placing(self) -> Placing:
-        return Placing(Keys(self.buckets, range(BUCKETS)))
+        return Placing(Keys(self._buckets_and_cells[0], range(BUCKETS)), self.cells.sum(axis=0))
 
 
 @common
 def _dealt(batch: Batch) -> _Dealt:
-    return _Dealt(unit_hashes(batch) & (BUCKETS - 1))
+    return _Dealt(unit_hashes(batch))
 
 
 class Buckets(State):
@@ -113,6 +124,30 @@ class InBuckets(Spec[Buckets]):
         return state
 
 
+def specs_by_unit(spec: Spec[Any]) -> list[Spec[Any]]:
+    """Return what keeps a spec by unit. The first gives its total, and the last its buckets.
+
+    Ranking varies smoothly, so coarse histograms tell how much. A fine one gives the result.
+    """
+    if not isinstance(spec, ScoreBins) or spec.edges or spec.max_bins <= FEWEST_BINS:
+        return [InBuckets(spec)]
+    most, each = (max(FEWEST_BINS, bins // 16) for bins in (spec.max_bins, spec.max_bins_each))
+    return [spec, InBuckets(replace(spec, max_bins=most, max_bins_each=each))]
+
+
+class _Cells(PairCounts):
+    """Pairs of (a bucket, one of its cells)."""
+
+    __slots__ = ()
+
+    def add(self, rows: Rows, sign: int = 1) -> None:
+        counts = rows[0].cells
+        cell, bucket = np.nonzero(counts)
+        self._insert(
+            np.column_stack([bucket, cell, counts[cell, bucket]]), NO_WEIGHTS, (None,) * 2, sign
+        )
+
+
 @dataclass(frozen=True)
 class UnitSizes(Spec[PairCounts]):
     """The rows in finer cells than the buckets, which show a unit that is too large."""
@@ -132,15 +167,13 @@ class UnitSizes(Spec[PairCounts]):
         return True
 
     def read(self, batch: Batch) -> Rows:
-        cells = unit_hashes(batch) >> BUCKETS.bit_length() - 1
-        cells &= CELLS_A_BUCKET - 1
-        return Labels(_dealt(batch).buckets), Labels(cells), None
+        return (_dealt(batch),)
 
     def empty(self) -> PairCounts:
-        return PairCounts()
+        return _Cells()
 
     def load(self, tree: Tree, form: Form) -> PairCounts:
-        return PairCounts.load(tree, ("numbers", "numbers"))
+        return _Cells.load(tree, ("numbers", "numbers"))
 
 
 UNIT_SIZES = UnitSizes()
@@ -160,8 +193,9 @@ class UnitStates(Bundle):
     __slots__ = ("_left_out", "_source", "memo", "sizes")
 
     def __init__(self, layout: Layout, source: Bundle) -> None:
-        """Read the states `InBuckets` of this layout's specs, and `UNIT_SIZES`."""
-        super().__init__(layout, [source[InBuckets(spec)].total() for spec in layout.specs])
+        """Read the states of `specs_by_unit` for this layout's specs, and `UNIT_SIZES`."""
+        kept = (source[specs_by_unit(spec)[0]] for spec in layout.specs)
+        super().__init__(layout, [s.total() if isinstance(s, Buckets) else s for s in kept])
         self._source, self._left_out = source, dict[Spec[Any], list[Any]]()
         self.sizes: Floats = source[UNIT_SIZES].cells().weights
         self.memo: dict[Any, Any] = {}
@@ -176,7 +210,9 @@ class UnitStates(Bundle):
         buckets = self._source[UNIT_SIZES].cells().true_labels
         for spec in layout.specs:
             if spec not in self._left_out:
-                each = self._source[InBuckets(spec)].each()
+                each = self._source[specs_by_unit(spec)[-1]].each()
+                for state in each.values() if isinstance(spec, ScoreBins) else ():
+                    state.columns()  # rows that wait would get the finer bins of what they join
                 states = [each.get(bucket) or spec.empty() for bucket in buckets]
                 self._left_out[spec] = _without_each(spec, states, spec.empty())
         columns = (self._left_out[spec] for spec in layout.specs)

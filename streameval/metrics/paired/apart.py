@@ -35,8 +35,8 @@ def combined(old: float, new: float, correlation: float) -> float:
 class Unpaired:
     """With no joint state, the errors add up: that holds however the models are related."""
 
-    def __init__(self, metric: Any) -> None:
-        self._metric = metric
+    def __init__(self, metric: Any, doubt: str | None = None) -> None:
+        self._metric, self._doubt = metric, doubt
 
     def specs(self) -> Iterable[Spec[Any]]:
         """Declare none."""
@@ -47,5 +47,6 @@ class Unpaired:
         before, after = (own_errors(self._metric, states) for states in (old, new))
         if not before:
             raise NoInterval(f"{type(self._metric).__name__} has no interval")
-        found = {part: Spread(before[part] + after[part]) for part in before.keys() & after.keys()}
+        parts = before.keys() & after.keys()
+        found = {part: Spread(before[part] + after[part], doubt=self._doubt) for part in parts}
         return with_own_doubts(found, self._metric, old, new)

@@ -10,6 +10,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.groups import factorize
 from streameval.inputs.labels import Labels
 from streameval.inputs.units import word_of
+from streameval.kernels.grouping import joined_codes
 from streameval.kernels.pairs import count_pairs
 from streameval.states.base import Rows
 from streameval.states.joint.base import JointSpec
@@ -39,21 +40,19 @@ class _Both:
     """Two columns of labels as one of codes."""
 
     def __init__(self, old: Labels, new: Labels) -> None:
-        self._sides, self._choices = (old, new), None
-        a, b = old.codes.ravel(), new.codes.ravel()
-        if old is new or np.array_equal(a, b):
-            self.codes = a
-            return
-        (a, of_old), (b, of_new) = factorize(a), factorize(b)
-        self.codes, self._choices = a * len(of_new), (of_old, of_new)
-        self.codes += b
+        self._sides, self._bits, self._choices = (old, new), -1, None
+        self.codes = old.codes.ravel()
+        if old is not new:
+            self.codes, self._bits = joined_codes(self.codes, new.codes.ravel())
+            if self._bits < 0:
+                (a, of_old), (b, of_new) = (factorize(side.codes.ravel()) for side in (old, new))
+                (self.codes, self._bits), self._choices = joined_codes(a, b), (of_old, of_new)
 
     def words(self, codes: Ints) -> list[Ints]:
         """Return the two labels that each code stands for."""
-        own = [codes, codes]
+        own = [codes, codes] if self._bits < 0 else list(np.divmod(codes, 1 << self._bits))
         if self._choices:
-            of_old, of_new = self._choices
-            own = [of_old[codes // len(of_new)], of_new[codes % len(of_new)]]
+            own = list(map(np.take, self._choices, own))
         return list(map(_words, self._sides, own))
 
 

@@ -19,7 +19,6 @@ from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 _FEWEST_ROWS = 4_096
-_GROWTH = 16
 
 
 class ScoreSample(RowSample):
@@ -44,12 +43,11 @@ class ScoreSample(RowSample):
         remember(self)
         size = len(rows[0])
         self.fit(rows[0].size // size)
-        start, stop = 0, size if self._dropped.any() else 2 * self._size
-        while stop < size:  # the first rows tell which of the later ones stand no chance
+        start = 0
+        while start < size:  # the rows so far tell which of as many again stand no chance
+            stop = start + max(start + 2 * self._size, int(self._dropped.sum()))
             self._sieve(*take(rows, slice(start, stop)))
-            self._settle()
-            start, stop = stop, stop * _GROWTH
-        self._sieve(*take(rows, slice(start, None)))
+            start = stop
 
     def _sieve(self, old: Any, new: Any, truth: Any, weight: Any) -> None:
         old, new = (np.ascontiguousarray(s, np.float64).reshape(len(s), -1) for s in (old, new))

@@ -24,14 +24,17 @@ class Deal:
         Where the rows of each of those start once they are sorted, and the end.
     """
 
-    def __init__(self, keys: Keys) -> None:
+    def __init__(self, keys: Keys, sizes: Ints | None = None) -> None:
+        """`sizes` are the rows of each choice, if they are known."""
         codes, choices = keys.codes, keys.choices
-        if len(choices) > len(codes):
+        if sizes is None and len(choices) > len(codes):
             used, codes = np.unique(codes, return_inverse=True)
             choices = [choices[code] for code in used.tolist()]
         self._codes = codes
-        is_one = len(choices) == 1
-        self._starts = np.array([0, len(codes)]) if is_one else run_bounds(codes, len(choices))
+        if sizes is None and len(choices) > 1:
+            self._starts = run_bounds(codes, len(choices))
+        else:
+            self._starts = np.append(0, len(codes) if sizes is None else sizes.cumsum())
         self._used = np.flatnonzero(self._starts[1:] != self._starts[:-1])
         self.bounds = np.append(self._starts[self._used], len(codes))
         is_full = len(self._used) == len(choices)
