@@ -10,6 +10,7 @@ PARTS = [
     "small_batches",
     "training",
     "wrappers",
+    "compare",
     "process",
     "ranking",
     "retrieval",

@@ -141,7 +141,7 @@ def sieve_scores(
             is_true = np.uint64(truth[row, column])
             total += _mix(bits_of(a), column + 1) + _mix(bits_of(b), width + column + 1)
             total += of_truth[column, is_true]
-            gap, first = max(gap, abs(b - a)), max(first, (column + 1) * np.int64(is_true))
+            gap, first = max(gap, abs(b - a)), max(first, (column + 1) * truth[row, column])
         if width == 1:  # 32 sizes, each four times the last, from none at all to 2**20 and more
             stratum = 32 * first + min(max((bits_of(gap) >> 53) - 490, gap > 0), 31)
         else:

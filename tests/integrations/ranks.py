@@ -33,6 +33,12 @@ def suite():
     return se.Suite(f1=se.F1(average="macro"), auc=se.ROCAUC())
 
 
+def compared(rows):
+    truth, logits = (each[rows] for each in data())
+    duel = se.Compare(se.LogLoss(from_logits=True), ["old", "new"])
+    return duel.update(truth, {"old": logits, "new": logits / 2})
+
+
 def evaluated(sampler):
     metric = suite()
     for truth, logits in DataLoader(TensorDataset(*data()), 10, sampler=sampler):
@@ -56,6 +62,7 @@ def scenes(rank, folder, early_sampler):
     yield "local", local
     yield "padded", all_merge(evaluated(DistributedSampler(range(ROWS), shuffle=False)))
     yield "empty rank", all_merge(suite().update(truth, logits) if rank else suite())
+    yield "compared", all_merge(compared(slice(rank, None, 2)))
     yield "all empty", all_merge(suite())
 
     yield "thresholds", outcome(lambda: all_merge(se.Accuracy(threshold=(0.3, 0.7)[rank])))

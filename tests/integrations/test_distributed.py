@@ -35,6 +35,12 @@ def test_every_rank_gets_the_single_process_value(seen, scene):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.* cannot be trusted")
+def test_every_rank_gets_the_single_process_difference(seen):
+    whole = ranks.compared(slice(None)).difference("new")
+    assert [each.difference("new") for each in seen["compared"]] == [whole, whole]
+
+
 def test_local_state_is_left_alone(seen):
     assert [local.count for local in seen["local"]] == [51, 50]
     assert [merged.count for merged in seen["all empty"]] == [0, 0]

@@ -12,8 +12,10 @@ from tests.source_rows import (
     RANKING,
     SUITE,
     as_queries,
+    differences,
     in_one_call,
     log,
+    log_of_two_models,
     reference,
     search_log,
 )
@@ -101,3 +103,9 @@ def test_the_shuffle_brings_each_querys_lines_together(query):
     frame = dd.from_pandas(lines, npartitions=5)
     total = se.evaluate(frame, RANKING, **LINE_COLUMNS | {"query": query})
     assert total == RANKING.fresh().update(**as_queries(lines))
+
+
+@pytest.mark.filterwarnings("ignore:.* cannot be trusted")
+def test_differences_between_models_have_the_same_bits():
+    frame = log_of_two_models()
+    assert differences(dd.from_pandas(frame, npartitions=7)) == differences(frame)

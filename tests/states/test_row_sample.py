@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streameval as se
+from streameval.inputs.units import word_of
 from streameval.kernels.row_hashes import make_records, masked
 from streameval.states import repeats, sample
 from streameval.storage import container
@@ -50,7 +51,7 @@ def test_features_come_in_every_call_or_in_none():
 def test_hashes_never_change():
     """Saved samples merge with new ones only if they do not."""
     assert make_records(np.array([3]), np.array([[0.5, -2.0]]))[0, 0] == -6046544740798958512
-    assert sample._key_of("café") == -2028992364774525097
+    assert word_of("café") == -2028992364774525097
 
 
 def test_rows_that_share_a_hash_stay_apart():
