@@ -21,7 +21,7 @@ class CoveredWindow(Window):
 
     predictions: int
     coverage: float
-    settled: bool = field(default=True, compare=False)
+    settled: bool = field(default=True, compare=False, repr=False)
 
 
 def last_pane(
