@@ -52,6 +52,10 @@ KINDS = {
     "weights": (se.MAE(), lambda n: (n, {"y_pred": n / 3, "sample_weight": n + 1})),
     "vectors": (se.LogLoss(), lambda n: (n % 3, {"y_score": np.roll([0.5, 0.3, 0.2], n // 2)})),
     "mappings": (se.LogLoss(), lambda n: ("ab"[n % 2], {"y_score": {"a": n / 9, "b": 1 - n / 9}})),
+    "vectors of models": (
+        se.Compare(se.LogLoss(), ["a", "b"]),
+        lambda n: (n % 3, {"y_score": {"a": [0.5, 0.3, 0.2], "b": np.roll([0.6, 0.3, 0.1], n)}}),
+    ),
     "outputs": (se.MAE(), lambda n: ([n, 1], {"y_pred": [2.0, n / 2]})),
     "tuple keys": (se.MAE(), lambda n: (n, {"y_pred": 1, "group": ("de", n % 2)})),
     "named keys": (se.MAE(), lambda n: (n, {"y_pred": 1, "group": {"a": "de", "b": n % 2}})),
@@ -78,6 +82,18 @@ def test_single_rows_of_each_kind_are_written_together_as_if_logged(paths, kind,
     assert counts(monitor) == {"matched": 8}
     assert monitor.snapshot(by_group=True) == direct.snapshot(by_group=True)
     assert len(calls) == 2 + (kind == "some keys")
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_familiar_row_of_any_kind_skips_the_full_check(path, kind, monkeypatch):
+    metric, row = KINDS[kind]
+    with se.Monitor(path, metric).buffered(interval=NEVER, timeout=120) as log:
+        log.log_predictions("first", **row(1)[1])
+        with monkeypatch.context() as patch:
+            patch.delattr("streameval.monitor.arguments.read_predictions")
+            log.log_predictions("second", **row(3)[1])
+    assert moved(log) == {"written": 2}
 
 
 def test_arguments_may_be_reused_and_a_row_has_the_time_of_its_call(path, wait):
@@ -124,6 +140,15 @@ def test_a_bad_row_is_refused_at_once_in_the_monitors_words(path, bad):
         monitor.log_predictions(**good | {"ids": "x"} | bad)
     assert str(buffered.value) == str(direct.value)
     assert moved(log) == {"written": 8}
+
+
+def test_a_bad_vector_is_refused_after_good_ones(path):
+    with se.Monitor(path, se.LogLoss()).buffered(interval=NEVER, timeout=120) as log:
+        for number in range(8):
+            log.log_predictions(number, y_score=[0.5, 0.3, 0.2])
+        for bad in ([0.5, 0.3, float("nan")], [0.5, 0.7, -0.2], [0.5, 0.5]):
+            with pytest.raises(se.InputError, match="y_score"):
+                log.log_predictions("x", y_score=bad)
 
 
 def test_bad_labels_and_options(path):

@@ -57,7 +57,8 @@ FORKS = """if True:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 @pytest.mark.parametrize("parent_logs", [False, True])
-def test_a_fork_without_hooks_loses_no_row(path, parent_logs):
+def test_a_fork_without_hooks_loses_no_row(paths, parent_logs):
+    path = paths()
     command = [sys.executable, "-c", FORKS, path, str(parent_logs)]
     subprocess.run(command, cwd=ROOT, check=True, timeout=120)
     assert counts(se.Monitor(path)) == {"pending": 2 + parent_logs}

@@ -83,13 +83,17 @@ class Checker:
         truth, row = self.shape.example["y_true"], given.copy()
         for name in _PLACING:
             row.pop(name, None)
-        if type(truth) is list:
-            truth, row = [truth], {n: [v] if type(v) is list else v for n, v in row.items()}
+        if list in map(type, self.shape.example.values()):  # a bare vector would be many rows
+            truth, row = [truth], {name: _as_batch(value) for name, value in row.items()}
         try:
             self._trial.update(truth, **row)
         except InputError:
             return False
         return True
+
+
+def _as_batch(value: Any) -> Any:
+    return {key: [part] for key, part in value.items()} if type(value) is dict else [value]
 
 
 def _types(value: Any) -> object:
