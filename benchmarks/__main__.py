@@ -16,6 +16,7 @@ PARTS = [
     "retrieval",
     "silhouette",
     "files",
+    "segments",
     "report",
     "monitor",
     "monitor_hosts",

@@ -100,12 +100,14 @@ from streameval.metrics.retrieval.scores import (
     RecallAtK,
 )
 from streameval.metrics.with_interval import WithInterval
+from streameval.metrics.worst_rows import WorstRows
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.alerts.statuses import RuleStatus
 from streameval.monitor.monitor import CoveredWindow, Monitor
 from streameval.report.public import plot, write_report
 from streameval.results.changes import Difference
 from streameval.sources.evaluate import evaluate
+from streameval.sources.segments.search import weak_segments
 
 __version__ = "0.1.0"
 
@@ -203,6 +205,7 @@ __all__ = [
     "Window",
     "Windowed",
     "WithInterval",
+    "WorstRows",
     "auc",
     "evaluate",
     "from_bytes",
@@ -210,6 +213,7 @@ __all__ = [
     "merge",
     "plot",
     "silhouette_samples",
+    "weak_segments",
     "write_report",
 ]
 

@@ -89,8 +89,8 @@ class Accumulator(Holder, Configured, Generic[R_co]):
             One non-negative weight a row.
         X, labels : array-like, optional
             For metrics on features: the features, and each row's cluster in place of `y_pred`.
-        group, time, unit : optional
-            For `GroupBy`, for `Windowed` and for `ByUnit`.
+        group, time, unit, id : optional
+            For `GroupBy`, for `Windowed`, for `ByUnit` and for `WorstRows`.
 
         Raises
         ------

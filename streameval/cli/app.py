@@ -13,6 +13,7 @@ from streameval.cli.evaluate import compare, evaluate
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
 from streameval.cli.monitor_copy import copy
+from streameval.cli.segments import segments
 from streameval.cli.states import merge, show
 
 # Typer has its own copy of Click in some releases, and depends on Click in others.
@@ -21,7 +22,7 @@ _BAD_USAGE: type[Exception] = next(
 )
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (evaluate, compare, merge, show, metrics):
+for command in (evaluate, compare, segments, merge, show, metrics):
     app.command()(command)
 monitor.app.command()(copy)
 app.add_typer(monitor.app, name="monitor")

@@ -31,9 +31,8 @@ from streameval.storage.about import About, check_key
 class Splits:
     """How the rows divide into units, groups and windows."""
 
-    unit: Annotated[
-        Text, flag("--unit", COLUMNS, "NAME", "Rows that belong together, such as one user's.")
-    ] = None
+    unit: flags.Unit = None
+    id: Annotated[Text, flag("--id", COLUMNS, "NAME", "Each row's id, for -m worstrows.")] = None
     by: Annotated[Texts, flag("--by", SEGMENTS, "NAME,...", "Results for each group.")] = None
     max_groups: Annotated[
         int, flag("--max-groups", SEGMENTS, "N", "Refuse more groups than this.", min=1)
@@ -56,7 +55,8 @@ class Splits:
 
     def columns(self) -> dict[str, Any]:
         """Return the columns by argument of `se.evaluate`."""
-        return {"group": flags.column_names(self.by), "time": self.time, "unit": self.unit}
+        keys = {"group": flags.column_names(self.by), "unit": self.unit, "id": self.id}
+        return keys | {"time": self.time}
 
     def around(self, metric: Accumulator[Any], job: Job) -> Accumulator[Any]:
         """Wrap a metric in the units, the job's models, the groups and the windows."""

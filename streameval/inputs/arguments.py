@@ -50,6 +50,7 @@ class Keywords(TypedDict, total=False):
     group: Any
     time: Any
     unit: Any
+    id: Any
     labels: Any
 
 

@@ -21,8 +21,10 @@ class Need(StrEnum):
     FEATURES = auto()
     OPTIONAL_FEATURES = auto()  # beside FEATURES: X may be left out
     GROUP = auto()
+    TRAITS = auto()  # beside GROUP: its columns describe the rows, and may be continuous
     TIME = auto()
     UNIT = auto()
+    ID = auto()
 
 
 TRUTH = frozenset({Need.TRUE_LABELS, Need.TRUE_VALUES})
@@ -35,6 +37,7 @@ class Role(StrEnum):
     NUMBER = auto()
     LABEL = auto()
     KEY = auto()  # a missing one is a key too, and several columns make a tuple
+    TRAIT = auto()  # numbers, times or words, whichever the column holds
     TIME = auto()
 
 
@@ -57,6 +60,8 @@ class Argument:
 
     def role_for(self, needs: Collection[Need], columns: int = 1) -> Role:
         """Say what its values are to an accumulator with these needs."""
+        if Need.TRAITS in needs and self.needs == {Need.GROUP}:
+            return Role.TRAIT
         return Role.LABEL if self.as_labels in needs and columns == 1 else self.role
 
 
@@ -71,6 +76,7 @@ ARGUMENTS = {
     "group": Argument("--by", {Need.GROUP}, Role.KEY, consumer="GroupBy", is_per_example=True),
     "time": Argument("--time", {Need.TIME}, Role.TIME, consumer="Windowed", is_per_example=True),
     "unit": Argument("--unit", {Need.UNIT}, Role.KEY, consumer="ByUnit", is_per_example=True),
+    "id": Argument("--id", {Need.ID}, Role.KEY, consumer="WorstRows", is_per_example=True),
 }
 
 

@@ -35,6 +35,17 @@ def _prefetch(_typing_context: Any, array: Any, _position: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def _add_four(_typing_context: Any, target: Any, _place: Any, source: Any, _start: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        to = _address(context, builder, target, arguments, four)
+        addition = builder.load(_address(context, builder, source, arguments[2:], four), align=8)
+        builder.store(builder.fadd(builder.load(to, align=8), addition), to, align=8)
+        return context.get_dummy_value()
+
+    return types.void(target, types.int64, source, types.int64), generate
+
+
 def _wide_vectors(_typing_context: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
         # The set's own `add` knows only the attributes that have no value.
@@ -48,6 +59,8 @@ def _wide_vectors(_typing_context: Any) -> Any:
 wide_vectors = cast(Callable[[], None], intrinsic(_wide_vectors))
 # Eight bytes from any position, aligned or not.
 load_word = cast(Callable[[Array, int], Any], intrinsic(_load_word))
+# target[place:place + 4] += source[start:start + 4] for floats, in one instruction.
+add_four = cast(Callable[[Array, int, Array, int], None], intrinsic(_add_four))
 # A hint that an element is needed soon. A position past the end is harmless.
 prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))
 

@@ -37,9 +37,10 @@ class Segment:
         The metric on those rows, and on all others. With a `Compare`, the new model's minus
         the old one's.
     p_value : float
-        The chance that a search of rows with no weak segment finds one as striking.
+        At most the chance that a search of rows with no weak segment finds one as striking.
     harm : float
-        Its rows times its shortfall, beyond what the segments before it explain.
+        Its rows times its shortfall from the rest, less any bias of the metric on so few rows.
+        For a ranking, the rows count by the pairs of a positive and a negative that they make.
     models : dict or None
         With a `Compare`, each model's metric on the segment.
     """
@@ -139,6 +140,14 @@ class WeakSegments(Sequence[Segment]):
         rows = [(str(found), list(map(Cell, texts(found)))) for found in self]
         return Table([*head, "on the rest", "harm", "p-value"], rows)
 
+    def __str__(self) -> str:
+        lines = (
+            f"{found}: {number_text(found.value)} on {counted(found.count, 'row')}, "
+            f"and {number_text(found.rest)} on the rest"
+            for found in self
+        )
+        return "\n".join([self.summary(), *lines, *self.notes])
+
     def _repr_html_(self) -> str:
         tables = [self._as_table()] if self else []
         return in_notebook(*tables, notes=[self.summary(), *self.notes])
@@ -165,3 +174,9 @@ class RankedRows(list[WorstRow]):
         rows = [(label_text(row.id), [Cell(text(value)) for value in row[1:]]) for row in self]
         note = f"The worst {limit:,} of {len(self):,} rows." if len(self) > limit else ""
         return Table(["id", "loss", "truth", "prediction"], rows[:limit], title, note)
+
+    def __str__(self) -> str:
+        table = self._as_table("", len(self))
+        lines = [table.head, *([name, *(cell.text for cell in row)] for name, row in table.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)

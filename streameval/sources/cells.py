@@ -266,6 +266,27 @@ def categories(cells: Arrow, role: Role, style: Style) -> Arrow:
     return typed.take(codes)
 
 
+def traits(cells: Arrow, style: Style) -> Arrow:
+    """Read a column that describes rows: as numbers, or else as times.
+
+    Raises
+    ------
+    NotNumbers
+        If they are not known to be words, and a cell is text or a code such as "007".
+    """
+    if style.as_text:
+        return words(cells, style.is_json)
+    with contextlib.suppress(BadCell):
+        values = numbers(cells, style.decimal)
+        padded = pc.match_substring_regex(cells.filter(pc.starts_with(cells, "0")), "^0[0-9]")
+        if not pc.any(padded).as_py():
+            return values
+    if not pc.any(pc.match_substring_regex(cells, "^0[0-9]*$")).as_py():
+        with contextlib.suppress(BadCell):
+            return written_times(cells)
+    raise NotNumbers(0, cells[0].as_py() or "", "")
+
+
 def _each(read: Callable[[str], Any], distinct: list[str], cells: Arrow) -> list[Any]:
     values = []
     for cell in distinct:

@@ -8,18 +8,19 @@ import functools
 import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, Generic, cast
+from typing import Any, Generic
 
 from streameval import functions
-from streameval.accumulator import A, restored
-from streameval.configuration import describe
+from streameval.accumulator import A
 from streameval.errors import InputError, StreamEvalError
 from streameval.extras import needs_extra
+from streameval.feeding.contents import Contents
 from streameval.messages import Message, message_of, remedy
 from streameval.sources import frames
 from streameval.sources.columns import ColumnChoice, positions
 from streameval.sources.line_columns import LineChoice
 from streameval.sources.queries import fold_log
+from streameval.storage.container import decode
 
 FAN_IN = 8
 _SPARK_OUTCOME = "state binary, error string"
@@ -28,13 +29,12 @@ Outcome = bytes | str  # a state, or the parts of a refusal as JSON
 
 
 class _Job(Generic[A]):
-    """What a worker needs. It carries the metric's classes, so a user's own metric works."""
+    """What a worker needs. The metric is pickled with its classes, so a user's own metric works."""
 
     def __init__(self, metric: A, selection: ColumnChoice) -> None:
         if metric._layout.is_ordered:
             raise InputError("Rolling needs rows in order, and partitions have none; use Windowed")
-        self._classes: dict[str, type] = {}
-        describe(metric, self._classes)
+        self._template = metric.fresh()
         self._selection = selection
         self._empty: bytes = metric.fresh().to_bytes()
 
@@ -58,7 +58,7 @@ class _Job(Generic[A]):
     def finish(self, outcome: Outcome) -> A:
         if isinstance(outcome, str):
             raise InputError(Message(json.loads(outcome)))
-        return cast(A, restored(outcome, self._classes))
+        return self._template._holding(Contents.load(decode(outcome), self._template._layout))
 
 
 def _query_places(selection: ColumnChoice, columns: Iterable[Any]) -> list[int]:

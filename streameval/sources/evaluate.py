@@ -36,6 +36,7 @@ def evaluate(
     group: Names = None,
     time: str | int | None = None,
     unit: Names = None,
+    id: Names = None,
     time_unit: str = "s",
     query: Names = None,
     join: Any = None,
@@ -70,7 +71,7 @@ def evaluate(
         several columns, or from one column of lists. "output.score" names a nested key.
         For a `Compare`, the predictions and the scores are {model: its columns}.
     sample_weight, time : name
-    group, unit : name or list of names
+    group, unit, id : name or list of names
         A list gives tuple keys.
     time_unit : {"s", "ms", "us", "ns"}
         What times count since 1970, where they are numbers.
@@ -120,6 +121,7 @@ def evaluate(
     metric = template_of(metric, "evaluate")
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "X": X}
     named |= {"sample_weight": sample_weight, "group": group, "time": time, "unit": unit}
+    named["id"] = id
     if ids := names_in("query", query):
         selection: ColumnChoice = LineChoice(metric, named, time_unit, ids)
     else:

@@ -118,6 +118,8 @@ class Reader:
             return cells.mappings(values)
         if field.role is Role.NUMBER:
             return cells.numbers(values, style.decimal)
+        if field.role is Role.TRAIT:
+            return cells.traits(values, style)
         if field.role is not Role.TIME:
             return cells.categories(values, field.role, style)
         times = cells.times(values, style.decimal)

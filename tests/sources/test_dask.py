@@ -19,6 +19,7 @@ from tests.source_rows import (
     reference,
     search_log,
 )
+from tests.sources import test_segments as segments
 from tests.support import assert_close, require
 
 dd = require("dask.dataframe")
@@ -109,3 +110,10 @@ def test_the_shuffle_brings_each_querys_lines_together(query):
 def test_differences_between_models_have_the_same_bits():
     frame = log_of_two_models()
     assert differences(dd.from_pandas(frame, npartitions=7)) == differences(frame)
+
+
+def test_weak_segments():
+    keywords = {"by": segments.BY, **segments.SCORES}
+    found = se.weak_segments(dd.from_pandas(segments.LOG, npartitions=10), se.ROCAUC(), **keywords)
+    assert len(found) == 1
+    assert found == se.weak_segments(segments.LOG, se.ROCAUC(), **keywords)

@@ -19,6 +19,7 @@ from tests.source_rows import (
     reference,
     search_log,
 )
+from tests.sources import test_segments as segments
 from tests.support import ROOT, assert_close, require, require_program
 
 sql = require("pyspark.sql")
@@ -98,3 +99,10 @@ def test_the_shuffle_brings_each_querys_lines_together(spark):
 def test_differences_between_models_have_the_same_bits(spark):
     frame = log_of_two_models()
     assert differences(spark.createDataFrame(frame)) == differences(frame)
+
+
+def test_weak_segments(spark):
+    rows, keywords = segments.LOG[:3000], {"by": "country", **segments.VALUES}
+    found = se.weak_segments(spark.createDataFrame(rows), se.MAE(), **keywords)
+    assert len(found) == 1
+    assert found == se.weak_segments(rows, se.MAE(), **keywords)

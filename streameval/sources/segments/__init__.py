@@ -1,0 +1,1 @@
+"""The search for the segments on which a model is weak."""
