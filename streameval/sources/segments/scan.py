@@ -103,8 +103,9 @@ def suspects(
         # Single columns and pairs each get half of the chance of a false finding.
         share = math.log((1 + bool(pairs)) * (singles if second < 0 else pairs))
         least = share - math.log(1 - level)
+        spans = (*options[first], *options[second])
         merit, evidence, i, j = best_block(
-            corners, *options[first], *options[second], curve, downside, plan.gap, inflation, least
+            corners, *spans, curve, downside, plan.gap, inflation, least
         )
         if merit > -math.inf:
             (a, b), (c, d) = options[first][0][i], options[second][0][j]
