@@ -103,7 +103,7 @@ def suspects(
         # Single columns and pairs each get half of the chance of a false finding.
         share = math.log((1 + bool(pairs)) * (singles if second < 0 else pairs))
         least = share - math.log(1 - level)
-        spans = (*options[first], *options[second])
+        spans: tuple[Ints, Floats, Ints, Floats] = (*options[first], *options[second])
         merit, evidence, i, j = best_block(
             corners, *spans, curve, downside, plan.gap, inflation, least
         )
