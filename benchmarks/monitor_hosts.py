@@ -47,25 +47,27 @@ def single_calls(stores):
     within("Joining one row in two calls on PostgreSQL", postgres, "SQLite", sqlite, None)
 
 
-def write(address, rows, barrier):
+def write(address, rows, untimed, barrier):
     monitor = se.Monitor(address)
+    join(monitor, rows[:untimed])  # a new session's first calls are slow
     barrier.wait()
-    join(monitor, rows)
+    join(monitor, rows[untimed:])
     barrier.wait()
 
 
 def writers(stores):
-    rows, taken = batches(80, RANDOM), {1: [], 4: []}
+    first, rows, taken = batches(12, RANDOM), batches(60, RANDOM, first=12), {1: [], 4: []}
     join(create(stores["SQLite"]()), rows)  # so that the forks have the kernels
     for count in (1, 4) * 3:
         monitor, barrier = create(address := stores["PostgreSQL"]()), FORK.Barrier(count + 1)
         for lane in range(count):
-            FORK.Process(target=write, args=(address, rows[lane::count], barrier)).start()
+            own = first[lane::count] + rows[lane::count]
+            FORK.Process(target=write, args=(address, own, len(first) // count, barrier)).start()
         barrier.wait()
         start = time.perf_counter()
         barrier.wait()
         taken[count].append(time.perf_counter() - start)
-        check(monitor, rows)
+        check(monitor, first + rows)
     within("Four writers on PostgreSQL", min(taken[4]), "one", min(taken[1]), 1)
 
 

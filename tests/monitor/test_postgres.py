@@ -241,3 +241,4 @@ def test_a_pooler_in_transaction_mode(cluster):
             assert se.Monitor(url).snapshot(by_group=True) == offline(range(12))
         for _ in range(2):  # neither session keeps anything of ours
             assert pooler.sql("SHOW search_path") == [('"$user", public',)]
+            assert pooler.sql("SELECT * FROM pg_prepared_statements") == []

@@ -1,7 +1,7 @@
 """A store in a PostgreSQL schema: its connections, its transactions and its errors.
 
-Nothing outlasts a transaction on the server: no setting, lock or prepared statement. A pooler
-may therefore give each transaction another session.
+No setting or lock outlasts a transaction, and statements are prepared only where the session is
+our own. A pooler may therefore give each transaction another session.
 """
 
 import contextlib
@@ -68,6 +68,7 @@ class Postgres(Backend):
             [
                 f"SET LOCAL search_path = {self._quoted}, pg_temp",
                 f"SET LOCAL lock_timeout = {max(1, math.ceil(timeout * 1000))}",
+                "SET LOCAL plan_cache_mode = force_generic_plan",
                 *(f"SET LOCAL {plan} = off" for plan in _PLANS),
             ]
         )
@@ -145,7 +146,7 @@ class Postgres(Backend):
         while True:
             connection = (idle := pool.take()) or self._connect()
             try:
-                cursor = connection.execute(statements)
+                cursor = connection.execute(statements, prepare=False)
                 while cursor.nextset():
                     pass
                 return connection, cursor.fetchone()
@@ -158,6 +159,10 @@ class Postgres(Backend):
     def _connect(self) -> Connection:
         connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
         _connections.add(connection)
+        # A pooler announces a process id of its own making.
+        session = connection.execute("SELECT pg_backend_pid()").fetchone()
+        if session == (connection.info.backend_pid,):
+            connection.prepare_threshold = 2
         return connection
 
     def _pool(self) -> "_Pool":

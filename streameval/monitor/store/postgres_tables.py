@@ -69,6 +69,8 @@ _PUT_NAMES = """
     INSERT INTO names SELECT * FROM unnest($1::text[], $2::int8[], $3::int8[], $4::bytea[])
     ON CONFLICT (code) DO UPDATE SET pane = excluded.pane, body = excluded.body"""
 _BYTES_A_FETCH = 2**22
+# A cursor is used once, and the order of a join must suit the table's present size.
+_PLANNED_ANEW = ("DECLARE", "FETCH", "CLOSE", "UPDATE joins SET touched")
 
 
 class PostgresTables(Tables):
@@ -84,7 +86,8 @@ class PostgresTables(Tables):
         return self._began
 
     def _run(self, statement: str, *values: Any) -> list[tuple[Any, ...]]:
-        cursor = self._cursor.execute(_numbered(statement), values, binary=True)
+        prepare = False if statement.startswith(_PLANNED_ANEW) else None
+        cursor = self._cursor.execute(_numbered(statement), values, binary=True, prepare=prepare)
         return [] if cursor.rownumber is None else cursor.fetchall()
 
     def _run_each(self, statement: str, rows: Iterable[Sequence[Any]]) -> int:
