@@ -13,6 +13,7 @@ PARTS = [
     "compare",
     "process",
     "ranking",
+    "refine",
     "retrieval",
     "silhouette",
     "files",

@@ -37,11 +37,13 @@ from streameval.metrics.classification.scores import (
     Jaccard,
     Precision,
     Recall,
+    SelectionRate,
     Specificity,
 )
 from streameval.metrics.classification.top_k import TopKAccuracy
-from streameval.metrics.clustering.calinski_harabasz import CalinskiHarabasz
+from streameval.metrics.clustering.calinski_harabasz import CalinskiHarabasz, Inertia
 from streameval.metrics.clustering.contingency import AdjustedRandIndex, FowlkesMallows, RandIndex
+from streameval.metrics.clustering.davies_bouldin import DaviesBouldin
 from streameval.metrics.clustering.information import (
     AdjustedMutualInfo,
     Completeness,
@@ -65,12 +67,11 @@ from streameval.metrics.probability.perplexity import Perplexity
 from streameval.metrics.probability.scores import BrierScore, LogLoss
 from streameval.metrics.ranking.precision_recall import (
     AveragePrecision,
-    BestThreshold,
-    OperatingPoint,
     PrecisionRecall,
     PrecisionRecallCurve,
 )
 from streameval.metrics.ranking.roc import ROC, ROCAUC, KolmogorovSmirnov, ROCCurve, auc
+from streameval.metrics.ranking.threshold import BestThreshold, OperatingPoint
 from streameval.metrics.regression.errors import (
     MAE,
     MSE,
@@ -82,6 +83,7 @@ from streameval.metrics.regression.errors import (
     MeanError,
     PearsonCorrelation,
 )
+from streameval.metrics.regression.forecasts import WAPE, IntervalCoverage
 from streameval.metrics.regression.losses import (
     MAPE,
     MSLE,
@@ -126,6 +128,7 @@ __all__ = [
     "ROC",
     "ROCAUC",
     "SMAPE",
+    "WAPE",
     "Accumulator",
     "Accuracy",
     "AdjustedMutualInfo",
@@ -149,6 +152,7 @@ __all__ = [
     "ConfusionMetric",
     "ConfusionTable",
     "CoveredWindow",
+    "DaviesBouldin",
     "Difference",
     "ErrorQuantile",
     "ExplainedVariance",
@@ -159,7 +163,9 @@ __all__ = [
     "GroupBy",
     "HammingLoss",
     "Homogeneity",
+    "Inertia",
     "InputError",
+    "IntervalCoverage",
     "Jaccard",
     "KolmogorovSmirnov",
     "LogLoss",
@@ -193,6 +199,7 @@ __all__ = [
     "RuleStatus",
     "Sample",
     "SampledRows",
+    "SelectionRate",
     "Silhouette",
     "SilhouetteSamples",
     "Specificity",

@@ -170,7 +170,16 @@ def difference(a: Any, b: Any, path: str = "") -> str | None:
         return next(filter(None, found), None)
     if a == b or (a != a and b != b):
         return None
-    return f"{where}{a!r} in one and {b!r} in the other"
+    if (short := abridged(a)) == abridged(b) != repr(a):
+        return f"{where}{short} in both, with other values in between"
+    return f"{where}{short} in one and {abridged(b)} in the other"
+
+
+def abridged(value: Any) -> str:
+    """Write a parameter, without the middle of a long list."""
+    if isinstance(value, tuple) and len(value) > 8:
+        return f"({', '.join(map(repr, value[:3]))}, ..., {value[-1]!r})"
+    return repr(value)
 
 
 def class_name(accumulator: object) -> str:

@@ -100,11 +100,12 @@ def evaluate(
         bool,
         flag("--save-intervals", OUTPUT, None, "Also save what the intervals of errors need."),
     ] = False,
+    refine: flags.Refine = False,
 ) -> None:
     """Evaluate predictions in Parquet, CSV, TSV, JSON Lines or Excel files."""
     if save_intervals and not saving.save:
         raise InputError("--save-intervals adds to a saved state, so it needs --save")
-    run(job, splits, output, saving, gates, intervals or bool(splits.unit), save_intervals)
+    run(job, splits, output, saving, gates, intervals or bool(splits.unit), save_intervals, refine)
 
 
 @flags.spread
@@ -117,6 +118,7 @@ def compare(
     intervals: Annotated[
         bool, flag("--intervals", OUTPUT, None, "Also print each model's own interval.")
     ] = False,
+    refine: flags.Refine = False,
 ) -> None:
     """Tell whether models beat the first on the same rows. Conditions are on the difference."""
     if not job.models:
@@ -124,7 +126,7 @@ def compare(
             "compare needs two models or more; repeat --score or --pred with the baseline first, "
             "as in --score old=p1 --score new=p2"
         )
-    run(job, splits, output, saving, gates, intervals)
+    run(job, splits, output, saving, gates, intervals, refine=refine)
 
 
 def run(
@@ -135,6 +137,7 @@ def run(
     gates: GateFlags,
     intervals: bool = False,
     save_intervals: bool = False,
+    refine: bool = False,
 ) -> None:
     """Read the job's rows once, then save, print and judge the results."""
     suite, save = job.suite(), saving.save
@@ -157,20 +160,21 @@ def run(
         times = {"times": TimeRange(suite)} if splits.window and (save or output.html) else {}
         return Suite(saved=wrapped(saved), printed=wrapped(printed), page=page, **times)
 
-    filled = evaluate_source(
-        job.paths,
-        with_extras(suite),
-        **job.columns(),
-        **splits.columns(),
-        **job.options(),
-        time_unit=splits.time_unit,
-    )
+    def read(template: Suite) -> Suite:
+        named = job.columns() | splits.columns() | job.options()
+        return evaluate_source(
+            job.paths, template, **named, time_unit=splits.time_unit, refine=refine
+        )
+
+    filled = read(with_extras(suite))
     reads_predictions = suite._layout.needs & PREDICTION
     if job.pred and job.score and job.threshold is not None and not reads_predictions:
         say("warning: with --threshold the predictions come from --score, and --pred is not read")
     reading = Reading.of(filled["printed"])
     if (macro := suite_for_labels(job, reading)) is not None:
-        filled = with_extras(macro)._holding(filled._snapshot())
+        averaged = with_extras(macro)
+        has_own_edges = refine and filled._layout != averaged._layout
+        filled = read(averaged) if has_own_edges else averaged._holding(filled._snapshot())
         reading = Reading.of(filled["printed"])
     facts = {"title": [output.title] if output.title else []} | job.facts(**splits.columns())
     time_range = filled["times"].result() if "times" in list(filled) else None

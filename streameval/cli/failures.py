@@ -32,7 +32,7 @@ _PARAMETERS = (
 )
 _FLAGS = (
     {'missing="skip"': "--skip-missing", "text_labels=True": "--text-labels"}
-    | {"row_names=True": "--row-names", "Compare": "streameval compare"}
+    | {"row_names=True": "--row-names", "refine=True": "--refine", "Compare": "streameval compare"}
     | dict.fromkeys(["ByUnit", "ByUnit inside the Compare"], "--unit")
     | {"backfill=True": "--backfill", "corrections=True": "--corrections"}
     | {name + sign: argument.flag for name, argument in ARGUMENTS.items() for sign in ("", "=")}

@@ -81,6 +81,9 @@ OutputFormat = Annotated[Format, flag("--format", OUTPUT, None, "How to print th
 Intervals = Annotated[
     bool, flag("--intervals", OUTPUT, None, "Also print each result's 95% confidence interval.")
 ]
+Refine = Annotated[
+    bool, flag("--refine", METRICS, None, "Read again until ROC-AUC and its kin are within 0.001.")
+]
 Html = Annotated[
     Path | None, flag("--html", OUTPUT, "PATH", "Also write a report, as one page with plots.")
 ]

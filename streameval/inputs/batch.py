@@ -109,6 +109,17 @@ def outputs(batch: Batch, name: str) -> Floats:
 
 
 @shared
+def wide_prediction(batch: Batch) -> Floats:
+    """Return a prediction that may have more columns than the truth, as quantiles do."""
+    values = numbers(batch, "y_pred")
+    is_wider = width_of(values) > width_of(outputs(batch, "y_true"))
+    if not is_wider or batch.columns["y_pred"].keys is not None:
+        return outputs(batch, "y_pred")
+    batch.settle("predicted", width_of(values))
+    return values
+
+
+@shared
 def features(batch: Batch) -> Floats:
     """Return X, of shape (n, d)."""
     values = numbers(batch, "X").reshape(batch.size, -1)

@@ -15,6 +15,7 @@ ASPECTS = {
     "labels": ("the labels are", {Need.TRUE_LABELS, Need.PREDICTED_LABELS}),
     "clusters": ("the cluster labels are", {Need.PREDICTED_LABELS}),
     "outputs": ("the number of outputs is", {Need.TRUE_VALUES, Need.PREDICTED_VALUES}),
+    "predicted": ("the number of predicted columns is", {Need.PREDICTED_VALUES}),
     "indicators": ("the number of indicator columns is", {Need.TRUE_LABELS}),
     "scores": ("the number of score columns is", {Need.SCORES, Need.PREDICTED_LABELS}),
     "features": ("the number of features is", {Need.FEATURES}),

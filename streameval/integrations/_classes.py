@@ -7,9 +7,7 @@ from streameval.errors import InputError
 from streameval.inputs.needs import Need
 from streameval.messages import keyword, remedy
 from streameval.metrics.probability.scores import ProperScore
-from streameval.metrics.ranking.roc import ROCAUC, KolmogorovSmirnov
-
-_EITHER_WAY = (ROCAUC, KolmogorovSmirnov, ProperScore)  # both classes give the same number
+from streameval.metrics.ranking.base import BoundedScore
 
 
 def positive_class(metric: Any, classes: Sequence[Any]) -> dict[str, Any]:
@@ -18,7 +16,9 @@ def positive_class(metric: Any, classes: Sequence[Any]) -> dict[str, Any]:
     takes_one = {Need.TRUE_LABELS, Need.SCORES} <= needs and Need.INDICATORS not in needs
     if len(classes) != 2 or not takes_one or getattr(metric, "pos_label", 1) is not None:
         return {}
-    if isinstance(metric, _EITHER_WAY):
+    if isinstance(metric, ProperScore) or (
+        isinstance(metric, BoundedScore) and metric._is_symmetric
+    ):
         return {"pos_label": classes[1]}
     if 1 in classes:
         return {"pos_label": 1}

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transfo
 import numpy as np
 
 from streameval.accumulator import Accumulator
-from streameval.configuration import class_name, difference, is_ours
+from streameval.configuration import abridged, class_name, difference, is_ours
 from streameval.errors import InputError, NoInterval, warn, warning_once
 from streameval.inputs import parameters
 from streameval.inputs.column import Label
@@ -235,7 +235,7 @@ class Metric(_Fields, Accumulator[R_co]):
 
     def _signature(self) -> str:
         changed = (
-            f"{field.name}={_abridged(getattr(self, field.name))}"
+            f"{field.name}={abridged(getattr(self, field.name))}"
             for field in dataclasses.fields(self)
             if difference(getattr(self, field.name), field.default)
         )
@@ -257,9 +257,3 @@ def _frozen(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {_frozen(key): _frozen(item) for key, item in value.items()}
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
-
-
-def _abridged(value: Any) -> str:
-    if isinstance(value, tuple) and len(value) > 8:
-        return f"({', '.join(map(repr, value[:3]))}, ..., {value[-1]!r})"
-    return repr(value)

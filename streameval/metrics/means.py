@@ -183,8 +183,9 @@ class MeanMetric(SumMetric):
     def term(self, y_true: Array, y_pred: Floats) -> Any:
         """Return a finite number for each row, computed from that row alone.
 
-        The arguments are read-only float64 arrays of one shape, (n,) or (n, k), with no
-        missing values. With `reads_scores`, they are n labels and their scores, (n,) or
+        The arguments are read-only float64 arrays of shape (n,) or (n, k), with no missing
+        values. The prediction may have more columns than the truth, such as a lower and an
+        upper limit. With `reads_scores`, they are n labels and their scores, (n,) or
         (n, k). A result of shape (n, k) is averaged over its columns.
         """
 

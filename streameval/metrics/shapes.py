@@ -21,7 +21,7 @@ else:
         return typing.TypeVar(name, **options)
 
 
-ClassAverages: TypeAlias = Literal["macro", "weighted"]
+ClassAverages: TypeAlias = Literal["micro", "macro", "weighted"]
 Averages: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"]
 Mixed: TypeAlias = Literal["uniform_average"] | Sequence[float]
 R2Mixed: TypeAlias = Mixed | Literal["variance_weighted"]

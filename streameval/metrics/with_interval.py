@@ -3,10 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 from streameval.errors import InputError
 from streameval.inputs.column import Label
+from streameval.inputs.form import Form
 from streameval.inputs.needs import RowOptions
 from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Interval, Metric
@@ -80,6 +82,9 @@ class WithInterval(ShapedMetric[Choice]):
     def _specs(self) -> Iterable[Spec[Any]]:
         return *self.metric._specs(), *self.metric._moments()
 
+    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
+        return self.metric._doubts(form, pieces)
+
     def _compute(self, states: Bundle) -> Any:
         return self.metric._compute(states)
 
@@ -135,6 +140,23 @@ class WithInterval(ShapedMetric[Choice]):
 
     def _signature(self) -> str:
         return f"{type(self).__name__}({self.metric._signature()})"
+
+
+class OwnIntervalMetric(SumMetric, kind="streameval.OwnIntervalMetric"):
+    """A metric on sums that needs no wrapper, since those of its interval cost little more."""
+
+    def _specs(self) -> Iterable[Spec[Any]]:
+        return *super()._specs(), *self._moments()
+
+    @cached_property
+    def _with_interval(self) -> WithInterval[Any]:
+        return WithInterval(self)
+
+    def _interval(self, states: Bundle, level: float) -> Any:
+        return self._with_interval._interval(states, level)
+
+    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
+        return self._with_interval._interval_doubts(states)
 
 
 def keeping_interval(metric: Metric[Any]) -> Metric[Any]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from streameval.configuration import class_name, default_name
 from streameval.metrics.classification.averaged import AveragedScore
+from streameval.metrics.ranking.base import BoundedScore
+from streameval.metrics.ranking.roc import ROCAUC
 from streameval.results.names import path_of
 from streameval.results.reading import Reading
 from streameval.results.text import label_text
@@ -30,7 +32,12 @@ def _own_names(metric: Reading) -> tuple[str, str]:
     formula = formula_of(metric)
     title, initials = formula._title, class_name(formula)
     is_averaged = isinstance(formula, AveragedScore) and formula.average not in ("binary", None)
-    average = f" ({formula.average})" if is_averaged else ""
+    notes = [formula.average] if is_averaged else []
+    if isinstance(formula, BoundedScore) and formula.average == "micro":
+        notes.append("micro")
+    if isinstance(formula, ROCAUC) and formula.max_fpr:
+        notes.append(f"FPR up to {formula.max_fpr:g}")
+    average = f" ({', '.join(notes)})" if notes else ""
     short = initials if initials.isupper() and len(title) > _LONGEST_TITLE else title
     return short + average, title + average
 

@@ -72,7 +72,7 @@ def _commonest_label(formula: Any, states: Bundle, known: Known) -> Trivial | No
 
 
 def _one_score(formula: Any, states: Bundle, known: Known) -> Trivial | None:
-    columns = states[formula._histogram].columns()
+    columns = formula._columns(states)
     tied = [Bins(np.array([[0, 0, b.negatives.sum(), b.positives.sum()]], float)) for b in columns]
     values = np.array([formula._estimate(bins).value for bins in tied])
     weights = formula._class_weights(columns)

@@ -18,6 +18,7 @@ from streameval.sources.options import Query, TextOptions
 from streameval.sources.paths import is_path
 from streameval.sources.progress import metered
 from streameval.sources.queries import fold_log
+from streameval.sources.refine import refined, refuse_single_use
 
 Names: TypeAlias = str | int | Sequence[str | int] | None
 
@@ -42,6 +43,7 @@ def evaluate(
     join: Any = None,
     on: Names = None,
     where: str | None = None,
+    refine: bool = False,
     workers: int | None = None,
     progress: bool | Callable[[int], object] = False,
     delimiter: str | None = None,
@@ -85,6 +87,10 @@ def evaluate(
     where : str, optional
         For files, a condition in DuckDB's SQL that rows must meet, such as "country = 'FR'".
         It runs as code, so never build it from text that you do not trust.
+    refine : bool
+        While a ranking metric's `bounds()` are over 0.001 apart, read the source again, with as
+        many bins placed where the scores lie. The result then has these edges as `thresholds=`,
+        and merges only with one that has the same. Iterators and pipes are refused.
     workers : int, optional
         Threads for files and frames; one for each core unless given.
     progress : bool or callable
@@ -133,7 +139,13 @@ def evaluate(
     threads = (
         _cores() if workers is None else parameters.integer("workers", workers, 1, MAX_WORKERS)
     )
-    total = _folded(source, metric, selection, options, rows, threads, progress)
+
+    def read(template: A) -> A:
+        return _folded(source, template, selection, options, rows, threads, progress)
+
+    if parameters.flag("refine", refine):
+        refuse_single_use([source, rows.join])
+    total = refined(metric, read) if refine else read(metric)
     keys = tuple(map(str, names_in("group", group) or ()))
     if isinstance(total, Composite) and keys:
         names = Found(keys if len({*keys}) == len(keys) else ())

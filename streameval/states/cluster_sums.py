@@ -1,6 +1,7 @@
 """Exact first moments of each cluster, and the second moment of all rows."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
@@ -101,6 +102,12 @@ class ClusterSums(State):
         of_centres = sum((sums.totals()[0] / size for size, sums in by_size.items()), Fraction(0))
         of_centre = sum((x * x for x in overall.totals()), Fraction(0)) / sum(self.sizes.values())
         return of_centres - of_centre, sum(self.squares.totals()) - of_centres
+
+    def centres(self, labels: Iterable[Label]) -> tuple[Floats, Floats]:
+        """Return these clusters' means as the nearest floats, and what those leave over."""
+        means = [[x / self.sizes[label] for x in self.sums[label].totals()] for label in labels]
+        rests = [[float(x - Fraction(float(x))) for x in mean] for mean in means]
+        return np.array(means, np.float64), np.array(rests)
 
     def dump(self) -> Tree:
         clusters = [

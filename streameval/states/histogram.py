@@ -91,6 +91,13 @@ def _merged(a: Bins, b: Bins, edges: Floats, limit: int) -> Bins:
     return Bins(_trimmed(table, len(first) + len(second)), level)
 
 
+def _pooled(columns: list[Bins], edges: Floats) -> Bins:
+    if len(columns) == 1:
+        return columns[0]
+    half = len(columns) // 2
+    return _merged(_pooled(columns[:half], edges), _pooled(columns[half:], edges), edges, UNLIMITED)
+
+
 def _with_rows(
     bins: Bins, scores: Floats, positive: Mask, weight: Floats, edges: Floats, limit: int
 ) -> Bins:
@@ -158,6 +165,11 @@ class Histogram(State):
             while self._waiting is pieces:
                 atomically(lambda: self._bin_next(pieces, rows))
         return self._columns
+
+    def pooled(self) -> list[Bins]:
+        """Return the bins of all columns as one column, as fine as the coarsest, or nothing."""
+        columns = self.columns()
+        return [_pooled(columns, self._binning.edges)] if columns else []
 
     def _bin_next(self, pieces: list[Rows], rows: Rows) -> None:
         if self._waiting is not pieces:  # a signal handler has just read them

@@ -19,6 +19,7 @@ from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 CLUSTERED = frozenset({Need.FEATURES, Need.PREDICTED_LABELS})
+MAX_SAMPLES = 10**8
 MAX_REPEATS = 10**9  # so that sums of counts stay within 64 bits
 
 

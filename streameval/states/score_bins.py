@@ -46,6 +46,10 @@ class ScoreBins(Spec[Histogram]):
     def _binning(self) -> Binning:
         return Binning(self.max_bins, self.max_bins_each, np.array(self.edges, np.float64))
 
+    def limit(self, columns: int) -> int:
+        """Return the most bins that each of so many columns may have."""
+        return self._binning.limit(columns)
+
     @property
     def meanings(self) -> list[ScoreMeaning]:
         return [

@@ -153,6 +153,7 @@ def test_every_metric_prints_in_every_format(name, run):
     line += " --pred y" * ("predicted_labels" in needs) + " --pred p" * (
         "predicted_values" in needs
     )
+    line += " --pred p" * (name == "intervalcoverage")
     line += " --query tier" * ("candidates" in needs)
     line += " --features p" * ("features" in needs)
     line += (" --score p" + ",p" * (name == "topkaccuracy")) * ("scores" in needs)

@@ -67,6 +67,17 @@ def queries(n, seed=0):
     return y, {name: y + random.normal(size=y.shape) for name in MODELS}
 
 
+def spanned(n, seed=0):
+    y, guesses = valued(n, seed)
+    return y, {name: each[:, None] + [-1.0, 1.2] for name, each in guesses.items()}
+
+
+def tags_scored(n, seed=0):
+    y, scores = scored(n, seed)
+    noise = np.random.default_rng(seed + 1).normal(0, 0.02, (n, 4))  # a row's tags move together
+    return y[:, None].repeat(4, 1), {name: each[:, None] + noise for name, each in scores.items()}
+
+
 def rows_of(predictions, rows):
     return {name: each[rows] for name, each in predictions.items()}
 
@@ -151,6 +162,12 @@ CASES = [
     (se.BalancedAccuracy(), many_named),
     *((se.F1(multilabel=True, average=a), tagged) for a in ("micro", "macro", "samples")),
     (se.NDCG(3), queries),
+    (se.WAPE(), valued),
+    *((m, spanned) for m in (se.IntervalCoverage(), se.PinballLoss(alpha=[0.1, 0.9]))),
+    (se.SelectionRate(), labelled),
+    (se.ROCAUC(max_fpr=0.2), scored),
+    *((m(average="micro"), of_classes) for m in (se.ROCAUC, se.AveragePrecision)),
+    (se.ROCAUC(multilabel=True, average="micro", max_fpr=0.3), tags_scored),
 ]
 CAUTIOUS = [(se.MedianAbsoluteError(), valued), (se.KolmogorovSmirnov(), scored)]
 each_case = pytest.mark.parametrize(

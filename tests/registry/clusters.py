@@ -1,5 +1,6 @@
 from functools import partial
 
+import numpy as np
 from sklearn import metrics
 
 import streameval as se
@@ -42,6 +43,10 @@ def star_ratings(random, n):
     return {"y_true": random.integers(1, 6, n), "y_pred": random.integers(1, 6, n)}
 
 
+def inertia(X, labels):
+    return sum(X[labels == c].var(axis=0).sum() * np.sum(labels == c) for c in np.unique(labels))
+
+
 def against_truth():
     for metric, score in [
         (se.MutualInfo(), metrics.mutual_info_score),
@@ -69,6 +74,12 @@ CASES = [
         Case(se.CalinskiHarabasz(), data, repeated(metrics.calinski_harabasz_score), WHOLE)
         for data in [points, repeated_points]
     ),
+    *(Case(se.Inertia(), data, repeated(inertia), WHOLE) for data in [points, repeated_points]),
+    # scikit-learn puts a lone row up to 1e-7 from its own centre.
+    Case(se.DaviesBouldin(), points, repeated(metrics.davies_bouldin_score), WHOLE, 1e-6),
+    Case(se.DaviesBouldin(max_samples=16), repeated_points, weights=WHOLE),
+    Case(se.DaviesBouldin(max_samples=12), points_in_many_clusters, weights=WHOLE),
+    Case(se.Rolling(se.DaviesBouldin(max_samples=16), 20), points, weights=WHOLE),
     Case(se.Rolling(se.CalinskiHarabasz(), 9), repeated_points, weights=WHOLE),
     *(
         Case(

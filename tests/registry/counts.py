@@ -81,6 +81,12 @@ def label_cases():
         yield Case(se.BalancedAccuracy(adjusted=adjusted), rows.integer_labels, reference)
     yield Case(se.Specificity(), rows.binary_labels, partial(metrics.recall_score, pos_label=0))
     yield Case(se.Specificity(average="macro"), rows.integer_labels, macro_specificity)
+    yield Case(se.SelectionRate(), rows.binary_labels, selection_rate)
+    yield Case(
+        se.SelectionRate(multilabel=True, average=None),
+        multilabel_labels,
+        per_column(selection_rate),
+    )
     yield Case(se.GeometricMean(), same_four_labels, geometric_mean)
     yield Case(se.HammingLoss(), rows.string_labels, metrics.hamming_loss)
     yield Case(se.TopKAccuracy(), tied_logits, metrics.top_k_accuracy_score)
@@ -116,6 +122,10 @@ def multilabel_cases():
     )
 
 
+def selection_rate(y_true, y_pred, sample_weight):
+    return np.average(y_pred, weights=sample_weight)
+
+
 def ranking_cases():
     precision = metrics.average_precision_score
     yield Case(se.AveragePrecision(), rows.binary_scores, precision)
@@ -140,6 +150,23 @@ def ranking_cases():
     yield Case(se.KolmogorovSmirnov(max_bins=5), rows.class_probabilities)
     for options in [{}, {"min_precision": 0.75}, {"min_recall": 0.5}]:
         yield Case(se.BestThreshold(**options), rows.binary_scores, partial(best_point, **options))
+    for metric, score in [
+        (se.ROCAUC, metrics.roc_auc_score),
+        (partial(se.ROCAUC, max_fpr=0.3), partial(metrics.roc_auc_score, max_fpr=0.3)),
+        (se.AveragePrecision, precision),
+    ]:
+        micro = partial(score, average="micro")
+        yield Case(metric(multilabel=True, average="micro"), rows.multilabel_scores, micro)
+        yield Case(metric(average="micro"), rows.class_probabilities, one_hot(micro))
+    for rate in (0.01, 0.25, 1):
+        reference = partial(metrics.roc_auc_score, max_fpr=rate)
+        yield Case(se.ROCAUC(max_fpr=rate), rows.binary_scores, reference)
+    yield Case(se.ROCAUC(max_fpr=0.2, average="micro", max_bins=5), rows.class_probabilities)
+    yield Case(se.BestThreshold(max_fpr=0.4, fn_cost=3), rows.binary_scores)
+
+
+def one_hot(score):
+    return lambda y, scores, **w: score(np.eye(scores.shape[1])[y], scores, **w)
 
 
 CASES = [*label_cases(), *multilabel_cases(), *ranking_cases()]

@@ -162,6 +162,30 @@ class Jaccard(AveragedScore[Average]):
         return counts.tp, counts.tp + counts.fp + counts.fn
 
 
+class SelectionRate(AveragedScore[Average], kind="streameval.SelectionRate"):
+    """Selection rate: the share of rows that are predicted positive, (TP + FP) / N.
+
+    It is the load that a threshold brings, and by group, the measure of demographic parity.
+    Neither direction is better. It shares the confusion table, so it takes the truth too,
+    which does not change the result. Exact, in memory proportional to the occupied cells.
+
+    Examples
+    --------
+    >>> SelectionRate(threshold=0.7).update([0, 1, 1, 1], [0.1, 0.4, 0.6, 0.9]).result()
+    0.25
+    """
+
+    higher_is_better: ClassVar[bool | None] = None
+    _proportions = ("binary", None)
+
+    def _ratio(self, counts: Counts) -> tuple[Floats, Floats]:
+        selected = counts.tp + counts.fp
+        return selected, selected + counts.fn + counts.tn
+
+    def _class_sizes(self, counts: Counts) -> Floats:
+        return self._ratio(counts)[1]
+
+
 def _right_and_wrong(metric: MultilabelMetric[Any], states: Bundle) -> tuple[float, float]:
     """Count the rows that are right in every label, and the rest."""
     if not metric.multilabel:

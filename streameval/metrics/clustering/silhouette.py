@@ -8,26 +8,25 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from streameval.arrays import Array, Floats
-from streameval.errors import InputError, warn
+from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.inputs.arguments import Arguments, select_arguments
 from streameval.inputs.needs import RowOptions
 from streameval.inputs.screening import screen
 from streameval.messages import Message, message_of
-from streameval.metrics.clustering.calinski_harabasz import FeatureMetric
+from streameval.metrics.clustering.calinski_harabasz import SampledMetric
 from streameval.metrics.clustering.distances import KINDS
 from streameval.metrics.clustering.silhouette_estimate import SilhouetteEstimate
+from streameval.metrics.clustering.strata import kept_rows, stands_for_all
 from streameval.metrics.intervals import trust
 from streameval.metrics.paired.apart import Unpaired
 from streameval.results.spread import Pairing
 from streameval.states.base import Rows, Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sample import Kept
-from streameval.states.sampled_rows import CLUSTERED, ClusterSample, clustered_rows
+from streameval.states.sampled_rows import CLUSTERED, MAX_SAMPLES, ClusterSample, clustered_rows
 
 Distance: TypeAlias = Literal["euclidean", "manhattan", "cosine", "sqeuclidean"]
-
-_MAX_SAMPLES = 10**8
 
 
 class SilhouetteSamples(NamedTuple):
@@ -54,14 +53,7 @@ def _is_defined(kept: Kept) -> bool:
     return bool(1 < len(kept.sizes) < kept.sizes.sum())
 
 
-def _stands_for_all(kept: Kept) -> bool:
-    """Tell whether each cluster is whole, or has the two rows that a distance takes."""
-    size = len(kept.sizes)
-    is_whole = np.bincount(kept.strata, kept.counts, size) >= kept.sizes
-    return bool((is_whole | (np.bincount(kept.strata, minlength=size) > 1)).all())
-
-
-class Silhouette(FeatureMetric):
+class Silhouette(SampledMetric):
     """Silhouette: how much nearer rows are to their own cluster than to the next, -1 to 1.
 
     It takes `update(X, labels)`, and is the mean over rows of (b - a) / max(a, b), where a is a
@@ -94,7 +86,7 @@ class Silhouette(FeatureMetric):
         super()._check_parameters()
         self._set(
             metric=parameters.choice("metric", self.metric, *KINDS),
-            max_samples=parameters.integer("max_samples", self.max_samples, 2, _MAX_SAMPLES),
+            max_samples=parameters.integer("max_samples", self.max_samples, 2, MAX_SAMPLES),
         )
 
     def _specs(self) -> Iterable[Spec[Any]]:
@@ -102,15 +94,8 @@ class Silhouette(FeatureMetric):
 
     def _estimate(self, states: Bundle) -> tuple[Kept | None, SilhouetteEstimate | None]:
         sample = states[ClusterSample(self.max_samples)]
-        if "kept" not in sample.memo:
-            sample.memo["kept"] = sample.kept()
-        kept = sample.memo["kept"]
-        if kept is None or not _stands_for_all(kept):
-            found = f"over {self.max_samples:,}" if kept is None else f"{len(kept.sizes):,}"
-            warn(
-                f"the silhouette is NaN, because max_samples={self.max_samples:,} is too few "
-                f"rows for {found} clusters; raise it to 50 rows a cluster or more"
-            )
+        kept = kept_rows(sample)
+        if not stands_for_all(kept, "silhouette", self.max_samples) or kept is None:
             return kept, None
         if _is_defined(kept) and self.metric not in sample.memo:
             sample.memo[self.metric] = SilhouetteEstimate(kept, self.metric)
@@ -119,13 +104,6 @@ class Silhouette(FeatureMetric):
     def _compute(self, states: Bundle) -> float:
         _, estimate = self._estimate(states)
         return estimate.mean if estimate else math.nan
-
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """Return (low, high), a confidence interval for the exact silhouette of the rows taken.
-
-        It measures what sampling has lost, so while all rows fit, both ends are the result.
-        """
-        return super().interval(level)
 
     def _interval(self, states: Bundle, level: float) -> tuple[float, float]:
         _, estimate = self._estimate(states)

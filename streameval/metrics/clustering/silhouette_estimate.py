@@ -10,47 +10,26 @@ from functools import cached_property
 
 import numpy as np
 
-from streameval.arrays import Floats, Ints
+from streameval.arrays import Floats
 from streameval.metrics.clustering.distances import Distances
+from streameval.metrics.clustering.strata import Strata, ratio
 from streameval.metrics.intervals.counts import normal_quantile
-from streameval.metrics.intervals.trust import of_sample
 from streameval.states.sample import Kept, ranks_within
 
 
-def _ratio(top: Floats, bottom: Floats | Ints) -> Floats:
-    return np.asarray(np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0))
-
-
-class SilhouetteEstimate:
+class SilhouetteEstimate(Strata):
     """The coefficients of rows from two or more clusters, each of which has a row here."""
 
     def __init__(self, kept: Kept, metric: str) -> None:
+        super().__init__(kept)
         self._distances = Distances(kept.values, metric)
-        self._clusters = clusters = kept.strata
-        self._size = len(kept.sizes)
-        self._counts = counts = kept.counts.astype(np.float64)
-        # Rows drawn by chance stand for those let go as well. The others stand for themselves.
-        is_partial = self._by_cluster(counts) < kept.sizes
-        self._is_drawn = is_partial[clusters] & ~kept.is_certain
-        self.doubt = of_sample(int(self._is_drawn.sum()), int(is_partial.sum()))
-        self._drawn = self._by_cluster(counts * self._is_drawn)
-        undrawn = self._by_cluster(counts * ~self._is_drawn)
-        self._pool = np.maximum(kept.sizes - undrawn, self._drawn) * (self._drawn > 0)
-        self._sizes = undrawn + self._pool
-        self._unseen = _ratio(self._pool - self._drawn, self._pool)
-        scale = _ratio(self._pool, self._drawn)
-        self.weights: Floats = counts * np.where(self._is_drawn, scale[clusters], 1.0)
-
-        # A sample that happens to lack the more repeated rows would understate its own variance.
-        seen = (self.weights * counts)[~kept.is_certain].sum()
-        self._inflation = max(1.0, kept.squared_counts / seen) if seen else 1.0
-
+        clusters = kept.strata
         # A cluster's rows are summed in three parts: the undrawn, and two halves of the drawn.
         self._parts = 3 if self._is_drawn.any() else 1
         halves = 1 + ranks_within(2 * clusters + self._is_drawn) % 2
         codes = clusters + self._size * halves * self._is_drawn
         signs = np.where(halves == 1, 1.0, -1.0) * self._is_drawn
-        self._imbalance = _ratio(self._by_cluster(self.weights * signs), self._pool)
+        self._imbalance = ratio(self._by_cluster(self.weights * signs), self._pool)
         self._inner, self._least, self._held_out, nearest = self._distances.reduce(
             self.weights, codes, self._parts * self._size, self._mean_distances
         )
@@ -60,14 +39,8 @@ class SilhouetteEstimate:
         self.coefficients = self._coefficients(self._outer)
         self.mean = self._mean(self.coefficients)
 
-    def _by_cluster(self, values: Floats) -> Floats:
-        return np.bincount(self._clusters, values, self._size).astype(np.float64, copy=False)
-
-    def _mean(self, values: Floats) -> float:
-        return math.fsum((values * self.weights).tolist()) / math.fsum(self.weights.tolist())
-
     def _coefficients(self, outer: Floats) -> Floats:
-        coefficients = _ratio(outer - self._inner, np.maximum(outer, self._inner))
+        coefficients = ratio(outer - self._inner, np.maximum(outer, self._inner))
         return np.where(self._sizes[self._clusters] > 1, coefficients, 0.0)
 
     def _mean_distances(self, rows: slice, sums: Floats) -> Floats:
@@ -85,7 +58,7 @@ class SilhouetteEstimate:
             # A drawn row's copies are known, so the other drawn rows stand for the rest alone.
             copies, weight = (x[rows] * self._is_drawn[rows] for x in (self._counts, self.weights))
             pool = self._pool[own]
-            others = _ratio(drawn[own, columns] - weight * to_copy, pool - weight)
+            others = ratio(drawn[own, columns] - weight * to_copy, pool - weight)
             inner += others * (pool - copies) + copies * to_copy
             undrawn = undrawn + drawn
         means = undrawn / self._sizes[:, None]
@@ -98,29 +71,24 @@ class SilhouetteEstimate:
             first, second = means + noise, means - noise
             held_out = first[second.argmin(axis=0), columns] + second[first.argmin(axis=0), columns]
             held_out = np.maximum(held_out / 2, least)
-        return np.array([_ratio(inner, self._sizes[own] - 1), least, held_out, nearest])
+        return np.array([ratio(inner, self._sizes[own] - 1), least, held_out, nearest])
 
     @cached_property
     def _standard_error(self) -> float:
         """By linearisation: a row counts by its own coefficient and by moving those of others."""
-        clusters, drawn = self._clusters, self._is_drawn
+        clusters = self._clusters
 
         def to_own_cluster(rows: slice, sums: Floats) -> Floats:
             return sums[clusters[rows], np.arange(sums.shape[1])]
 
-        slope = _ratio(self.weights, np.maximum(self._inner, self._outer) ** 2)
+        slope = ratio(self.weights, np.maximum(self._inner, self._outer) ** 2)
         slope *= self._sizes[clusters] > 1
         effect = sum(
             self._distances.reduce(slope * factor, codes, self._size, to_own_cluster)
             for factor, codes in [(-self._outer, clusters), (self._inner, self._nearest)]
         )
         influence = self.coefficients + effect / self._sizes[clusters]
-        weights = self.weights * drawn
-        centres = _ratio(self._by_cluster(weights * influence), self._pool)
-        spreads = self._by_cluster((weights * (influence - centres[clusters])) ** 2)
-        draws = self._by_cluster(drawn.astype(np.float64))
-        variance = _ratio(self._unseen * spreads * draws, draws - 1).sum()
-        return math.sqrt(variance * self._inflation) / float(self._sizes.sum())
+        return math.sqrt(self._variances(influence).sum()) / float(self._sizes.sum())
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return the low and the high estimate, each moved out by its sampling error."""

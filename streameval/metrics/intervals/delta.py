@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import TypeAlias
 
 from streameval.metrics.arithmetic import Score, rounded, square_root
@@ -27,9 +27,18 @@ def with_products(sums: Sequence[Sum]) -> list[Sum]:
     return [*sums, *(_product(a, b) for a, b in combinations_with_replacement(sums, 2))]
 
 
+def joint_powers(*terms: Term) -> list[Sum]:
+    """Return the sums that `Moments.of_blend` reads: each product of up to three of the terms."""
+    return [_sum_of(some) for n in (1, 2, 3) for some in combinations_with_replacement(terms, n)]
+
+
 def _product(a: Sum, b: Sum) -> Sum:
+    return _sum_of((*a.terms, *b.terms))
+
+
+def _sum_of(terms: Sequence[Term]) -> Sum:
     # In one order, so that equal products share a state.
-    return Sum(tuple(sorted((*a.terms, *b.terms), key=repr)))
+    return Sum(tuple(sorted(terms, key=repr)))
 
 
 class Moments:
@@ -54,6 +63,17 @@ class Moments:
         used = [(spec, slope) for spec, slope in zip(sums, slopes, strict=True) if slope]
         variance = sum(g * h * self.covariance(a, b) for a, g in used for b, h in used)
         return max(Fraction(variance), Fraction(0))
+
+    def of_blend(self, name: Term, slopes: Mapping[Term, Fraction]) -> "Moments":
+        """Return the powers of the sum of slopes × terms, as if they were those of `name`."""
+        means = {
+            power: sum(
+                math.prod(map(slopes.__getitem__, terms), start=self.means[_sum_of(terms)])
+                for terms in product(slopes, repeat=len(power.terms))
+            )
+            for power in powers(name)
+        }
+        return Moments({power: Fraction(m) for power, m in means.items()}, self.size, self.level)
 
     def margin(self, sums: Sequence[Sum], gradient: Sequence[Fraction]) -> float:
         """Return the half-width for a function of the means of `sums` that has this gradient."""

@@ -29,6 +29,7 @@ FEW_MISTAKES = "the rows hold almost no loss, so one confident mistake would out
 SCARCE_CLASSES = f"too many classes have fewer than {FEWEST_OF_CLASS} rows to score them by"
 RARE_SIDE = f"the positives or the negatives are fewer than {FEWEST_OF_CLASS} rows"
 FEW_HITS = f"it rests on fewer than {FEWEST_OF_CLASS} positives that rank high"
+NARROW_PART = f"fewer than {FEWEST_OF_CLASS} positives or negatives rank within max_fpr"
 FEW_MISPLACED = f"fewer than {FEWEST_MISPLACED} rows are misplaced, too few to tell their rate"
 SMALL_SAMPLE = "max_samples keeps too few rows to measure their spread"
 
@@ -145,6 +146,11 @@ def of_ranking(rarer: float) -> str | None:
 def of_hits(hits: float) -> str | None:
     """Doubt a score to which the positives add so much in all, at most 1 each."""
     return FEW_HITS if hits < FEWEST_OF_CLASS else None
+
+
+def of_partial_area(rarer: float) -> str | None:
+    """Doubt a partial area within which so many rows of its rarer side lie."""
+    return NARROW_PART if rarer < FEWEST_OF_CLASS else None
 
 
 def of_agreement(size: float, misplaced: float) -> str | None:

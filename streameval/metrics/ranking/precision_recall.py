@@ -1,25 +1,21 @@
-"""Precision against recall: the curve, the area under it, and the best point on it."""
+"""Precision against recall: the curve, and the area under it."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streameval.arrays import Floats
-from streameval.errors import InputError, warn
-from streameval.inputs import parameters
-from streameval.inputs.form import Form
-from streameval.messages import keyword, remedy
+from streameval.errors import warn
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.intervals import trust
-from streameval.metrics.ranking.base import ColumnMetric, SmoothScore
-from streameval.metrics.ranking.roc import Curve, OperatingPoints, from_the_top
+from streameval.metrics.ranking.areas import from_the_top
+from streameval.metrics.ranking.base import SmoothScore
+from streameval.metrics.ranking.roc import Curve
 from streameval.metrics.shapes import ClassAverage, Classes, Flag
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins
-
-_ROUNDING = 1e-14  # fractional weights must not decide a tie by the order in which they came
 
 
 def average_precision(bins: Bins) -> Estimate:
@@ -82,19 +78,16 @@ class AveragePrecision(SmoothScore[ClassAverage]):
     def _estimate(self, bins: Bins) -> Estimate:
         return average_precision(bins)
 
+    @property
+    def _is_symmetric(self) -> bool:
+        return False
+
     def _compute(self, states: Bundle) -> Any:
-        columns = states[self._histogram].columns()
+        columns = self._columns(states)
         is_counted = self.average != "weighted" or len(columns) == 1
         if is_counted and any(len(bins.low) and not bins.positives.any() for bins in columns):
             warn("AveragePrecision is undefined for a class with no positive row, and counts as 0")
         return super()._compute(states)
-
-    def _doubts(self, form: Form, pieces: Callable[[], Iterable[Bundle]]) -> Iterable[str | None]:
-        yield from super()._doubts(form, pieces)
-        if form.get("scores") == 2 and self.average == "macro" and self.pos_label is None:
-            positive = keyword("pos_label=", repr((self.classes or (0, 1))[1]))
-            advice = "for the positive class alone, pass " + positive + "; for each, average=None"
-            yield "AveragePrecision of two columns is the mean of both classes" + remedy(advice)
 
     def _defined_numbers(self, states: Bundle) -> Mapping[Any, float] | float:
         found: Any = super()._compute(states)  # it is 0 only where no row is positive
@@ -165,86 +158,3 @@ class PrecisionRecallCurve(Curve[PrecisionRecall, Classes, Flag]):
         return PrecisionRecall(
             np.append(precision[::-1], 1.0), np.append(recall[::-1], 0.0), thresholds[::-1].copy()
         )
-
-
-class OperatingPoint(NamedTuple):
-    """The result of `BestThreshold`: the scores of predicting `score >= threshold`."""
-
-    threshold: float
-    precision: float
-    recall: float
-    f1: float
-
-
-_NO_POINT = OperatingPoint(math.nan, math.nan, math.nan, math.nan)
-
-
-class BestThreshold(ColumnMetric[OperatingPoint, Classes, Flag]):
-    """Best threshold: the one with the highest F1, or the best that meets a condition.
-
-    The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact for
-    the threshold given. All four are NaN if no row is positive, or no threshold meets the
-    condition. It shares the histogram of `ROCAUC`.
-
-    Parameters
-    ----------
-    min_precision : float, optional
-        Instead, find the highest recall with at least this precision.
-    min_recall : float, optional
-        Instead, find the highest precision with at least this recall.
-
-    Returns
-    -------
-    OperatingPoint or dict
-        `result()` is the numbers `threshold, precision, recall, f1`. Per-class scores give
-        {label: point}.
-
-    Examples
-    --------
-    >>> BestThreshold(min_precision=0.9).update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).result()
-    OperatingPoint(threshold=0.8, precision=1.0, recall=0.5, f1=0.666...)
-    """
-
-    higher_is_better: ClassVar[bool | None] = None
-
-    min_precision: float | None = None
-    min_recall: float | None = None
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if self.min_precision is not None and self.min_recall is not None:
-            raise InputError("pass min_precision= or min_recall=, not both")
-        for name in ("min_precision", "min_recall"):
-            if (floor := getattr(self, name)) is not None:
-                self._set(**{name: parameters.number(name, floor, 0, 1)})
-
-    def _best(self, bins: Bins) -> OperatingPoint:
-        points = OperatingPoints.of(bins, self.thresholds)
-        thresholds, false, true = (part[points.true_positives > 0] for part in points)
-        if not len(true):
-            return _NO_POINT
-        # Below the lowest edge a curve has -inf, which `threshold=` does not take.
-        thresholds = np.where(np.isinf(thresholds), bins.low[0], thresholds)
-        precision, recall = true / (true + false), true / true[-1]
-        f1 = 2 * true / (true + false + true[-1])
-        if self.min_precision is not None:
-            merit = np.where(precision >= self.min_precision - _ROUNDING, recall, -1.0)
-        elif self.min_recall is not None:
-            merit = np.where(recall >= self.min_recall - _ROUNDING, precision, -1.0)
-        else:
-            merit = f1
-        if merit.max() < 0:
-            return _NO_POINT
-        # Of equal precisions take the most recall; otherwise, the highest threshold.
-        tied = np.flatnonzero(merit >= merit.max() * (1 - _ROUNDING))
-        best = tied[0] if self.min_recall is None else tied[recall[tied].argmax()]
-        return OperatingPoint(*(float(part[best]) for part in (thresholds, precision, recall, f1)))
-
-    def _compute(self, states: Bundle) -> Any:
-        return self._by_class(states, self._best)
-
-    def _numbers(self, states: Bundle) -> Mapping[Any, float]:
-        return self._named_numbers(states, lambda bins: self._best(bins)._asdict())
-
-    def _is_setting(self, part: Any) -> bool:
-        return str(part).endswith("threshold")

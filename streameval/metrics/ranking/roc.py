@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,40 +14,16 @@ from streameval.inputs import parameters
 from streameval.inputs.batch import Batch, numbers
 from streameval.inputs.containers import open_source
 from streameval.inputs.screening import missing_values
-from streameval.kernels.areas import weigh_pairs
-from streameval.metrics.arithmetic import running_total
-from streameval.metrics.base import R_co
+from streameval.metrics.base import ADDED_LATER, R_co
 from streameval.metrics.estimate import UNDEFINED, Estimate
+from streameval.metrics.intervals import trust
+from streameval.metrics.ranking.areas import PartialArea, from_the_top, roc_area
 from streameval.metrics.ranking.base import BoundedScore, ColumnMetric, SmoothScore
 from streameval.metrics.shapes import ClassAverage, Classes, Flag
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins
 
-
-def from_the_top(bins: Bins) -> tuple[Floats, Floats]:
-    """Return the negative and the positive weight in the highest 0, 1, 2... bins."""
-    return (
-        np.append(0.0, running_total(bins.negatives[::-1])),
-        np.append(0.0, running_total(bins.positives[::-1])),
-    )
-
-
-def _scale_of(weights: Floats) -> float:
-    """Return a power of two that brings weights near 1, so that products do not underflow."""
-    return math.ldexp(1.0, min(1000, -math.frexp(weights.max(initial=0))[1]))
-
-
-def roc_area(bins: Bins) -> Estimate:
-    """Return the share of positive-negative pairs that are in order, a tie counting half."""
-    pairs, ordered, unresolved = weigh_pairs(
-        bins.table, _scale_of(bins.negatives), _scale_of(bins.positives)
-    )
-    if not pairs:
-        return UNDEFINED
-    area, doubt = min(1.0, ordered / pairs), unresolved / 2 / pairs
-    return (
-        Estimate.within(area, area - doubt, area + doubt) if doubt else Estimate(area, area, area)
-    )
+_LEAST_FPR = 1e-12
 
 
 class OperatingPoints(NamedTuple):
@@ -116,27 +93,69 @@ class ROCAUC(SmoothScore[ClassAverage]):
     after that, `bounds()` says how far off it can be. A bin takes 32 bytes, or 48 with weights.
     NaN with one class. Per-class scores give each class against the rest.
 
+    Parameters
+    ----------
+    max_fpr : float, optional
+        Take the area only up to this false positive rate. As in scikit-learn, it is scaled
+        so that chance is still 0.5, and a perfect ranking 1.
+
     Examples
     --------
     >>> area = ROCAUC().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> area.result(), area.bounds()
     (0.75, (0.75, 0.75))
+    >>> ROCAUC(max_fpr=0.5).update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).result()
+    0.666...
     """
 
+    max_fpr: float | None = field(default=None, metadata=ADDED_LATER)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.max_fpr is not None:
+            self._set(max_fpr=parameters.number("max_fpr", self.max_fpr, _LEAST_FPR, 1))
+
+    @property
+    def _is_symmetric(self) -> bool:
+        return self.max_fpr in (None, 1)
+
+    def _partial(self, bins: Bins) -> PartialArea | None:
+        """Return None for the whole area, and where a class has no rows."""
+        is_partial = not self._is_symmetric and bins.positives.any() and bins.negatives.any()
+        return PartialArea(bins, self.max_fpr) if is_partial and self.max_fpr else None
+
     def _estimate(self, bins: Bins) -> Estimate:
-        return roc_area(bins)
+        return part.estimate() if (part := self._partial(bins)) else roc_area(bins)
+
+    def _sizes(self, bins: Bins) -> tuple[float, float]:
+        return bins.positives.sum(), bins.negatives.sum() * (self.max_fpr or 1)
+
+    def _doubt_of_limits(self, columns: Sequence[Bins]) -> str | None:
+        if self._is_symmetric:
+            return super()._doubt_of_limits(columns)
+        parts = [(part, *self._sizes(b)) for b in columns if (part := self._partial(b))]
+        return trust.of_partial_area(sum(min(part.recall * p, n) for part, p, n in parts))
 
     def _influence(self, bins: Bins, value: float) -> tuple[Floats, Floats]:
         """Return DeLong's terms, from the share of the other class below each row."""
 
-        def term(own: Floats, other: Floats, mean: float) -> Floats:
-            placements = (np.cumsum(other) - other / 2) / other.sum()
+        def term(own: Floats, placements: Floats, mean: float) -> Floats:
             size = float(own.sum())
             return np.asarray((placements - mean) / math.sqrt(size * max(1.0, size - 1)))
 
+        def below(other: Floats) -> Floats:
+            return np.asarray((np.cumsum(other) - other / 2) / other.sum())
+
+        negatives, positives = bins.negatives, bins.positives
+        if part := self._partial(bins):
+            of_negative, of_positive = part.placements()
+            return (
+                term(negatives, of_negative, np.average(of_negative, weights=negatives)),
+                term(positives, of_positive, np.average(of_positive, weights=positives)),
+            )
         return (
-            -term(bins.negatives, bins.positives, 1 - value),
-            term(bins.positives, bins.negatives, value),
+            -term(negatives, below(positives), 1 - value),
+            term(positives, below(negatives), value),
         )
 
 
@@ -177,7 +196,7 @@ class KolmogorovSmirnov(BoundedScore[ClassAverage]):
         return -of_negative, of_positive
 
     def _limits(
-        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float
+        self, columns: Sequence[Bins], values: Floats, shares: Floats, level: float, pooled: int
     ) -> tuple[float, float]:
         """Return Smirnov's band, which holds at every threshold and so at the one chosen."""
         spreads = np.sqrt([1 / b.positives.sum() + 1 / b.negatives.sum() for b in columns])

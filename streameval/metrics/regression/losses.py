@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.metrics.regression.errors import LinearMetric, RegressionMetric
 from streameval.metrics.shapes import Multioutput
 from streameval.states.sums import losses
 from streameval.states.sums.exact import Sum
+from streameval.states.sums.spans import Pinballs
 from streameval.states.sums.terms import SQUARED_ERROR
 
 MAX_POWER = 100
@@ -88,22 +91,31 @@ class PinballLoss(LinearMetric[Multioutput]):
 
     Parameters
     ----------
-    alpha : float
-        The quantile that ŷ predicts, from 0 to 1. At 0.5 the loss is half the MAE.
+    alpha : float or sequence of float
+        The quantile that ŷ predicts, from 0 to 1. At 0.5 the loss is half the MAE. With several,
+        `y_pred` has a column for each beside one truth, and they count as the outputs.
 
     Examples
     --------
     >>> PinballLoss(alpha=0.75).update([4, 0], [0, 2]).result()
     1.75
+    >>> PinballLoss(alpha=[0.25, 0.75], multioutput="raw_values").update([4], [[2, 5]]).result()
+    array([0.5 , 0.25])
     """
 
-    alpha: float = 0.5
+    alpha: float | Sequence[float] = 0.5
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._set(alpha=parameters.number("alpha", self.alpha, 0, 1))
+        if isinstance(self.alpha, str) or not np.iterable(self.alpha):
+            self._set(alpha=parameters.number("alpha", self.alpha, 0, 1))
+        else:
+            given = parameters.sequence("alpha", self.alpha)
+            self._set(alpha=tuple(parameters.number("each of alpha", a, 0, 1) for a in given))
 
     def _sums(self) -> Sequence[Sum]:
+        if isinstance(self.alpha, Sequence):
+            return [Sum((Pinballs(tuple(self.alpha)),))]
         return [Sum((losses.Pinball(self.alpha),))]
 
 

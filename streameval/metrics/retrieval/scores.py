@@ -1,9 +1,8 @@
 """Means over queries of how well each one's candidates are ranked."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import field
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from streameval.errors import InputError
 from streameval.inputs import parameters
@@ -11,15 +10,12 @@ from streameval.inputs.column import MAX_COLUMNS
 from streameval.inputs.needs import RelevantQueries, RowOptions
 from streameval.kernels import retrieval
 from streameval.messages import keyword
-from streameval.metrics.means import SumMetric
-from streameval.metrics.with_interval import WithInterval
-from streameval.states.base import Spec
-from streameval.states.bundle import Bundle
+from streameval.metrics.with_interval import OwnIntervalMetric
 from streameval.states.sums.exact import Sum
 from streameval.states.sums.retrieval import QueryMeasure
 
 
-class RetrievalMetric(SumMetric):
+class RetrievalMetric(OwnIntervalMetric):
     """A mean over queries. A row has the relevance and the score of each of its candidates.
 
     Parameters
@@ -61,19 +57,6 @@ class RetrievalMetric(SumMetric):
 
     def _mean_of(self, measure: int) -> Sequence[Sum]:
         return [Sum((QueryMeasure(measure, self.k or MAX_COLUMNS),))]
-
-    def _specs(self) -> Iterable[Spec[Any]]:
-        return *super()._specs(), *self._moments()  # which cost little beside the ranking
-
-    @cached_property
-    def _with_interval(self) -> WithInterval[Any]:
-        return WithInterval(self)
-
-    def _interval(self, states: Bundle, level: float) -> Any:
-        return self._with_interval._interval(states, level)
-
-    def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
-        return self._with_interval._interval_doubts(states)
 
 
 class NDCG(RetrievalMetric, kind="streameval.NDCG"):

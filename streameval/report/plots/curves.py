@@ -11,13 +11,14 @@ from matplotlib.axes import Axes
 from streameval.accumulator import Accumulator
 from streameval.arrays import Floats
 from streameval.metrics.probability.calibration import CalibrationCurve, CalibrationError
+from streameval.metrics.ranking.areas import roc_area
 from streameval.metrics.ranking.base import ScoreMetric
 from streameval.metrics.ranking.precision_recall import (
     AveragePrecision,
     PrecisionRecallCurve,
     average_precision,
 )
-from streameval.metrics.ranking.roc import ROCAUC, ROCCurve, roc_area
+from streameval.metrics.ranking.roc import ROCAUC, ROCCurve
 from streameval.report.known import Decisions
 from streameval.report.naming import width_of
 from streameval.report.plots.style import (

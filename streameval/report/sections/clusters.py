@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from streameval.metrics.clustering.calinski_harabasz import CalinskiHarabasz
+from streameval.metrics.clustering.calinski_harabasz import CalinskiHarabasz, Inertia
+from streameval.metrics.clustering.davies_bouldin import DaviesBouldin
 from streameval.metrics.clustering.silhouette import Silhouette
 from streameval.report.known import Known
 from streameval.report.naming import told_apart
@@ -22,7 +23,7 @@ def _sizes(known: Known) -> dict[Any, float]:
     if cells := known.contingency:
         sizes = np.bincount(cells.predicted, cells.weights).tolist()
         return dict(zip(cells.predicted_labels, sizes, strict=True))
-    for _, states in known.each(CalinskiHarabasz):
+    for _, states in known.each(CalinskiHarabasz | DaviesBouldin | Inertia):
         return dict(sorted(states[ClusterMoments()].sizes.items()))
     for metric, states in known.each(Silhouette):
         if (kept := metric._estimate(states)[0]) is not None:

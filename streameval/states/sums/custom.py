@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from streameval.arrays import Array, Floats
-from streameval.errors import InputError
-from streameval.inputs.batch import Batch, numbers, outputs, width_of
+from streameval.errors import InputError, refusal
+from streameval.inputs.batch import Batch, numbers, outputs, wide_prediction, width_of
 from streameval.inputs.form import Form
 from streameval.inputs.labels import true_labels
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import score_name
-from streameval.messages import keyword
+from streameval.messages import keyword, subject
 from streameval.states.sums.terms import Term, row_means
 
 
@@ -44,12 +44,30 @@ class CustomTerm(Term):
         if self.reads_scores:
             truth, prediction = self._labels_and_scores(batch)
         else:
-            truth, prediction = outputs(batch, "y_true"), outputs(batch, "y_pred")
+            truth, prediction = outputs(batch, "y_true"), wide_prediction(batch)
+        if self.reads_scores or truth.shape == prediction.shape:
+            return self._terms(truth, prediction)
+        # With one row, or as many as columns, a term for equal shapes would broadcast unnoticed.
+        spare = next(n for n in range(3) if batch.size + n not in (1, prediction.shape[1]))
+        if spare:
+            rows = np.arange(batch.size + spare) % batch.size
+            truth, prediction = truth[rows], prediction[rows]
+        try:
+            return self._terms(truth, prediction)[: batch.size]
+        except ValueError as error:
+            if isinstance(error, InputError):
+                raise
+            problem = f"has {width_of(truth)} column(s) and " + subject("y_pred")
+            problem += f" has {width_of(prediction)}, for which {self.name} fails: {error}"
+            raise refusal("y_true", problem) from error
+
+    def _terms(self, truth: Array, prediction: Floats) -> Floats:
         terms = np.asanyarray(self.function(_read_only(truth), _read_only(prediction)))
-        if terms.dtype.kind not in "biuf" or terms.shape not in ((batch.size,), prediction.shape):
+        shapes = (len(truth),), truth.shape, prediction.shape
+        if terms.dtype.kind not in "biuf" or terms.shape not in shapes:
             raise InputError(
                 f"{self.name} must return a number for each of the "
-                f"{batch.size:,} row(s), not {terms.dtype} values of shape {terms.shape}"
+                f"{len(truth):,} row(s), not {terms.dtype} values of shape {terms.shape}"
             )
         # The functions of numpy.ma mask what is undefined, and leave any number beneath.
         terms = np.ma.filled(terms.astype(np.float64, copy=False), np.nan)

@@ -139,6 +139,30 @@ class Value(Term):
 
 
 @dataclass(frozen=True)
+class TrueSize(Term):
+    """The truth without its sign."""
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return TRUTH.needs
+
+    @property
+    def is_signed(self) -> bool:
+        return False
+
+    @property
+    def vetted_arguments(self) -> frozenset[str]:
+        return TRUTH.vetted_arguments
+
+    def compute(self, batch: Batch) -> Floats:
+        return np.abs(TRUTH.compute(batch))
+
+    def row_reader(self, columns: dict[str, Column]) -> RowReader | None:
+        truth = TRUTH.row_reader(columns)
+        return None if truth is None else lambda row: abs(truth(row))
+
+
+@dataclass(frozen=True)
 class Residual(Term):
     """Truth minus prediction, as it is, absolute or squared. The kernel computes it in place."""
 
@@ -223,6 +247,7 @@ def row_means(values: Floats) -> Floats:
 
 TRUTH = Value("y_true")
 PREDICTION = Value("y_pred")
+TRUE_SIZE = TrueSize()
 RESIDUAL = Residual(exact.DIFFERENCE)
 ABSOLUTE_ERROR = Residual(exact.ABSOLUTE_DIFFERENCE)
 SQUARED_ERROR = Residual(exact.SQUARED_DIFFERENCE)
