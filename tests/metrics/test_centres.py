@@ -70,7 +70,9 @@ def test_what_is_undefined_or_left_out_is_said():
 def test_only_units_give_a_difference_its_interval(metric):
     X, labels = blobs(400)
     both = {"old": np.where(np.arange(400) % 8, labels, 0), "new": labels}
-    with pytest.raises(se.InputError, match="ByUnit inside the Compare"):
+    refused = pytest.raises(se.InputError, match="ByUnit inside the Compare")
+    marked = pytest.warns(se.MetricWarning, match="these rows alone")
+    with refused if isinstance(metric, se.Inertia) else marked:
         se.Compare(metric, models=both).update(X=X, y_pred=both).difference("new")
     paired = se.Compare(se.ByUnit(metric), models=both)
     found = paired.update(X=X, y_pred=both, unit=np.arange(400)).difference("new")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from streameval.metrics.arithmetic import rounded
 from streameval.metrics.base import Metric
-from streameval.metrics.paired.apart import Refused
+from streameval.metrics.paired.apart import Unpaired
 from streameval.results.spread import Pairing
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -35,8 +35,7 @@ class SampledMetric(FeatureMetric, kind="streameval.SampledMetric"):
         return super().interval(level)
 
     def _pairing(self, old: str, new: str) -> Pairing:
-        name = type(self).__name__
-        return Refused(f"{name}'s interval says nothing of other rows, so a difference has none")
+        return Unpaired(self, "it speaks of these rows alone, and not of others like them")
 
 
 class Inertia(FeatureMetric, kind="streameval.Inertia"):

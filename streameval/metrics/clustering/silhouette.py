@@ -19,8 +19,6 @@ from streameval.metrics.clustering.distances import KINDS
 from streameval.metrics.clustering.silhouette_estimate import SilhouetteEstimate
 from streameval.metrics.clustering.strata import kept_rows, stands_for_all
 from streameval.metrics.intervals import trust
-from streameval.metrics.paired.apart import Unpaired
-from streameval.results.spread import Pairing
 from streameval.states.base import Rows, Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sample import Kept
@@ -112,9 +110,6 @@ class Silhouette(SampledMetric):
     def _interval_doubts(self, states: Bundle) -> Mapping[Any, str]:
         _, estimate = self._estimate(states)
         return trust.of_whole(estimate.doubt if estimate else None)
-
-    def _pairing(self, old: str, new: str) -> Pairing:
-        return Unpaired(self, "it speaks of these rows alone, and not of others like them")
 
     def samples(self) -> SilhouetteSamples:
         """Return the kept rows' coefficients, with their labels, features and weights.

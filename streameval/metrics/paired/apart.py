@@ -50,18 +50,3 @@ class Unpaired:
         parts = before.keys() & after.keys()
         found = {part: Spread(before[part] + after[part], doubt=self._doubt) for part in parts}
         return with_own_doubts(found, self._metric, old, new)
-
-
-class Refused:
-    """For a metric whose own intervals would mislead about a difference."""
-
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def specs(self) -> Iterable[Spec[Any]]:
-        """Declare none."""
-        return ()
-
-    def spreads(self, old: Bundle, new: Bundle, joint: Bundle) -> dict[Any, Spread]:
-        """Raise `NoInterval`."""
-        raise NoInterval(self._reason)
