@@ -91,7 +91,8 @@ class Composite(Accumulator[R_co]):
     def interval(self, level: float = 0.95) -> Any:
         """Return each metric's confidence interval, shaped like `result()`.
 
-        A metric that has none, or whose rows had a fractional weight, gives None.
+        A metric that has none gives None. So does one whose rows had a fractional weight,
+        unless it is in a `ByUnit`.
         """
         level = parameters.level(level)
         return self._read(lambda states: Reading(self, [states]).interval(level))

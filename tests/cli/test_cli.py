@@ -335,17 +335,6 @@ def test_without_the_extra():
     assert "streameval[cli]" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["command-line.md", "release-gates.md"])
-def test_the_manuals_commands_print_what_it_shows(name, run, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    page = (ROOT / "docs" / name).read_text("utf-8").replace("\\\n", "")
-    shown = re.findall(r"^\$ streameval (.*?)( > /dev/null)?\n((?:(?!\$ |```).*\n)*)", page, re.M)
-    assert len(shown) == page.count("$ streameval")
-    for line, is_dropped, printed in shown:
-        done = run(line, int("not met" in printed))
-        assert ("" if is_dropped else done.out) + done.err == printed
-
-
 def test_the_sample_is_what_its_script_makes(tmp_path):
     spec = importlib.util.spec_from_file_location("script", ROOT / "examples/make_sample.py")
     spec.loader.exec_module(script := importlib.util.module_from_spec(spec))

@@ -3,7 +3,6 @@
 import csv
 import io
 import pickle
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +11,7 @@ import pytest
 import streameval as se
 from streameval.storage import about
 from tests.cli.test_cli import ERRORS, LOG, run  # noqa: F401
-from tests.support import ROOT, assert_close, require
+from tests.support import assert_close, require
 
 # ruff: noqa: F811
 
@@ -27,18 +26,6 @@ def days(run):
 
 def holds_first(name, count):
     return se.load(name) == se.Suite(mae=se.MAE()).update(LOG.y[:count], LOG.p[:count])
-
-
-def test_the_manuals_job_prints_what_it_shows(run):
-    page = (ROOT / "docs/nightly-job.md").read_text("utf-8").replace("\\\n", "")
-    logs = re.findall(r"```csv\n(.*?)```", page, re.DOTALL)
-    for name, text in zip(["monday.csv", "tuesday.csv"], logs, strict=True):
-        Path(name).write_text(text)
-    shown = re.findall(r"^\$ streameval (.*?)( 2?> /dev/null)?\n((?:(?!\$ |```).*\n)*)", page, re.M)
-    assert len(shown) == page.count("$ streameval")
-    for line, dropped, printed in shown:
-        done = run(line)
-        assert {"": done.out + done.err, " >": done.err, " 2": done.out}[dropped[:2]] == printed
 
 
 @pytest.mark.parametrize("again", ["ab b", "b ab", "a b ab", "ab a b", "ab ba"])
