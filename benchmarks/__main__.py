@@ -21,6 +21,7 @@ PARTS = [
     "report",
     "monitor",
     "monitor_hosts",
+    "dashboard",
 ]
 
 print("| Work | Measured | Target | | Detail |\n|---|---|---|---|---|", flush=True)

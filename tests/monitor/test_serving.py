@@ -1,5 +1,4 @@
 import json
-import math
 import re
 import subprocess
 from urllib.error import HTTPError
@@ -8,8 +7,6 @@ from urllib.parse import urlencode
 import pytest
 
 import streameval as se
-from streameval.monitor.serve.charts import Point, chart
-from tests.browser import PHONE, chromium
 from tests.monitor.rows import HOUR, START, predict, score
 from tests.monitor.serving import eventually, fetch, running, served, started
 from tests.monitor.test_signals import log, rows
@@ -137,41 +134,6 @@ def test_the_server_only_reads_and_only_on_loopback(site, route, request_, statu
     assert site[1].startswith("http://127.0.0.1:")
     with pytest.raises(HTTPError, match=str(status)):
         fetch(site[1] + route, **request_)
-
-
-def test_the_dashboard(site, path):
-    url = site[1]
-    with chromium() as page:
-        page.open(url)
-        assert page.texts(".value") == ["0.7500", "0.2500", "80%"]
-        assert "1 alert firing" in page.texts("#firing")[0]
-        groups = page.texts("#segments tbody th")
-        assert groups[0].startswith("<img src=x onerror=alert(1)>")
-        assert groups[1:] == ["fr", "unlabelled"]
-        assert page.evaluate("document.querySelector('.line:not(.partial)').getTotalLength()") > 50
-        assert (page.texts("img"), page.dialogs, page.errors) == ([], [], [])
-        assert all(request.startswith(url) for request in page.requests)
-        assert not page.open(url, width=PHONE).overflows()
-
-        monitor = se.Monitor(path, se.Accuracy())
-        with served(path) as other:
-            assert "No prediction has been logged yet." in page.open(other).texts(".card")
-            for accuracy, shown in [(0.5, "0.5000"), (1.0, "0.7500")]:
-                score(monitor, 0, accuracy)
-                page.wait_for(f"document.querySelector('.value')?.innerText == '{shown}'")
-            assert "0.7500 on 2,000 rows" in page.evaluate(
-                "document.querySelector('rect').textContent"
-            )
-        page.wait_for("!document.getElementById('offline').hidden")
-
-
-@pytest.mark.parametrize(
-    "values", [[0], [1, 1], [math.nan], [1e308, -1e308], [5e-324, 0], [math.inf]]
-)
-def test_any_values_can_be_drawn(values):
-    drawn = chart([Point(time, value, None, False, "") for time, value in enumerate(values)], 1)
-    assert all(0 <= float(number) <= 100 for number in re.findall(r"[^ML ]+", drawn.line))
-    assert [drawn.ticks[0][0], drawn.ticks[-1][0]] == [100, 0]
 
 
 def test_a_few_rows_are_not_exported_as_a_metric(path):

@@ -14,8 +14,9 @@ from prometheus_client import CollectorRegistry
 import streameval as se
 from streameval.cli import main
 from streameval.integrations.river import as_river
-from streameval.monitor.serve import dashboard
-from streameval.monitor.serve.overview import Overview, Trend
+from streameval.monitor.serve.cards import MAX_CHARTS
+from streameval.monitor.serve.dashboard import Dashboard
+from streameval.monitor.serve.overview import Overview
 from streameval.results.text import number_text
 from tests.registry import all_cases
 from tests.results.test_tables import Parsed
@@ -186,10 +187,10 @@ def test_river_prometheus_and_the_dashboard(case, tmp_path):
         }
         with monitor._reading() as store:
             overview = Overview.of(store)
-            page = dashboard.page("store", overview, Trend(False).read(store, 1))
+            page, _ = Dashboard("store").page(store)
     # Where a result has the stand-in 0 for an undefined number, a monitor shows none.
     defined = {n: v for n, v in found.expected.items() if series[n] is not None or v * v > 0}
     assert_holds(series, defined)
     assert_holds(json.loads(json.dumps(overview.as_tree()["window"]["metrics"])), defined)
-    first = list(defined.values())[: dashboard.MAX_METRICS // 2]
+    first = list(defined.values())[: MAX_CHARTS // 2]
     assert all(f'"value">{number_text(value)}<' in page for value in first)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -52,19 +53,31 @@ class Outlook:
     rules: dict[str, RuleStatus]
 
     @staticmethod
-    def of(looks: Looks, least: Least) -> "Outlook":
-        """Read the store as of now."""
-        store, last = looks.store, looks.newest(least.rows)
-        if not looks.at(last).counts[None].predicted:
+    def of(
+        looks: Looks,
+        least: Least,
+        at: int | None = None,
+        split: tuple[int, ...] = (),
+        only: Sequence[Key] = (),
+    ) -> "Outlook":
+        """Read the store as of now. `at` names a window, and `only` may hold one group to keep."""
+        store, last = looks.store, looks.newest(least.rows) if at is None else at
+        [key], rows = only or [None], split if only else None
+
+        def size(look: Look) -> int:
+            return look.counts[key].predicted if key in look.counts else 0
+
+        if not size(look := looks.at(last, rows)):
             return Outlook(None, {}, {}, {}, statuses(looks))
-        parts, labelled = looks.at(last, ()), looks.at(store.current(*least))
-        estimates = estimates_of(labelled) if labelled.counts[None].predicted >= least.rows else {}
+        labelled = looks.at(store.current(*least) if at is None else at, rows)
+        estimates = estimates_of(labelled, key) if size(labelled) >= max(1, least.rows) else {}
+        parts = looks.at(last, split)
         return Outlook(
             store.bounds(last),
-            _figures(looks.at(last), None, least),
+            _figures(look, key, least),
             {
-                key: _figures(parts, key, least)
-                for key in (parts.counts if store.has_groups else ())
+                own: _figures(parts, own, least)
+                for own in (only or parts.counts if store.has_groups else ())
             },
             {name: Figure.of(each) for name, each in estimates.items()},
             statuses(looks),

@@ -8,8 +8,8 @@ from streameval.inputs.groups import Key
 from streameval.monitor.alerts import checker, events
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.looks import ANY, Least
-from streameval.monitor.store.view import ALL_PANES, MonitorStore, WindowRows
-from streameval.monitor.store.windows import Counts
+from streameval.monitor.signals.reference import Split
+from streameval.monitor.store.view import MonitorStore, WindowRows
 from streameval.results.reading import Number
 from streameval.states.tally import ROWS
 
@@ -72,11 +72,13 @@ class Overview:
     recent: list[Alert]
 
     @staticmethod
-    def of(store: MonitorStore, least: Least = ANY) -> "Overview":
-        """Read the newest window that has enough labels, and the rest as of now."""
-        last, settings = store.current(*least), store.settings
+    def of(
+        store: MonitorStore, least: Least = ANY, last: int | None = None, split: Split = None
+    ) -> "Overview":
+        """Read a window, or else the newest that has enough labels, and the rest as of now."""
+        last, settings = store.current(*least) if last is None else last, store.settings
         window = store.window(last)
-        segments = store.segments(last) if store.has_groups else {}
+        segments = store.segments(last, by=split or None) if store.has_groups else {}
         return Overview(
             settings.arguments() | {"metric": settings.given._signature()},
             store.health(),
@@ -98,26 +100,3 @@ class Overview:
             "firing": [vars(alert) for alert in self.firing],
             "alerts": [vars(alert) for alert in self.recent],
         }
-
-
-class Trend:
-    """The newest windows' figures. Equal counts under the same settings mean no change."""
-
-    def __init__(self, intervals: bool, least: Least = ANY) -> None:
-        self._intervals, self._least, self._edition = intervals, least, ""
-        self._known: dict[int, tuple[Counts, Figures]] = {}
-
-    def read(self, store: MonitorStore, limit: int) -> list[Figures]:
-        """Return the newest windows, oldest first, computing only those that have changed."""
-        if self._edition != store.ledger.edition:
-            self._edition, self._known = store.ledger.edition, {}
-        counts = store.window_counts(*ALL_PANES)
-        known = {pane: seen for pane, seen in self._known.items() if counts.get(pane) == seen[0]}
-        wanted = list(counts)[-limit:]
-        if changed := [pane for pane in wanted if pane not in known]:
-            for pane, rows in store.windows(changed[0], changed[-1]):
-                if pane not in known:
-                    figures = Figures.of(store, rows, self._intervals, self._least)
-                    known[pane] = counts[pane], figures
-        self._known = known
-        return [known[pane][1] for pane in wanted]

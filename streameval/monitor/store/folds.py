@@ -6,7 +6,7 @@ each piece the specs that it has, and is told which were lacking.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,9 +40,15 @@ class Held(NamedTuple):
 
 
 class Folds:
-    """The folded states of one transaction. Groups go by their codes."""
+    """The folded states of one transaction. Groups go by their codes.
 
-    def __init__(self, tables: Tables, settings: Settings, form: Form) -> None:
+    With `only`, it is for reading, and may leave out the other groups.
+    """
+
+    def __init__(
+        self, tables: Tables, settings: Settings, form: Form, only: Collection[int] | None = None
+    ) -> None:
+        self._only = only
         self._tables, self._settings, self._form = tables, settings, form | _CODED
 
     @cached_property
@@ -80,7 +86,7 @@ class Folds:
         trees = map(container.decode, pieces)
         if part == _GROUPS:
             with decoding("states"):
-                return packing.unpack(trees, layouts, self._form)
+                return packing.unpack(trees, layouts, self._form, self._only)
         return layouts.total.merged(layouts.total.load(tree, self._form) for tree in trees)
 
     def add(

@@ -5,7 +5,7 @@ A window of 12 panes and 100 groups has 1,200 of each state. Making an object fo
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ from streameval.storage import fields
 from streameval.storage.fields import Tree
 
 Panes: TypeAlias = Sequence[tuple[Ints, Tree]]  # each one's slots in the total, and its rack
+_UNWANTED = -1  # the slot of a group that is passed over
 
 
 def pack(states: Bundle, layouts: Layouts) -> Tree:
@@ -34,8 +35,13 @@ def pack(states: Bundle, layouts: Layouts) -> Tree:
     return {"rows": states[ROWS].dump(), "codes": codes, "racks": racks}
 
 
-def unpack(trees: Iterable[Tree], layouts: Layouts, form: Form) -> Bundle:
-    """Return new states with the rows of several panes, packed or in the form of `dump`."""
+def unpack(
+    trees: Iterable[Tree], layouts: Layouts, form: Form, only: Collection[int] | None = None
+) -> Bundle:
+    """Return new states with the rows of several panes, packed or in the form of `dump`.
+
+    Groups whose codes are not among `only` may be left out, but their rows are still counted.
+    """
     total = layouts.by_group.empty()
     shelf, packed = total[layouts.groups].shelf, []
     for tree in trees:
@@ -46,7 +52,11 @@ def unpack(trees: Iterable[Tree], layouts: Layouts, form: Form) -> Bundle:
         if len(codes := fields.integers(tree, "codes")):
             racks = fields.field(tree, "racks", list)
             fields.require(len(racks) == len(shelf.racks), "these are another metric's states")
-            packed.append((shelf.enrol(codes.tolist()), racks))
+            wanted = np.full(len(codes), True) if only is None else np.isin(codes, list(only))
+            if wanted.any():
+                slots = np.full(len(codes), _UNWANTED)
+                slots[wanted] = shelf.enrol(codes[wanted].tolist())
+                packed.append((slots, racks))
     for place, rack in enumerate(shelf.racks if packed else ()):
         _codec(rack)[1](rack, [(slots, racks[place]) for slots, racks in packed], form)
     return total
@@ -64,7 +74,8 @@ def _unpack_rack(rack: Rack[Any], panes: Panes, form: Form) -> None:
     for slots, tree in panes:
         part = type(rack)(rack.spec)
         part.unpack(tree, form, len(slots))
-        rack.merge(part, np.arange(len(slots)), slots)
+        wanted = np.flatnonzero(slots != _UNWANTED)
+        rack.merge(part, wanted, slots[wanted])
 
 
 def _pack_losses(rack: Rack[LossPoints]) -> Tree:
@@ -84,6 +95,7 @@ def _unpack_losses(rack: Rack[LossPoints], panes: Panes, _: Form) -> None:
             own = slice(stop, stop := stop + size)
             pieces.setdefault(targets[slot], []).append((keys[own], shares[own]))
             counts[targets[slot]] += count
+    pieces.pop(_UNWANTED, None)
     rack.put(list(pieces), [LossPoints.of(own, counts[slot]) for slot, own in pieces.items()])
 
 
@@ -135,6 +147,7 @@ def _unpack_histograms(rack: Rack[Histogram], panes: Panes, _: Form) -> None:
             table[:, place] = column.take(places)
         return Bins(table, max(level for level, *_ in runs))
 
+    found.pop(_UNWANTED, None)
     empty = rack.spec.empty()
     states = [empty.with_bins(list(map(whole, own.values()))) for own in found.values()]
     rack.put(list(found), states)

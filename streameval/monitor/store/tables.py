@@ -297,6 +297,20 @@ class Tables(ABC):
         )
         return {code: (int(a), int(b), int(c)) for code, a, b, c in rows}
 
+    def segments_by_pane(self, codes: Sequence[int]) -> dict[int, tuple[int, int, int]]:
+        """Return the same counts in each pane, for some groups together."""
+        among, value = self._among(codes)
+        rows = self._run(
+            "SELECT pane, sum(predicted), sum(matched), sum(defaulted) FROM segments "
+            f"WHERE code {among} GROUP BY pane",
+            value,
+        )
+        return {pane: (int(a), int(b), int(c)) for pane, a, b, c in rows}
+
+    def group_codes(self) -> list[int]:
+        """Return the code of every group that a pane has."""
+        return [code for (code,) in self._run("SELECT DISTINCT code FROM segments")]
+
     def add_to_segments(self, cells: Sequence[Cell]) -> bool:
         """Add to the counts of distinct (pane, code). Tell whether any may be new."""
         known = self._run_each(

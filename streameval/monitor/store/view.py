@@ -163,9 +163,12 @@ class MonitorStore:
         """Return a window's start and end."""
         return self.settings.grid.span(self.first_of(last, span), last)
 
+    def _cell(self, pane: Pane) -> tuple[int, int, int]:
+        return pane.predicted, pane.matched, pane.defaulted
+
     def _running_counts(self, panes: Sequence[Pane]) -> list[list[int]]:
         each = [
-            (pane.predicted, pane.matched, pane.defaulted, pane.corrected, not settled)
+            (*self._cell(pane), pane.corrected, not settled)
             for pane, settled in zip(panes, self.settled(panes), strict=True)
         ]
         running: list[list[int]] = np.cumsum([(0,) * 5, *each], axis=0).tolist()
