@@ -68,7 +68,7 @@ def _contents(readme):
     """Return a section for each row of the README's table of pages."""
     table = readme.partition("\n## Documentation\n")[2]
     return [
-        {topic: [{title.strip("`"): path} for title, path in links]}
+        {topic: [{title.replace("`", ""): path} for title, path in links]}
         for topic, pages in re.findall(r"^\| (.+?) \|(.*)", table, re.MULTILINE)
         if (links := re.findall(r"\[(.+?)\]\(docs/(.+?)\)", pages))
     ]
