@@ -1,5 +1,6 @@
 """`streameval segments`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -66,7 +67,8 @@ class Search:
             return suite
         layout, options = suite._layout, vars(suite._options)
         if Need.SCORES in layout.needs:
-            meaning = layout.meanings[-1]
+            # A ranking metric takes logits without being told.
+            meaning = max(reversed(layout.meanings), key=lambda each: each.from_logits)
             options = options | {"pos_label": meaning.pos_label, "classes": meaning.classes}
             options |= {"from_logits": meaning.from_logits, "loss": "log"}
         elif Need.PREDICTED_VALUES not in layout.needs:
@@ -92,6 +94,8 @@ def segments(job: ModelsJob, search: Search, output: Output) -> None:
     suite = job.suite()
     columns: dict[str, Any] = job.columns() | {"unit": search.unit}
     search.member(job, suite, False)
+    if search.id and output.style is flags.Format.CSV and not output.html:
+        raise InputError("--format csv holds the segments alone; for --id use json, or --html")
     output.check(job.inputs)
     refuse_streams(job.inputs)
 
@@ -143,31 +147,20 @@ def _print(found: WeakSegments, worst: dict[str, RankedRows], output: Output) ->
     if output.style is flags.Format.JSON:
         print_json(strict(({"title": output.title} if output.title else {}) | _tree(found, worst)))
     elif output.style is flags.Format.CSV:
-        models = list(found[0].models or ()) if found else []
-        head = ["segment", "metric", "count", "value", "rest", "harm", "p_value", *models]
-        print_csv(
-            [
-                head,
-                *(
-                    [
-                        str(s),
-                        found.metric,
-                        s.count,
-                        s.value,
-                        s.rest,
-                        s.harm,
-                        s.p_value,
-                        *(s.models or {}).values(),
-                    ]
-                    for s in found
-                ),
-            ]
-        )
+        print_csv(list(_csv_rows(found)))
     else:
         print(*map(printable, filter(None, [output.title, found.summary()])), sep="\n")
         tables = [found._as_table()] if found else []
         for table in tables + [rows._as_table(name, len(rows)) for name, rows in worst.items()]:
             _print_table(table)
+
+
+def _csv_rows(found: WeakSegments) -> Iterator[list[Any]]:
+    fields = ["count", "value", "rest", "harm", "p_value"]
+    yield ["segment", "metric", *fields, *(found[0].models or () if found else ())]
+    for segment in found:
+        numbers = [getattr(segment, name) for name in fields]
+        yield [str(segment), found.metric, *numbers, *(segment.models or {}).values()]
 
 
 def _print_table(table: Table) -> None:

@@ -9,7 +9,7 @@ from streameval.inputs import parameters
 from streameval.inputs.scores import ScoreMeaning
 from streameval.messages import keyword
 from streameval.metrics.probability.scores import ProbabilityMetric
-from streameval.results.segments import RankedRows, WorstRow
+from streameval.results.segments import RankedRows, WorstForecast, WorstRow
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 from streameval.states.sums.forecasts import Surprise
@@ -37,7 +37,7 @@ class WorstRows(ProbabilityMetric[RankedRows], kind="streameval.WorstRows"):
     -------
     list
         `result()` is a list of `(id, loss, y_true, y_pred)`, with the largest loss first. Under
-        the log loss, `y_pred` is the probability that was given to the truth.
+        the log loss the last is `p_true`, the probability that was given to the truth.
 
     Examples
     --------
@@ -67,7 +67,8 @@ class WorstRows(ProbabilityMetric[RankedRows], kind="streameval.WorstRows"):
 
     def _compute(self, states: Bundle) -> RankedRows:
         [spec] = self._specs()
-        return RankedRows(WorstRow(name, loss, *shown) for loss, name, *shown in states[spec].rows)
+        row = WorstForecast if self.loss == "log" else WorstRow
+        return RankedRows(row(name, loss, *shown) for loss, name, *shown in states[spec].rows)
 
     def _numbers(self, states: Bundle) -> Mapping[Any, float]:
         return {}

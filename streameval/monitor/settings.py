@@ -101,6 +101,8 @@ class Settings:
             )
         if Need.FEATURES in self.needs:
             raise InputError("a monitor joins predictions with labels, so it takes no metric on X")
+        if Need.ID in self.needs:
+            raise InputError("a monitor drops an id once it is joined, so it takes no WorstRows")
         if options.flatten or options.class_axis is not None:
             raise InputError("in a monitor an id is one row, so flatten= and class_axis= cannot be")
 

@@ -16,6 +16,7 @@ from streameval.metrics.means import SumMetric, total_weight
 from streameval.metrics.ranking.base import BoundedScore
 from streameval.metrics.regression.sample import Sample
 from streameval.metrics.with_interval import keeping_interval
+from streameval.metrics.worst_rows import WorstRows
 from streameval.report.contents import Contents
 from streameval.report.known import Known
 from streameval.report.naming import formula_of, spelled_out
@@ -190,7 +191,7 @@ def glossary(metrics: list[Reading]) -> Iterator[Entry]:
     """Yield what each metric means, with the settings that are not the usual ones."""
     for metric in metrics:
         formula = formula_of(metric)
-        if not dataclasses.is_dataclass(formula) or isinstance(formula, Sample):
+        if not dataclasses.is_dataclass(formula) or isinstance(formula, Sample | WorstRows):
             continue
         settings = [
             f"{field.name.replace('_', ' ')} {label_text(getattr(formula, field.name), 60)}"

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, overload
 
 from streameval.results.markup import Cell, Table, in_notebook
@@ -63,6 +63,8 @@ def _condition_text(column: Any, condition: Any) -> str:
         return f"{name} is missing"
     if isinstance(condition, Rare):
         return f"{name} is a rare value"
+    if isinstance(condition, dt.datetime):
+        return f"{name} = {condition:{time_format([condition])}}"
     if not isinstance(condition, tuple):
         return f"{name} = {label_text(condition)}"
     moments = [edge for edge in condition if isinstance(edge, dt.datetime)]
@@ -104,6 +106,7 @@ class WeakSegments(Sequence[Segment]):
     tested: int
     level: float
     notes: tuple[str, ...] = ()
+    _title: str = field(default="", repr=False, compare=False)  # of the metric, for a page
 
     @overload
     def __getitem__(self, place: int) -> Segment: ...
@@ -120,6 +123,8 @@ class WeakSegments(Sequence[Segment]):
 
     def summary(self) -> str:
         """Say in a sentence what was searched and what was found."""
+        if not self.columns:
+            return f"Nothing could be searched in {counted(self.rows, 'row')}."
         found = counted(len(self), "weak segment") if self else "No weak segment"
         return (
             f"{found} among {self.tested:,} tried, in {counted(len(self.columns), 'column')} of "
@@ -154,7 +159,7 @@ class WeakSegments(Sequence[Segment]):
 
 
 class WorstRow(NamedTuple):
-    """A row of `WorstRows`. `y_pred` is the prediction, or the true class's probability."""
+    """A row of `WorstRows` for a regression."""
 
     id: Any
     loss: float
@@ -162,7 +167,16 @@ class WorstRow(NamedTuple):
     y_pred: Any
 
 
-class RankedRows(list[WorstRow]):
+class WorstForecast(NamedTuple):
+    """A row of `WorstRows` under the log loss, with the probability that its true class got."""
+
+    id: Any
+    loss: float
+    y_true: Any
+    p_true: float
+
+
+class RankedRows(list[WorstRow | WorstForecast]):
     """The result of `WorstRows`: a list of rows, with the largest loss first."""
 
     def _as_table(self, title: str, limit: int) -> Table:
@@ -173,7 +187,9 @@ class RankedRows(list[WorstRow]):
 
         rows = [(label_text(row.id), [Cell(text(value)) for value in row[1:]]) for row in self]
         note = f"The worst {limit:,} of {len(self):,} rows." if len(self) > limit else ""
-        return Table(["id", "loss", "truth", "prediction"], rows[:limit], title, note)
+        is_forecast = self and isinstance(self[0], WorstForecast)
+        last = "probability of the truth" if is_forecast else "prediction"
+        return Table(["id", "loss", "truth", last], rows[:limit], title, note)
 
     def __str__(self) -> str:
         table = self._as_table("", len(self))

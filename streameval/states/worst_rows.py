@@ -8,9 +8,10 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from streameval.arrays import Mask
 from streameval.inputs.batch import Batch, outputs, weights
 from streameval.inputs.form import Form
-from streameval.inputs.groups import group_keys
+from streameval.inputs.groups import Keys, group_keys
 from streameval.inputs.labels import Labels, true_labels
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
@@ -50,6 +51,17 @@ def _items(values: Any) -> list[Any]:
     return codes if values.names is None else [values.names[code] for code in codes]
 
 
+def _are_lowest(ids: Keys, among: Mask, count: int) -> Mask:
+    """Mark the rows with one of the lowest few ids that some rows have."""
+    codes = np.flatnonzero(np.bincount(ids.codes[among])).tolist()
+    names = [ids.choices[code] for code in codes]
+    # Numbers and text are in their own order, which is many times quicker to compare.
+    if {*map(type, names)} not in ({int}, {str}):
+        names = [_place(_plain(name)) for name in names]
+    last = heapq.nsmallest(count, {*names})[-1]
+    return np.isin(ids.codes, [c for c, name in zip(codes, names, strict=True) if name <= last])
+
+
 class Worst(State):
     """At most `size` distinct rows, worst first. The list is replaced, never changed."""
 
@@ -75,6 +87,9 @@ class Worst(State):
             own = losses[waiting]
             are_high = own >= np.partition(own, -min(step, len(own)))[-min(step, len(own))]
             chosen, waiting, step = waiting[are_high], waiting[~are_high], 2 * step
+            if len(chosen) > step:  # ties, of which only the lowest ids can stay
+                is_tied = losses[chosen] == losses[chosen].min()
+                chosen = chosen[~is_tied | _are_lowest(ids[chosen], is_tied, self.size)]
             names = [ids.choices[code] for code in ids.codes[chosen].tolist()]
             parts = losses[chosen].tolist(), names, _items(truth[chosen]), _items(predicted[chosen])
             self._take(map(_plain, zip(*parts, strict=True)))

@@ -155,10 +155,11 @@ def test_every_metric_prints_in_every_format(name, run):
     )
     line += " --pred p" * (name == "intervalcoverage")
     line += " --query tier" * ("candidates" in needs)
+    line += " --id tier" * ("id" in needs)
     line += " --features p" * ("features" in needs)
     line += (" --score p" + ",p" * (name == "topkaccuracy")) * ("scores" in needs)
-    is_numbers = name != "sample"  # rows to plot, which only JSON holds
-    assert (name in run(line).out) == is_numbers
+    is_numbers = name not in ("sample", "worstrows")  # rows, which CSV does not hold
+    assert (name in run(line).out) == (name != "sample")
     assert run("show s --format json").json["metrics"][name] is not None
     assert (name in run("show s --format csv").out) == is_numbers
 

@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 
 import pytest
+from scipy.special import expit
 from sklearn import metrics
 
 from tests.sources.test_segments import INSIDE, LOG
@@ -50,6 +51,13 @@ def test_json_and_the_choice_of_metric(run, more, name, column, reference):
     assert len(tree.get("worst_rows", ())) == 10 * ("--id" in more)
 
 
+def test_worst_rows_of_logits(run):
+    flags = "-m logloss:from_logits=true -m rocauc --true y --score guess --by age --id row"
+    worst = run(f"segments log.csv {flags} --format json").json["worst_rows"][0]
+    logits = LOG.guess * (2 * LOG.y - 1)
+    assert (worst["id"], worst["p_true"]) == (logits.idxmin(), pytest.approx(expit(logits.min())))
+
+
 def test_two_models_as_csv(run):
     done = run(f"segments log.csv {LABELS} --pred old --pred new=p -m accuracy --format csv")
     [found] = csv.DictReader(io.StringIO(done.out))
@@ -79,6 +87,7 @@ def test_the_page(run, flags):
         (f"- {ERRORS}", "can be read once"),
         (f"log.csv {ERRORS} --rank-by f1", "--rank-by takes one of"),
         (f"log.csv {ERRORS} --worst 3", "needs --id"),
+        (f"log.csv {ERRORS} --id row --format csv", "segments alone"),
         (f"log.csv {LABELS} --pred p --id row", "needs --score"),
         (f"log.csv {ERRORS} --html log.csv", "log.csv"),
     ],

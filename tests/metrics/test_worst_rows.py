@@ -32,6 +32,21 @@ def test_log_loss_shows_what_the_truth_was_given():
     assert worst.result() == [(8, pytest.approx(loss), "dog", pytest.approx(0.1))]
     assert "dog" in worst._repr_html_()
     assert "dog" in str(worst.result())
+    assert "probability of the truth" in str(worst.result())
+    assert worst.result()[0].p_true == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("ids", "lowest"),
+    [
+        ([9, 2, 2, 2, 10, 7] * 9, [2, 7]),
+        (["b", None, "B", "a", "c", "B"] * 9, ["B", "a"]),
+        ([(2, "a"), (1, None), (1, "z"), (2, "b"), (3, "a"), (1, "z")] * 9, [(1, "z"), (1, None)]),
+    ],
+)
+def test_a_flood_of_ties_keeps_the_lowest_ids(ids, lowest):
+    worst = se.WorstRows(2).update(np.ones(54), np.zeros(54), id=ids)
+    assert [row.id for row in worst.result()] == lowest
 
 
 def test_repeats_count_once_and_weightless_rows_not_at_all():

@@ -158,6 +158,7 @@ def test_halves_that_fail_only_together_block_nothing(path):
         (se.Rolling(se.F1(), 5), {}, "another window"),
         (se.F1(flatten=True), {}, "one row"),
         (se.Silhouette(), {}, "no metric on X"),
+        (se.WorstRows(), {}, "no WorstRows"),
         (se.F1(), {"every": "7m"}, "must divide"),
         (se.F1(), {"label_wait": 3}, "label_wait must be"),
         (se.F1(), {"on_alert": "me"}, "function"),

@@ -370,3 +370,42 @@ def test_codes_are_those_of_searchsorted(size):
     edges, values = np.arange(size, dtype=float), np.r_[np.arange(-2, 300, 0.25), np.inf, np.nan]
     count_edges(codes := np.empty(len(values), np.uint16), values, edges, 999)
     assert codes.tolist() == [*np.searchsorted(edges, values[:-1], "right"), 999]
+
+
+def texts(log, by):
+    return [(str(s), s.count) for s in se.weak_segments(log, se.MAE(), by=by, **VALUES)]
+
+
+def test_rounding_is_no_weakness():
+    log = LOG.assign(value=LOG.value * 1000, guess=LOG.value * 1000 + 0.1)
+    assert conditions(log, by="value") == []
+
+
+def test_float32_is_cut_and_named_as_it_prints():
+    log = BASE.assign(rate=(BASE.age % 10 / 10).astype("f4"), fine=BASE.share.round(2).astype("f4"))
+    for by, weak, text in [
+        ("rate", log.rate == np.float32(0.3), "rate = 0.3"),
+        ("fine", log.fine >= np.float32(0.7), "fine >= 0.7"),
+    ]:
+        assert texts(predicted(log, weak), by) == [(text, weak.sum())]
+
+
+def test_the_edge_beside_a_common_value_is_round():
+    log = BASE.assign(amount=np.where(BASE.age < 70, 0, BASE.share + 1 / 3))
+    weak = log.amount > 0
+    assert texts(predicted(log, weak), "amount") == [("amount >= 0.3", weak.sum())]
+
+
+def test_one_bad_day_in_a_year():
+    log = BASE.assign(day=np.datetime64("2025-01-01") + np.arange(ROWS) % 365)
+    log = predicted(log, weak := log.day == "2025-03-12")
+    assert texts(log, "day") == [("day = 2025-03-12", weak.sum())]
+    with pytest.warns(se.MetricWarning, match="'day' holds dates as text"):
+        assert conditions(log.astype({"day": str}), by="day") == [{"day": "2025-03-12"}]
+
+
+@pytest.mark.parametrize(("log", "why"), [(LOG[:19], "10 rows"), (LOG.assign(age=1), "same value")])
+def test_no_search_is_no_clean_bill(log, why):
+    with pytest.warns(se.MetricWarning, match=why):
+        found = se.weak_segments(log, se.MAE(), by="age", **VALUES)
+    assert found.summary() == f"Nothing could be searched in {len(log):,} rows."

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,8 @@ _BINNING = Binning(2048, 2048, NO_FLOATS)
 _STEPS = 20  # of a numeric column, each with about as many rows
 _TAILS = (0.002, 0.008)  # further cuts, as shares of the rows at either end
 _MAX_WHOLE_NUMBERS = 256  # up to here they may be codes, so each is tried alone as well
+_DAY = 86_400e6  # microseconds
+_WRITTEN_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 
 
@@ -41,6 +44,7 @@ class Profile:
     """How a column's values are distributed. Names are forgotten once there are too many."""
 
     missing: int = 0
+    is_float32: bool = True  # of all its numbers
     numbers: Histogram = field(default_factory=lambda: Histogram(_BINNING))
     names: Counter[str] | None = field(default_factory=Counter)
 
@@ -52,6 +56,7 @@ class Profile:
                 self.missing += int(np.isnan(values).sum())
                 values = values[finite]
             if len(values):
+                self.is_float32 &= column.values.dtype == np.float32
                 self.numbers.add((values, np.zeros(len(values), bool), None))
         elif self.names is not None:
             codes = column.values if column.absent is None else column.values[~column.absent]
@@ -64,6 +69,7 @@ class Profile:
     def merge(self, other: Self) -> None:
         """Take the rows of another."""
         self.missing += other.missing
+        self.is_float32 &= other.is_float32
         self.numbers.merge(other.numbers)
         self.names = None if self.names is None or other.names is None else self.names + other.names
         self._bound()
@@ -75,13 +81,14 @@ class Profile:
     def dump(self) -> Tree:
         """Return what `load` takes."""
         names = self.names and list(self.names.items())
-        return {"missing": self.missing, "names": names, **self.numbers.dump()}
+        own = {"missing": self.missing, "is_float32": self.is_float32, "names": names}
+        return own | self.numbers.dump()
 
     @classmethod
     def load(cls, tree: Tree) -> Self:
         """Rebuild a worker's profile."""
         names = None if tree["names"] is None else Counter(dict(tree["names"]))
-        return cls(tree["missing"], Histogram.load(tree, _BINNING, 1), names)
+        return cls(tree["missing"], tree["is_float32"], Histogram.load(tree, _BINNING, 1), names)
 
     @property
     def bins(self) -> Bins:
@@ -91,6 +98,10 @@ class Profile:
     def common_names(self) -> int:
         """Count the names that have rows enough to be a segment."""
         return sum(count >= FEWEST_ROWS for count in (self.names or {}).values())
+
+    def holds_written_dates(self) -> bool:
+        """Tell whether its names are dates that nobody has parsed."""
+        return bool(self.names) and all(map(_WRITTEN_DATE.fullmatch, self.names or ()))
 
     def fault(self, name: Hashable, rows: int) -> str | None:
         """Say why the column cannot describe a segment, if so."""
@@ -184,16 +195,32 @@ def _numeric_axis(name: Hashable, profile: Profile, are_dates: bool, most: int) 
     windows = _windows(bins, min(_STEPS, most))
     found = itertools.starmap(_round_moment if are_dates else _round_number, windows)
     rounds = [cut for cut in found if cut is not None]
-    are_few = len(counts) <= min(most, _MAX_WHOLE_NUMBERS if _are_whole(bins) else _STEPS)
+    are_days = are_dates and not (bins.low % _DAY).any()
+    few = most if are_days else _MAX_WHOLE_NUMBERS if _are_whole(bins) and not are_dates else _STEPS
+    are_few = len(counts) <= min(most, few)
     # A value with many rows, such as the zeros of an amount, is a segment and parts its sides.
     is_heavy = (counts * _STEPS >= counts.sum()) | (len(counts) <= min(most, _STEPS))
     is_single = (bins.low == bins.high) & (is_heavy | are_few)
     borders = (is_single & is_heavy)[1:] | (is_single & is_heavy)[:-1]
-    cuts = np.union1d(rounds if not borders.all() else [], bins.low[1:][borders])
+    beside = [
+        high if are_dates or is_alone else _shortened(high, low)
+        for low, high, is_alone in zip(
+            bins.high[:-1][borders].tolist(),
+            bins.low[1:][borders].tolist(),
+            is_single[1:][borders].tolist(),
+            strict=True,
+        )
+    ]
+    kind = np.float32 if profile.is_float32 else np.float64  # whose 0.7 is below Python's
+    cuts = np.unique(np.array(beside if borders.all() else beside + rounds, kind)).astype(float)
     edges = np.ascontiguousarray(bins.low[1:] if is_single.all() else cuts, np.float64)
-    shown, end = _moment if are_dates else _number, len(edges) + 1
+    end = len(edges) + 1
+
+    def shown(value: float) -> Any:
+        return _moment(value) if are_dates else _number(float(str(kind(value))))
+
     values: dict[tuple[int, int], Any] = {(end, end + 1): None} if profile.missing else {}
-    for value in bins.low[is_single & (is_heavy | is_single.all())].tolist() * (not are_dates):
+    for value in bins.low[is_single & (is_heavy | is_single.all())].tolist():
         code = int(np.searchsorted(edges, value, "right"))
         values[code, code + 1] = shown(value)
     codes = np.searchsorted(edges, cuts) + 1
@@ -228,6 +255,13 @@ def _round_number(low: float, high: float) -> float | None:
                 # Beside 20 and 25, 22 would only add noise. In a wide window, any cut helps.
                 return None if digit == 2 and 0.4 < step / (high - low) < 0.7 else cut
     return None
+
+
+def _shortened(number: float, floor: float) -> float:
+    """Drop as many digits as leave a number above the floor."""
+    rounded = (Context(digits, ROUND_FLOOR).plus(Decimal(repr(number))) for digits in range(1, 7))
+    margin = 1e-6 * abs(floor)  # so that a float32 tells them apart too
+    return next((cut for cut in map(float, rounded) if cut > floor + margin), number)
 
 
 def _round_moment(low: float, high: float) -> float | None:

@@ -9,6 +9,7 @@ from streameval.errors import InputError, warn
 from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
 from streameval.inputs.form import Form
+from streameval.kernels.segments import FEWEST_ROWS
 from streameval.messages import keyword, remedy
 from streameval.results.segments import Segment, WeakSegments
 from streameval.sources.columns import names_in
@@ -25,6 +26,7 @@ MAX_COLUMNS = 100
 MAX_CELLS = 2**22  # of 32 bytes, in each worker
 _DETAILS = (1000, 500, 256, 100, 50, 20, 12, 8)  # values a column, tried until the cells fit
 _SPARE_READINGS = 10  # for suspects that are cleared, or are a known weakness again
+_ROUNDING = 1e-9  # a shortfall of this share of the metric is only the floats'
 _AGAIN = "a search reads its source several times"
 
 
@@ -100,9 +102,10 @@ def weak_segments(
         search.run(plan, lambda spec: read(spec, columns).states.states[0], limit)
     for note in search.notes:
         warn(note)
+    change = "change in " * bool(subject.models)
     return WeakSegments(
         tuple(sorted(search.found, key=lambda segment: -segment.harm)),
-        subject.name if not subject.models else f"change in {subject.name}",
+        change + subject.name,
         search.overall,
         search.rows,
         tuple(axis.name for axis in plan.axes) if plan else (),
@@ -111,6 +114,7 @@ def weak_segments(
         tuple(
             search.notes + [f"{surveyed.skipped:,} rows were left out."] * bool(surveyed.skipped)
         ),
+        change + subject.title,
     )
 
 
@@ -143,8 +147,15 @@ class _Search:
                 f"{subject.name} is undefined on these rows, so nothing was searched."
             )
             return None
+        if self.rows < 2 * FEWEST_ROWS:
+            self.notes.append(f"A segment and the rest each need {FEWEST_ROWS} rows.")
+            return None
         columns = []
         for place, (name, profile) in enumerate(zip(names, self._survey.profiles, strict=True)):
+            if profile.holds_written_dates():
+                self.notes.append(
+                    f"Column {name!r} holds dates as text; convert it to dates to search periods."
+                )
             if fault := profile.fault(name, self.rows):
                 self.notes.append(f"Column {name!r} {fault}, so it was set aside.")
             else:
@@ -228,7 +239,8 @@ def _borne_out(
     subject = plan.subject
     value, rest = subject.value(inside), subject.value(outside)
     shortfall = subject.worse * (value - rest)
-    if not shortfall > 0 or (subject.models and not subject.worse * value > 0):
+    least = _ROUNDING * abs(subject.value_of(outside[0]))
+    if not shortfall > least or (subject.models and not subject.worse * value > least):
         return 0.0, 0.0
     if plan.effects[0].is_exact:
         return suspect.evidence, 0.0

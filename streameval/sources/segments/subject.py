@@ -11,6 +11,7 @@ from streameval.inputs.batch import Batch
 from streameval.messages import keyword, remedy
 from streameval.metrics.base import Metric
 from streameval.metrics.with_interval import WithInterval
+from streameval.report.naming import for_people
 from streameval.results.reading import Reading
 from streameval.states.base import Rows
 from streameval.states.bundle import Bundle
@@ -42,6 +43,7 @@ class Subject:
                 raise InputError(problem + remedy(advice))
         self.metric: Metric[Any] = inner.metric if isinstance(inner, WithInterval) else inner
         self.name = name or Reading(self.metric, []).name
+        self.title = for_people(Reading(self.metric, []).named(name)).title()
         if len(self.models) > 2:
             raise InputError(f"a search compares two models, not {len(self.models)}")
         if self.metric.higher_is_better is None:
