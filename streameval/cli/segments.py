@@ -1,7 +1,7 @@
 """`streameval segments`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from streameval.accumulator import Accumulator
@@ -24,7 +24,7 @@ from streameval.results.conditions import plain
 from streameval.results.markup import Table
 from streameval.results.reading import Reading
 from streameval.results.segments import RankedRows, Rare, WeakSegments
-from streameval.results.text import printable
+from streameval.results.text import counted, printable
 from streameval.sources.columns import listing
 from streameval.sources.evaluate import evaluate
 from streameval.sources.segments.search import refuse_streams, weak_segments
@@ -127,6 +127,10 @@ def segments(job: ModelsJob, search: Search, output: Output) -> None:
         **job.options(),
     )
     if output.html:
+        if found.rows > whole.count:
+            more = counted(found.rows - whole.count, "row")
+            note = f"The search also takes {more} with a gap that only other metrics mind."
+            found = replace(found, notes=(*found.notes, note))
         facts = {"title": [output.title] if output.title else []} | job.facts(unit=search.unit)
         page = whole._described(About.of(whole._rows_given(), facts, None, None))
         write_report(page, output.html, segments=found)

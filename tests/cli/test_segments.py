@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
+from tests.report.pages import undrawn  # noqa: F401
 from tests.sources.test_segments import INSIDE, LOG
 from tests.support import require
 
@@ -79,6 +80,13 @@ def test_the_page(run, flags):
     page = Path("page.html").read_text("utf-8")
     assert WEAK.replace(">", "&gt;") in page
     assert "worst rows" in page.lower()
+
+
+def test_the_page_says_if_its_search_took_more_rows_than_its_cards(run, undrawn):  # noqa: F811
+    require("matplotlib")
+    LOG.assign(s=LOG.s.mask(LOG.index < 30)).to_csv("log.csv")
+    run(f"segments log.csv {LABELS} --pred p --score s --skip-missing --html page.html")
+    assert "also takes 30 rows" in Path("page.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
