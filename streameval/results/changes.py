@@ -61,7 +61,9 @@ class Change:
         if not self._is_known:
             return None
         margin = self.spread.margin(level)
-        return self.value - margin, self.value + margin
+        least, most = self.new.metric.source._range
+        reach = max(most - least, abs(self.value))
+        return max(self.value - margin, -reach), min(self.value + margin, reach)
 
     @property
     def p_value(self) -> float:

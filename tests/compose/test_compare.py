@@ -337,6 +337,34 @@ def test_no_rows_give_no_difference(metric):
     assert all(map(math.isnan, duel(metric).difference("new")))
 
 
+@untrusted
+@pytest.mark.parametrize(
+    ("metric", "negatives"), [(se.Accuracy(), 0), (se.Recall(), 500), (se.F1(), 500)], ids=repr
+)
+@pytest.mark.parametrize(("rows", "mended"), [(1, 1), (3, 3), (4, 3), (6, 6), (10, 5), (20, 20)])
+def test_a_few_rows_that_all_move_one_way_prove_no_more_than_they_can(
+    metric, negatives, rows, mended
+):
+    row = np.arange(rows + negatives)
+    found = duel(metric).update(row < rows, {"old": row < 0, "new": row < mended}).difference("new")
+    assert -1 <= found.low < found.value <= found.high <= 1
+    assert (found.low > 0) == (found.p_value < 0.05)
+    # McNemar's test bounds what they can show. F1 may say less, being unsure of its negatives too.
+    is_shown = stats.chi2.sf(mended, 1) < 0.05
+    assert (found.low > 0) == is_shown or (isinstance(metric, se.F1) and 4 < mended < 20)
+    assert found.p_value > stats.binomtest(mended, mended).pvalue / 1e6
+
+
+def test_a_perfect_model_leaves_room_for_a_row_that_differs():
+    y = np.arange(100) % 2
+    equal = duel(se.Accuracy()).update(y, {"old": y, "new": y}).difference("new")
+    assert equal.high == pytest.approx(
+        1 - stats.binomtest(100, 100).proportion_ci(0.95, "wilson")[0], rel=0.02
+    )
+    gain = duel(se.MAE()).update(y, {"old": 1 - y, "new": y}).difference("new")
+    assert gain.low < gain.value < gain.high
+
+
 def test_a_difference_that_a_few_rows_make_warns():
     y, guesses = valued(500)
     guesses["new"][:2] += 1000

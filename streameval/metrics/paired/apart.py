@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from streameval.errors import NoInterval
 from streameval.metrics.intervals.counts import normal_quantile
@@ -11,12 +11,23 @@ from streameval.results.spread import Spread
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
 
+Interval: TypeAlias = tuple[float, float]
+
+
+def own_limits(metric: Any, states: Bundle, level: float = LEVEL) -> Mapping[Any, Interval]:
+    """Return each part's interval, with the rows as the draws."""
+    found = metric._interval(states, level)
+    return found if isinstance(found, Mapping) else {None: found}
+
+
+def error_of(limits: Interval) -> float:
+    """Return the standard error that a 95% interval stands for."""
+    return (limits[1] - limits[0]) / 2 / normal_quantile(LEVEL)
+
 
 def own_errors(metric: Any, states: Bundle) -> dict[Any, float]:
-    """Return the standard error that each part's interval stands for."""
-    found = metric._interval(states, LEVEL)
-    parts = found if isinstance(found, Mapping) else {None: found}
-    return {part: (high - low) / 2 / normal_quantile(LEVEL) for part, (low, high) in parts.items()}
+    """Return the standard error of each part."""
+    return {part: error_of(limits) for part, limits in own_limits(metric, states).items()}
 
 
 def with_own_doubts(

@@ -88,8 +88,10 @@ class PairedSums:
                 ahead, back = (difference([x * way for x in direction]) for way in (half, -half))
                 slopes.append(rounded(ahead - back))
             own = {place for place, moves_both in self._moves.values() if not moves_both}
-            grown = [mean + mean * (at in own) / size for at, mean in enumerate(means[1])]
-            one_row = abs(rounded(score(1, grown) - score(1, list(means[1]))))
+            one_row = 0.0
+            for side, found in enumerate(means):  # a perfect model's own rows tell nothing
+                grown = [mean + mean * (at in own) / size for at, mean in enumerate(found)]
+                one_row = max(one_row, abs(rounded(score(side, grown) - score(side, list(found)))))
         except (ArithmeticError, TypeError, ValueError):  # outside the domain of a user's formula
             return UNKNOWN
         squares, fourth_powers = (moments.means[s] for s in (self._squares, self._fourth_powers))

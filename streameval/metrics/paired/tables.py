@@ -9,9 +9,10 @@ import numpy as np
 
 from streameval.arrays import Floats, Ints
 from streameval.errors import silently
-from streameval.metrics.paired.apart import own_errors, with_own_doubts
+from streameval.metrics.intervals.counts import normal_quantile
+from streameval.metrics.paired.apart import error_of, own_limits, with_own_doubts
 from streameval.metrics.paired.sums import UNSEEN_ROWS
-from streameval.results.reading import Reading
+from streameval.results.reading import LEVEL, Reading
 from streameval.results.spread import Spread
 from streameval.states.base import Spec
 from streameval.states.bundle import Bundle
@@ -111,7 +112,8 @@ class PairedTables:
     def _spreads(self, sides: Sides, joint: Bundle) -> dict[Any, Spread]:
         metric = self._metric
         sides = sides[0].select(metric._layout), sides[1].select(metric._layout)
-        parts = list(Reading(metric, [sides[1]]).values)
+        before, after = (Reading(metric, [side]).values for side in sides)
+        parts = list(after)
         tables = {
             spec: JointTable.of(sides[0][spec], sides[1][spec], joint[moves])
             for spec, moves in self._moves.items()
@@ -130,12 +132,17 @@ class PairedTables:
             moved = probes.one_row(slopes)
             one_row += np.where(moved > 0, moved, 2 * probes.one_row(probes.old))
             freedom = min(freedom, _PROBES_OF_MOVED if probes.is_crowded else math.inf)
-        errors = dict(
-            zip(parts, np.sqrt(variance + UNSEEN_ROWS * one_row**2).tolist(), strict=True)
-        )
-        if not all(errors.values()):  # no row has any effect, as in two perfect models
-            errors = own_errors(metric, sides[0]) | {p: e for p, e in errors.items() if e}
-        return {part: Spread(error, freedom) for part, error in errors.items()}
+        errors = np.sqrt(variance + UNSEEN_ROWS * one_row**2).tolist()
+        limits, found = [own_limits(metric, side) for side in sides], {}
+        size = min(float(table.counts.sum()) for table in tables.values())
+        for part, error in zip(parts, errors, strict=True):
+            own = [each[part] for each in limits if part in each]
+            rows = max(1.0, min([size, *(_rows_behind(ends, metric._range) for ends in own)]))
+            error = error or sum(map(error_of, own))  # no row has any effect, as in perfect models
+            # A few rows that all move one way show no variance, and an unseen one may not follow.
+            unseen = math.sqrt(UNSEEN_ROWS) * (after[part] - before.get(part, math.nan)) / rows
+            found[part] = Spread(math.hypot(error, unseen), min(freedom, max(1.0, rows - 1)))
+        return found
 
     def _scores(
         self, sides: Sides, parts: list[Any], spec: Any, table: JointTable, counts: Floats
@@ -149,6 +156,16 @@ class PairedTables:
             values = Reading(self._metric, [Bundle(side.layout, states)]).values
             found.append([values.get(part, math.nan) for part in parts])
         return np.array(found)
+
+
+def _rows_behind(limits: tuple[float, float], ends: tuple[float, float]) -> float:
+    """Return the rows of a proportion with these as Wilson's limits: for recall, the positives."""
+    least, most = max(ends[0], -1.0), ends[1]  # agreement seldom falls below -1
+    if most == math.inf or any(map(math.isnan, limits)):
+        return math.inf
+    low, high = (min(max((limit - least) / (most - least), 0.0), 1.0) for limit in limits)
+    share = (math.sqrt(low * high) + math.sqrt((1 - low) * (1 - high))) ** 2  # is n / (n + z²)
+    return normal_quantile(LEVEL) ** 2 * share / (1 - share) if share < 1 else math.inf
 
 
 def _design_effect(sides: Sides, tables: dict[Any, JointTable]) -> float:
