@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 
@@ -117,7 +118,8 @@ def _unfolded(value: Any) -> Any:
 
 def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
     """Read values given as positions in `distinct`, where -1 is a null."""
-    distinct = [_decoded(name, value) if isinstance(value, bytes) else value for value in distinct]
+    encoded = (bytes, UUID) if _is_unit(name) else bytes
+    distinct = [_decoded(name, v) if isinstance(v, encoded) else v for v in distinct]
     kinds = [_kind_of_value(name, value) for value in distinct]
     found = sorted({kind for kind in kinds if kind})
     if len(found) > 1:
@@ -138,10 +140,19 @@ def from_codes(name: str, codes: Array, distinct: Sequence[Any]) -> Column:
     return Column(_as_numbers(name, distinct)[codes], None, absent)
 
 
-def _decoded(name: str, value: bytes) -> str:
+def _is_unit(name: str) -> bool:
+    """A unit is hashed and never shown, so any id will do."""
+    return name.partition(":")[0] == "unit"
+
+
+def _decoded(name: str, value: bytes | UUID) -> str:
+    if isinstance(value, UUID):
+        return str(value)
     try:
         return value.decode()
     except UnicodeDecodeError:
+        if _is_unit(name):
+            return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
         raise refusal(name, f"holds bytes that are not UTF-8 text: {value[:40]!r}") from None
 
 

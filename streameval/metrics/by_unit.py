@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import NoInterval, silently
 from streameval.metrics.intervals.jackknife import Jackknife
-from streameval.results.reading import Reading
+from streameval.metrics.paired.apart import Interval, error_of, own_limits
+from streameval.results.reading import LEVEL, Reading
 from streameval.results.spread import Spread
 from streameval.states.tally import ROWS
 from streameval.states.units import UnitStates
@@ -39,8 +41,22 @@ def jackknives(metric: Any, states: UnitStates) -> dict[Any, Jackknife]:
 
 def limits(metric: Any, states: UnitStates, level: float) -> Any:
     """Return the interval in the shape of the result."""
-    found = {p: each.limits(metric._range, level) for p, each in jackknives(metric, states).items()}
+    found = _limits(metric, states, level)
     return found.get(None, found)
+
+
+def _limits(metric: Any, states: UnitStates, level: float) -> dict[Any, Interval]:
+    """Units that show no variation, as in a recall of 1, tell no more than their rows would."""
+    parts = jackknives(metric, states)
+    found = {part: each.limits(metric._range, level) for part, each in parts.items()}
+    flat = {part for part, each in parts.items() if not each.spread().error}
+    if flat and not states[ROWS].fractional:
+        with suppress(NoInterval):
+            by_row = silently(lambda: own_limits(metric, states, level))
+            for part in flat & by_row.keys():
+                (low, high), (row_low, row_high) = found[part], by_row[part]
+                found[part] = min(low, row_low), max(high, row_high)
+    return found
 
 
 def _own_doubts(metric: Any, states: UnitStates) -> Mapping[Any, str]:
@@ -61,9 +77,12 @@ def spreads(metric: Any, old: UnitStates, new: UnitStates) -> dict[Any, Spread]:
     """Return the jackknife of each difference. Two models have the same buckets."""
     before, after = (jackknives(metric, states) for states in (old, new))
     own, found = {**_own_doubts(metric, old), **_own_doubts(metric, new)}, {}
+    ends = [_limits(metric, states, LEVEL) for states in (old, new)]
     for part in before.keys() & after.keys():
         error, freedom, doubt, _ = (after[part] - before[part]).spread()
-        if not error:
-            error = before[part].spread().error * math.sqrt(_UNSEEN_UNITS / len(old.sizes))
+        if not error:  # no unit tells the models apart, so go by how either varies alone
+            error = before[part].one_unit(metric._range) * math.sqrt(_UNSEEN_UNITS)
+            error = error or sum(error_of(each[part]) for each in ends)
+            doubt = before[part].spread().doubt
         found[part] = Spread(error, freedom, doubt or own.get(part))
     return found

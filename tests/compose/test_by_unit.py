@@ -1,4 +1,5 @@
 import math
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -96,10 +97,52 @@ def test_memory_does_not_grow_with_the_units():
 
 def test_a_perfect_score_is_no_surer_than_its_units_allow():
     user = np.arange(100).repeat(50)
-    low, high = se.ByUnit(se.Accuracy()).update(user % 2, user % 2, unit=user).interval()
+    with pytest.warns(se.MetricWarning, match="no variation"):
+        low, high = se.ByUnit(se.Accuracy()).update(user % 2, user % 2, unit=user).interval()
     assert (low, high) == pytest.approx(
         stats.binomtest(100, 100).proportion_ci(method="wilson"), abs=0.005
     )
+
+
+def test_nor_is_it_surer_than_the_few_rows_that_count():
+    row = np.arange(600)
+    both = se.Compare(se.ByUnit(se.Recall()), ["old", "new"])
+    both.update(row < 3, {"old": row > 9, "new": row < 9}, unit=row)
+    with pytest.warns(se.MetricWarning, match="no variation"):
+        assert both["new"].interval() == pytest.approx(
+            stats.binomtest(3, 3).proportion_ci(method="wilson")
+        )
+    with pytest.warns(se.MetricWarning, match="no variation"):
+        assert both.difference("new").low < 0.5
+
+
+def test_a_median_that_no_bucket_moves_is_marked():
+    stars = np.arange(900) % 3
+    both = se.Compare(se.ByUnit(se.MedianAbsoluteError()), ["old", "new"])
+    both.update(stars, {"old": 0 * stars, "new": stars}, unit=np.arange(900))
+    with pytest.warns(se.MetricWarning, match="no variation"):
+        both["old"].interval()
+    with pytest.warns(se.MetricWarning, match="no variation"):
+        both.difference("new")
+
+
+def test_models_that_agree_on_few_positives_may_differ_on_the_next():
+    row = np.arange(5000)
+    both = se.Compare(se.ByUnit(se.Recall()), ["old", "new"])
+    both.update(row < 50, {"old": row < 30, "new": row < 30}, unit=row)
+    # No row in 50 differs, which bounds their share by about 3 in 50.
+    assert both.difference("new").high == pytest.approx(3 / 50, rel=0.4)
+
+
+def test_a_unit_may_be_a_uuid_or_any_bytes():
+    y, scores, user = visits(users=60, each=3)
+    ids = [uuid.uuid5(uuid.NAMESPACE_OID, str(one)) for one in user]
+
+    def by(units):
+        return se.ByUnit(se.MAE()).update(y, scores["old"], unit=units)
+
+    assert by(ids) == by([one.bytes for one in ids]) == by(list(map(str, ids)))
+    assert by([b"\xff" + one.bytes for one in ids]) == by([f"ff{one.hex}" for one in ids])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 
 from streameval.arrays import Floats
 from streameval.metrics.intervals.counts import as_pair, normal_quantile, wilson
+from streameval.metrics.intervals.trust import NO_SPREAD
 from streameval.results.spread import Spread
 
 FEWEST_UNITS = 20
@@ -59,7 +60,16 @@ class Jackknife(NamedTuple):
         total = float(squares.sum())
         freedom = freedom_of(total, float(squares @ squares), buckets)
         doubt = doubt or (DECISIVE_UNITS if freedom < FEWEST_FREEDOM else None)
+        doubt = doubt or (None if total else NO_SPREAD)
         return Spread(scale * math.sqrt(total * (buckets - 1) / buckets), freedom, doubt)
+
+    def one_unit(self, ends: tuple[float, float]) -> float:
+        """Return how far a unit moves the number, where only some may count, as for recall."""
+        error, (least, most) = self.spread().error, ends
+        of_any = error / math.sqrt(len(self.sizes))
+        if not (math.isfinite(most - least) and least < self.value < most):
+            return of_any
+        return max(of_any, error**2 * (most - least) / (self.value - least) / (most - self.value))
 
     def limits(self, ends: tuple[float, float], level: float) -> tuple[float, float]:
         """Return limits within the number's range, which reach further away from a near end."""
