@@ -55,8 +55,8 @@ class Splits:
 
     def columns(self) -> dict[str, Any]:
         """Return the columns by argument of `se.evaluate`."""
-        keys = {"group": flags.column_names(self.by), "unit": self.unit, "id": self.id}
-        return keys | {"time": self.time}
+        keys = {"group": flags.column_names(self.by), "unit": flags.column_names(self.unit)}
+        return keys | {"id": self.id, "time": self.time}
 
     def around(self, metric: Accumulator[Any], job: Job) -> Accumulator[Any]:
         """Wrap a metric in the units, the job's models, the groups and the windows."""
@@ -80,8 +80,14 @@ class Saving:
     key: Annotated[
         Text, flag("--key", OUTPUT, "KEY", "Name the saved rows, so that merge takes them once.")
     ] = None
+    save_intervals: Annotated[
+        bool,
+        flag("--save-intervals", OUTPUT, None, "Also save what the intervals of errors need."),
+    ] = False
 
     def __post_init__(self) -> None:
+        if self.save_intervals and not self.save:
+            raise InputError("--save-intervals adds to a saved state, so it needs --save")
         if self.key is not None:
             check_key(self.key)
             if not self.save:
@@ -96,16 +102,10 @@ def evaluate(
     saving: Saving,
     gates: GateFlags,
     intervals: flags.Intervals = False,
-    save_intervals: Annotated[
-        bool,
-        flag("--save-intervals", OUTPUT, None, "Also save what the intervals of errors need."),
-    ] = False,
     refine: flags.Refine = False,
 ) -> None:
     """Evaluate predictions in Parquet, CSV, TSV, JSON Lines or Excel files."""
-    if save_intervals and not saving.save:
-        raise InputError("--save-intervals adds to a saved state, so it needs --save")
-    run(job, splits, output, saving, gates, intervals or bool(splits.unit), save_intervals, refine)
+    run(job, splits, output, saving, gates, intervals or bool(splits.unit), refine)
 
 
 @flags.spread
@@ -136,7 +136,6 @@ def run(
     saving: Saving,
     gates: GateFlags,
     intervals: bool = False,
-    save_intervals: bool = False,
     refine: bool = False,
 ) -> None:
     """Read the job's rows once, then save, print and judge the results."""
@@ -154,7 +153,7 @@ def run(
     def with_extras(suite: Suite) -> Suite:
         """The page and the intervals have states of their own, which --save leaves out."""
         fuller = suite if splits.unit else with_intervals(suite)  # units need no more sums
-        saved = fuller if save_intervals else suite
+        saved = fuller if saving.save_intervals else suite
         printed = fuller if intervals or gate.with_intervals else suite
         page = illustrated(suite, wrapped) if output.html and job.task else wrapped(printed)
         times = {"times": TimeRange(suite)} if splits.window and (save or output.html) else {}

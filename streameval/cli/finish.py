@@ -68,10 +68,9 @@ def finish(
     for metric in reading.metrics():
         if intervals or metric.name in gate.with_intervals:
             _say_why_no_interval(metric)
-    challengers = (metric for metric in reading.metrics() if metric.rival and not metric.is_tabular)
-    for name, metric in {metric.own_name: metric for metric in challengers}.items():
-        if isinstance(metric.spreads, Exception):
-            say(f"warning: no verdict on {name}: {with_flags(metric.spreads)}")
+        if gate.baseline and not metric.is_tabular and (problem := gate.baseline.mismatch(metric)):
+            say(f"warning: no baseline for {metric.name}: {with_flags(problem)}")
+    _say_why_no_verdict(reading)
     for warning in outcome.warnings:
         say(f"warning: {with_flags(warning)}")
     for line in (*map(with_flags, outcome.failures), *remarks):
@@ -80,10 +79,19 @@ def finish(
         raise typer.Exit(UNMET)
 
 
+def _say_why_no_verdict(reading: Reading) -> None:
+    names: dict[str, dict[str, None]] = {}
+    for metric in reading.metrics():
+        if metric.rival and not metric.is_tabular and isinstance(metric.spreads, Exception):
+            names.setdefault(with_flags(metric.spreads), {})[metric.own_name] = None
+    for reason, metrics in names.items():
+        say(f"warning: no verdict on {', '.join(metrics)}: {reason}")
+
+
 def _say_why_no_interval(metric: Reading) -> None:
     if metric.is_tabular or metric.intervals() or not any(n.is_defined for n in metric.numbers()):
         return
     reason = with_flags(why_no_interval(metric))
     if keeping_interval(metric.source) is not metric.source:
-        reason = "the state lacks the sums for it; pass --save-intervals to evaluate"
+        reason = "the state lacks the sums for it; pass --save-intervals with --save"
     say(f"warning: no interval for {metric.name}: {reason}")

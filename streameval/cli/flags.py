@@ -72,7 +72,7 @@ Sheet = Annotated[
     str | None, flag("--sheet", TEXT, "NAME", "Of a workbook, if several have the columns.")
 ]
 Unit = Annotated[
-    Text, flag("--unit", COLUMNS, "NAME", "Rows that belong together, such as one user's.")
+    Texts, flag("--unit", COLUMNS, "NAME,...", "Rows that belong together, such as one user's.")
 ]
 TimeUnit = Annotated[
     str, flag("--time-unit", COLUMNS, "UNIT", "Of times that are numbers: s, ms, us or ns.")

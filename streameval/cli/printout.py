@@ -168,10 +168,11 @@ class Printout:
         return [f"Segments' verdicts are corrected for their number ({most:,}); intervals are not."]
 
     def _interval_text(self, estimate: Number | Change) -> str:
-        if not (ends := estimate.interval()):
+        ends = estimate.interval()
+        if not ends and isinstance(estimate, Number):
             return ""
-        self._doubts.append(estimate.doubt)
-        return interval_text(*ends) + MARK * bool(estimate.doubt)
+        self._doubts.append(estimate.doubt)  # it tells why a difference has no interval too
+        return (interval_text(*ends) if ends else "") + MARK * bool(estimate.doubt)
 
     def _value_text(self, number: Number) -> str:
         value = number.text(aligned=True)

@@ -92,7 +92,7 @@ class Search:
 def segments(job: ModelsJob, search: Search, output: Output) -> None:
     """Find the segments on which a model is weak, or a new model is worse than the old."""
     suite = job.suite()
-    columns: dict[str, Any] = job.columns() | {"unit": search.unit}
+    columns: dict[str, Any] = job.columns() | {"unit": flags.column_names(search.unit)}
     search.member(job, suite, False)
     if search.id and output.style is flags.Format.CSV and not output.html:
         raise InputError("--format csv holds the segments alone; for --id use json, or --html")
@@ -131,7 +131,7 @@ def segments(job: ModelsJob, search: Search, output: Output) -> None:
             more = counted(found.rows - whole.count, "row")
             note = f"The search also takes {more} with a gap that only other metrics mind."
             found = replace(found, notes=(*found.notes, note))
-        facts = {"title": [output.title] if output.title else []} | job.facts(unit=search.unit)
+        facts = {"title": [output.title] if output.title else []} | job.facts(**columns)
         page = whole._described(About.of(whole._rows_given(), facts, None, None))
         write_report(page, output.html, segments=found)
     _print(found, worst, output)

@@ -265,7 +265,7 @@ def test_intervals_in_every_format_leave_the_saved_state_alone(run, tmp_path):
     table = run(f"{line} --intervals").out
     assert re.search(rf"^mae +\S+ +{low:#.4g} to {high:#.4g}$", table, re.MULTILINE)
     assert table.count(" to ") == 1 + len(grouped)
-    assert "pass --save-intervals to evaluate" in run("show plain.state --intervals").err
+    assert "pass --save-intervals with --save" in run("show plain.state --intervals").err
 
 
 def test_a_suite_in_rolling_keeps_its_name_and_a_gate_needs_none(run):

@@ -5,10 +5,13 @@ import io
 import math
 import re
 import runpy
+import uuid
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from scipy import stats
 from sklearn import metrics
@@ -297,3 +300,37 @@ def test_bad_usage_is_one_line(flags, message, run):
     done = run(f"compare log.csv -m rocauc --true y {flags}", 2)
     assert (done.out, done.err.count("\n")) == ("", 1)
     assert message in done.err
+
+
+def test_a_segment_of_one_row_gets_no_verdict(run):
+    LOG.assign(g=LOG.index == 0, p=LOG.y.mask(LOG.index == 0, 1 - LOG.y)).to_csv("one.csv")
+    tree = run("compare one.csv -m accuracy --true y --pred p --pred y --by g --format json").json
+    found = tree["groups"][1]["differences"]["y"]["accuracy"]
+    assert [found[key] for key in ("value", "low", "high", "verdict")] == [1, -1, 1, "cannot tell"]
+
+
+def test_a_unit_may_take_several_columns_or_hold_uuids(run):
+    ids = [uuid.uuid5(uuid.NAMESPACE_OID, str(user)) for user in LOG.user]
+    log = LOG.assign(shop=LOG.user // 10, till=LOG.user % 10, text=list(map(str, ids)))
+    typed = pa.ExtensionArray.from_storage(
+        pa.uuid(), pa.array([i.bytes for i in ids], pa.binary(16))
+    )
+    pq.write_table(pa.Table.from_pandas(log).append_column("id", typed), "log.parquet")
+    line = "compare log.parquet -m mae --true y --pred a --pred b"
+    both = run(f"{line} --unit shop,till").out
+    assert both == run(f"{line} --unit shop --unit till").out != run(f"{line} --unit till").out
+    assert run(f"{line} --unit id").out == run(f"{line} --unit text").out
+
+
+def test_a_missing_interval_or_baseline_is_explained_once(run):
+    assert "fewer than 20 units" in run(f"{DUEL} -m rocauc --unit country --by country").out
+    said = run(f"{DUEL} -m rocauc -m logloss --weight a --save old.state").err
+    assert said.count("no verdict") == 1
+    assert "no verdict on rocauc, logloss" in said
+    said = run("evaluate log.csv -m rocauc --true y --score a --baseline old.state").err
+    assert "no baseline for rocauc" in said
+
+
+def test_a_saved_comparison_can_keep_its_models_intervals(run):
+    printed = run(f"{DUEL} -m logloss --intervals --save s --save-intervals").out
+    assert run("show s --intervals").out == printed
