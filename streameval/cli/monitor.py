@@ -1,6 +1,5 @@
 """`streameval monitor`."""
 
-import math
 import re
 from enum import StrEnum, auto
 from typing import Annotated, Any
@@ -17,16 +16,18 @@ from streameval.cli.output import print_json, print_table
 from streameval.cli.tree import strict
 from streameval.errors import InputError
 from streameval.extras import needs_extra
+from streameval.inputs.needs import Need
 from streameval.monitor.alerts.drift import Drift
 from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, Limit
 from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.looks import Least, Looks
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.questions import last_pane
 from streameval.monitor.serve.outlook import Outlook
 from streameval.monitor.serve.overview import Figures, Overview
 from streameval.monitor.settings import Settings
 from streameval.monitor.store.access import backend_for
-from streameval.results.text import clock_text, counted, label_text, number_text, printable
+from streameval.results.text import clock_text, counted, printable
 from streameval.sources import paths
 
 app = typer.Typer(help="Watch a live model whose labels come late.")
@@ -105,15 +106,19 @@ def init(
         _parse_alert(text) | sizes | {"per_group": per_group, "by": by, "after": after}
         for text in alert or ()
     ]
-    if suite is not None:  # so that a bad rule leaves no store behind
-        for rule in rules:
-            Limit.checked(Settings(suite), **rule)
-        if drift:
-            Drift.checked(Settings(suite), None)
     more: dict[str, Any] = {"label_wait": label_wait, "retain": retain}
     more["default_label"] = monitor_store.default_label(default_label)
     more["corrections"] = corrections or None
     more |= {"timezone": timezone, "origin": origin}
+    # A bad rule leaves no store behind, and none of the other rules.
+    if suite is None:
+        settings = Monitor(store)._settings
+    else:
+        settings = Settings(suite, default_label=more["default_label"])
+    for rule in rules:
+        Limit.checked(settings, **rule)
+    if drift:
+        Drift.checked(settings, None)
     with saying_alerts(), Monitor(store, suite, window, every, **more) as monitor:
         for rule in rules:
             monitor.add_alert(**rule)
@@ -192,6 +197,8 @@ def ingest(
             named = {"y_true": true or ["y_true"]}
         if replace and not monitor._settings.corrections:
             raise InputError("--replace needs a store made with --corrections")
+        if half is Half.PREDICTIONS and Need.UNIT in monitor._settings.needs and not unit:
+            raise InputError("this store's rows come in units; name their column with --unit")
         manner = {"replace": replace} if half is Half.LABELS else {"backfill": backfill}
         columns = {"ids": [ids], **columns_for(monitor._settings, named)}
         feed = Feed(monitor, columns, options, time_unit, manner)
@@ -222,18 +229,17 @@ def status(
     least = Least.checked(min_rows, min_coverage)
     with Monitor(store, read_only=True) as monitor, monitor._reading() as view:
         overview, outlook = Overview.of(view, least), Outlook.of(Looks(view), least)
-        voice_doubts(view, view.current(*least), overview.segments)
+        last = last_pane(view, None, None, *least)
+        voice_doubts(view, last, overview.segments)
+        is_shown = view.is_shown(view.totals(last).settled)
     if style is Style.JSON:
         print_json(strict(overview.as_tree() | outlook.as_tree()))
         return
     _print_settings(overview)
     if window := overview.window:
-        start, end = (clock_text(end, "%Y-%m-%d %H:%M:%S") for end in (window.start, window.end))
-        print(f"\nwindow {start} to {end} {window.start.tzname()}")
-        parts = [("(all)", window), *((label_text(k), v) for k, v in overview.segments.items())]
-        names = list(dict.fromkeys(name for _, part in parts for name in part.readings))
-        rows = [[group, *_cells(part, names)] for group, part in parts]
-        print_table(["group", "predictions", "rows", "coverage", *names], rows, 1)
+        print()
+        segments = [{"group": key, **_line(part)} for key, part in overview.segments.items()]
+        monitor_store.print_window(window.start, window.end, is_shown, _line(window), segments)
         monitor_signals.print_estimates(outlook, window)
     monitor_signals.print_signals(outlook)
     print()
@@ -248,13 +254,9 @@ def status(
         print(f"since {moment}: {printable(firing.message)}")
 
 
-def _cells(figures: Figures, names: list[str]) -> list[str]:
-    found = figures.readings
-    values = [
-        number_text(found[name].value if name in found else math.nan, aligned=True)
-        for name in names
-    ]
-    return [f"{figures.predictions:,}", f"{figures.count:,}", f"{figures.coverage:.1%}", *values]
+def _line(figures: Figures) -> dict[str, Any]:
+    counts = {name: getattr(figures, name) for name in ("predictions", "count", "coverage")}
+    return counts | {"metrics": {name: each.value for name, each in figures.readings.items()}}
 
 
 def _print_settings(overview: Overview) -> None:

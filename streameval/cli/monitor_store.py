@@ -1,5 +1,6 @@
 """The commands of `streameval monitor` that read, change and check a store as a whole."""
 
+import datetime as dt
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from streameval.cli import flags
 from streameval.cli.failures import UNMET
 from streameval.cli.flags import METRICS, Text, Texts, flag
 from streameval.cli.metric_options import parse_label, parse_suite, parse_value, shared_parameters
+from streameval.cli.monitor_rules import Store
 from streameval.cli.output import print_json, print_table
 from streameval.cli.tree import strict
 from streameval.compose.by_unit import ByUnit
@@ -28,7 +30,6 @@ from streameval.monitor.store.windows import WindowRows
 from streameval.results.text import clock_text, counted, label_text, number_text, printable
 
 WINDOWS, LABELS = "Windows", "Labels"
-_Store = Annotated[str, typer.Argument(help="The monitor's SQLite file or PostgreSQL URL.")]
 DefaultLabel = Annotated[
     Text, flag("--default-label", LABELS, "LABEL", "For a prediction whose wait ends.")
 ]
@@ -59,7 +60,7 @@ def default_label(text: str | None) -> Any:
 
 
 def reconfigure(
-    store: _Store,
+    store: Store,
     add: Annotated[Texts, flag("--add", METRICS, "METRIC", "As for --metric.")] = None,
     drop: Annotated[Texts, flag("--drop", METRICS, "NAME", "A metric to drop.")] = None,
     pos_label: flags.PosLabel = None,
@@ -103,7 +104,7 @@ def _changed(metric: Accumulator[Any], added: dict[str, Any], dropped: list[str]
 
 
 def result(
-    store: _Store,
+    store: Store,
     at: Annotated[
         Text, flag("--at", WINDOWS, "TIME", "In its last pane; else the newest with labels.")
     ] = None,
@@ -132,13 +133,25 @@ def result(
     if style is flags.Format.JSON:
         span = {"start": rows.start, "end": rows.end, "settled": rows.settled}
         print_json(strict(span | whole | {"segments": segments}))
-        return
-    start, end = (clock_text(moment, "%Y-%m-%d %H:%M:%S") for moment in (rows.start, rows.end))
-    print(f"window {start} to {end} {rows.start.tzname()}" + ", not settled" * (not rows.settled))
+    else:
+        print_window(rows.start, rows.end, rows.settled, whole, segments)
+
+
+def print_window(
+    start: dt.datetime,
+    end: dt.datetime,
+    settled: bool,
+    whole: dict[str, Any],
+    segments: list[dict[str, Any]],
+) -> None:
+    """Print a line of counts and metrics for all rows, and one for each group."""
+    span = " to ".join(clock_text(moment, "%Y-%m-%d %H:%M:%S") for moment in (start, end))
+    print(f"window {span} {start.tzname()}" + ", not settled" * (not settled))
     lines = [("(all)", whole), *((label_text(each["group"]), each) for each in segments)]
     names = list(dict.fromkeys(name for _, each in lines for name in each["metrics"]))
     cells = [
-        [group, f"{each['predictions']:,}", f"{each['count']:,}", f"{each['coverage']:.1%}"]
+        [group, f"{each['predictions']:,}", f"{each['count']:,}"]
+        + [f"{each['coverage']:.1%}" if each["predictions"] else ""]
         + [number_text(each["metrics"].get(name, math.nan), aligned=True) for name in names]
         for group, each in lines
     ]
@@ -154,7 +167,7 @@ def _figures(asked: Question, rows: WindowRows) -> dict[str, Any]:
 
 
 def merge(
-    store: _Store,
+    store: Store,
     state: Annotated[Path, typer.Argument(help="A saved state with the monitor's panes.")],
     key: Annotated[Text, typer.Option(help="A key that has been merged adds nothing.")] = None,
 ) -> None:
@@ -164,13 +177,13 @@ def merge(
         print(f"merged {counted(monitor.merge(windowed, key), 'row')}")
 
 
-def settle(store: _Store) -> None:
+def settle(store: Store) -> None:
     """End a backfill: predictions older than the wait take any default label, or expire."""
     with Monitor(store) as monitor:
         print(f"ended the wait of {counted(monitor.settle(), 'prediction')}")
 
 
-def check(store: _Store) -> None:
+def check(store: Store) -> None:
     """Read the whole store, and list any damage. The status is then 1."""
     try:
         with Monitor(store, read_only=True) as monitor:

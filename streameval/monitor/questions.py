@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streameval.compose.windowed import Window
-from streameval.errors import InputError
+from streameval.errors import InputError, warn
 from streameval.inputs import parameters, times
 from streameval.inputs.groups import Key
 from streameval.monitor.doubts import voice_doubts
@@ -35,6 +35,8 @@ def last_pane(
     if (at is not None or span) and not store.is_whole(last, span):
         which = "that window" if at is None else f"the window at {at!r}"
         raise InputError(f"{which} reaches past the {store.settings.retain:,} panes kept")
+    if not store.is_whole(last, span):
+        warn("this window lacks rows, since it reaches back to panes that were let go")
     return last
 
 

@@ -42,7 +42,7 @@ def reconfigure(store: MonitorStore, changes: dict[str, Any]) -> None:
     if old.disagreement({"metric": new.given}):
         _check_options(old, new)
         check_default(new)
-        checker.check_rules(store, new)
+        checker.check_rules(store, changed)
         if store.shape:
             _refit(changed, old, store.shape)
     put_settings(store.tables, store.ledger, new)
@@ -69,6 +69,7 @@ def _refit(store: MonitorStore, old: Settings, shape: Shape) -> None:
         shape = store.shape = replace(shape, form=shape.form | form)
         if shape.labels:
             check_label_set(new, shape, "y_pred", shape.labels)
+        check_default(new, shape)
         positions = range(ledger.first_waiting, ledger.next_position)
         for _, rows in defaults.waiting(store.tables, shape, positions):
             check_half(new, shape, store.columns(rows))

@@ -185,3 +185,27 @@ def test_reconfiguring_while_another_process_writes(path):
     process.communicate()
     assert (process.returncode, counts(monitor)) == (0, {"matched": 2000})
     assert monitor.snapshot(by_group=True).result() == offline(range(40)).result()
+
+
+def test_a_window_widened_past_the_panes_kept_says_so(path):
+    monitor = se.Monitor(path, se.Accuracy(), retain=2)
+    for hour in range(4):
+        score(monitor, hour, 0.5, rows=10)
+    monitor.reconfigure(window="3h")
+    rule = monitor.add_alert("accuracy", below=0.1, min_rows=1)
+    with pytest.warns(se.MetricWarning, match="lacks rows"):
+        assert monitor.result() == 0.5
+    assert monitor.rules()[rule].reason == "every window reaches past the panes kept"
+    score(monitor, 4, 0.5, rows=10)
+    assert (monitor.result(), monitor.rules()[rule].status) == (0.5, "passing")
+
+
+@pytest.mark.parametrize("names", [None, ["device", "country"]])
+def test_a_rule_keeps_the_column_of_the_key_that_it_is_judged_by(path, names):
+    monitor = se.Monitor(path, se.GroupBy(suite(), names=["country", "device"]))
+    monitor.add_alert("f1", below=0.9, by="country")
+    monitor.log_predictions([1], [1], y_score=[0.9], group=[("fr", "phone")])
+    f1 = se.Suite(f1=se.F1())
+    with pytest.raises(se.InputError, match=r"remove the rule .* columns \['country'\]"):
+        monitor.reconfigure(se.GroupBy(f1, names=names) if names else f1)
+    monitor.reconfigure(se.GroupBy(f1, names=["country", "device"]))

@@ -273,3 +273,52 @@ def test_defaults_and_corrections_keep_the_books(steps):
         assert monitor.snapshot(by_group=True) == expected
         monitor.check_alerts()
         assert (monitor.snapshot(by_group=True), monitor.check()) == (expected, [])
+
+
+@pytest.mark.parametrize("retain", [1, 15])  # the latter is as many as the wait and a window span
+def test_panes_are_kept_until_their_window_has_settled(path, wait, retain):
+    monitor = se.Monitor(
+        path, se.Precision(), "3h", "1h", label_wait="12h", retain=retain, default_label=0
+    )
+    monitor.add_alert("precision", below=0.9, min_rows=6, margin=0)
+    for hour in range(34):
+        monitor.log_predictions([2 * hour, 2 * hour + 1], [1, 1])
+        wait(1)
+        monitor.log_labels(2 * hour, 1)
+        if hour > 16:
+            assert monitor.segments()[None].count == 6
+            assert monitor.result(window="3h") == 0.5
+        wait(HOUR - 1)
+    assert monitor.rules()["precision below 0.9"].status == "firing"
+    assert monitor.snapshot().count == 2 * max(retain, 3)
+
+
+def test_a_default_that_would_be_a_third_label_is_refused(path):
+    monitor = se.Monitor(path, se.F1(pos_label="fraud"), default_label="okay")
+    for ids in ([1, 2], [3, 4]):
+        with pytest.raises(se.InputError, match=r"default_label='okay' does not suit.*'ok'"):
+            monitor.log_predictions(ids, ["fraud", "ok"])
+        monitor.log_predictions(ids[0], "fraud")
+    assert counts(monitor) == {"pending": 2}
+
+
+def test_a_detector_is_not_left_to_watch_the_reported_rows_alone(path):
+    monitor = se.Monitor(path, se.Precision(), default_label=0)
+    with pytest.raises(se.InputError, match="only the rows that are reported"):
+        monitor.add_drift_alert()
+
+
+def test_a_replay_that_outruns_labels_logged_before_it_warns(path):
+    monitor = se.Monitor(path, se.Accuracy(), "1d", label_wait="1d")
+    monitor.log_labels(range(500), np.ones(500))
+    monitor.log_predictions(range(100), np.ones(100), time=START)
+    with pytest.warns(se.MetricWarning, match="ended the wait of 400 labels.*backfill=True"):
+        monitor.log_predictions(range(100, 200), np.ones(100), time=START + 2 * DAY)
+
+
+def test_losing_a_fifth_of_a_historys_labels_warns(path):
+    monitor = se.Monitor(path, se.Accuracy(), "1d", label_wait="84h")
+    for day in range(5):
+        monitor.log_predictions(day, 1, time=START + day * DAY)
+    with pytest.warns(se.MetricWarning, match="found no prediction"):
+        assert monitor.log_labels(range(5), np.ones(5))["matched"] == 4

@@ -107,3 +107,21 @@ def test_a_comparison_keeps_its_differences_when_it_gains_a_metric(path, monkeyp
     assert readings["shadow/loss"].count == 0
     expected = metric.update(truth, **rows).difference("shadow", "f1")
     assert readings["shadow/f1"].change().difference(0.95) == expected
+
+
+@pytest.mark.parametrize("by_unit", [False, True])
+def test_wild_errors_of_one_model_fire_its_rules_and_those_on_the_difference(path, by_unit):
+    random, metrics = np.random.default_rng(0), se.Suite(mae=se.MAE(), r2=se.R2())
+    monitor = se.Monitor(path, se.Compare(se.ByUnit(metrics) if by_unit else metrics, MODELS))
+    monitor.add_alert("shadow/mae", above=0.8)
+    monitor.add_alert("shadow/r2", below=0.96)
+    monitor.add_alert("difference:mae", above=0)
+    monitor.add_alert("difference:r2", below=0)
+    for hour in range(6):
+        ids, truth = np.arange(1000) + 1000 * hour, random.normal(0, 5, 1000)
+        predicted = {model: truth + random.normal(size=1000) for model in MODELS}
+        predicted["shadow"][:10] += 1e6 * (hour == 5)
+        unit = ids % 200 if by_unit else None
+        monitor.log_predictions(ids, predicted, time=START + 3600 * hour, unit=unit)
+        monitor.log_labels(ids, truth)
+        assert len(monitor.alerts()) == 4 * (hour == 5)

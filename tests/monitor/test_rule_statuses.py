@@ -186,3 +186,8 @@ def test_the_statuses_of_rules_on_counts(path, wait):
     assert causes() == ["unchecked", "unchecked"]
     monitor.check_alerts()
     assert [(each.status, each.value) for each in monitor.rules().values()] == [("firing", 0)] * 2
+
+
+def test_a_limit_on_coverage_is_a_share(path):
+    with pytest.raises(se.InputError, match="from 0 to 1, not 80"):
+        se.Monitor(path, se.Accuracy()).add_alert("signal:coverage", below=80)

@@ -64,36 +64,44 @@ def test_a_fork_without_hooks_loses_no_row(paths, parent_logs):
     assert counts(se.Monitor(path)) == {"pending": 2 + parent_logs}
 
 
+OWNER, READER = 60001, 60002
+
+
 @contextmanager
 def as_user(number):
-    os.seteuid(number)
+    """Root can be any user. Anyone else is the owner, and only says that it is the reader."""
+    if os.getuid():
+        with mock.patch("os.geteuid", return_value=os.getuid() + (number == READER)):
+            yield
+        return
+    before = os.geteuid()
+    os.seteuid(0), os.seteuid(number)
     try:
         yield
     finally:
-        os.seteuid(0)
+        os.seteuid(0), os.seteuid(before)
 
 
-@pytest.mark.skipif(os.name != "posix" or os.geteuid(), reason="it takes root to be two users")
+@pytest.mark.skipif(os.name != "posix", reason="files have no owners' ids")
 def test_another_users_reader_does_not_lock_the_owner_out(tmp_path):
     with se.Monitor(tmp_path / "warm.db", se.MAE()) as warm:  # others may not read the code
         warm.log_predictions(1, 1), warm.log_labels(1, 3), warm.result()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o777)
         path = Path(folder, "store.db")
-        with as_user(60001), se.Monitor(path, se.MAE()) as owner:
+        with as_user(OWNER), se.Monitor(path, se.MAE()) as owner:
             owner.log_predictions(1, 1)
-        with as_user(60002):
+        with as_user(READER):
             reader = se.Monitor(path, read_only=True)
             assert counts(reader) == {"pending": 1}
         assert [file.name for file in Path(folder).iterdir()] == ["store.db"]
-        with as_user(60001):
+        with as_user(OWNER):
             owner.log_labels(1, 3)
-        with as_user(60002):
+        with as_user(READER):
             assert reader.result() == 2
         owner.close()
         refused = pytest.raises(se.StoreError, match="try again")
-        with as_user(60002), refused, reader._reading():
-            os.seteuid(0)
+        with as_user(READER), refused, reader._reading(), as_user(OWNER):
             owner.log_predictions(2, 1)
             owner.close()
 

@@ -116,3 +116,18 @@ def test_check(run, tmp_path):
     assert "counts by group" in run("check", path, status=1).out
     sql(path, "UPDATE documents SET body = x'00'")
     assert "damaged" in run("check", path, status=1).out
+
+
+def test_a_refused_command_adds_no_rule_and_says_so_once(run, path):
+    run("init", path, "-m", "accuracy", "--by-unit")
+    run("init", path, "--alert", "accuracy<0.9", "--alert", "recall<0.9", status=2)
+    assert se.Monitor(path).rules() == {}
+    lines = [{"id": n, "y_pred": 1} for n in range(5)]
+    assert run("ingest", path, "predictions", lines=lines, status=2).err.count("--unit") == 1
+
+
+def test_a_window_says_why_it_has_no_metrics(run, path):
+    run("init", path, "-m", "precision", "--default-label", "0")
+    run("ingest", path, "predictions", lines=[{"id": 1, "y_pred": 1}])
+    assert "UTC, not settled" in run("status", path).out
+    assert run("result", path, "--at", "2020-01-01").out.split()[-3:] == ["(all)", "0", "0"]

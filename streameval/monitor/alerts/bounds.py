@@ -76,7 +76,9 @@ def lowest_ratio(totals: Floats, sizes: Floats, margin: float) -> float:
         low, high = (middle, high) if is_ruled_out else (low, middle)
         if high - low <= 1e-9 * high:
             break
-    return low
+    # Student's test cannot see a few totals that dwarf the others, and the likelihood can.
+    [mean] = lowest_means(np.sort(totals), np.ones(len(totals)), np.r_[evidence_needed(margin)])
+    return max(low, float(mean / sizes.max()))
 
 
 def _is_mean_positive(excesses: Floats, margin: float) -> bool:

@@ -15,7 +15,6 @@ from streameval.monitor.alerts.limits import Limit
 from streameval.monitor.join import waiting
 from streameval.monitor.log import logger
 from streameval.monitor.looks import Look, Looks
-from streameval.monitor.settings import Settings
 from streameval.monitor.signals.reference import Split
 from streameval.monitor.store.access import Access
 from streameval.monitor.store.seals import decoding
@@ -61,14 +60,22 @@ def _put_rules(store: MonitorStore, rules: Rules) -> None:
         store.tables.put_document(f"rule:{name}", {"place": place, **saved, "progress": progress})
 
 
-def check_rules(store: MonitorStore, settings: Settings) -> None:
-    """Refuse new settings that leave a rule nothing to watch."""
+def check_rules(store: MonitorStore, changed: MonitorStore) -> None:
+    """Refuse new settings that leave a rule nothing to watch, or other groups."""
     for name, (rule, _) in rules_of(store).items():
         try:
             if isinstance(rule, Limit):
-                Limit.checked(settings, **dataclasses.asdict(rule))
+                Limit.checked(changed.settings, **dataclasses.asdict(rule))
+                if _split_of(rule, store) not in (None, _split_of(rule, changed)):
+                    raise InputError(f"the key would lose or move its columns {rule.by}")
         except InputError as error:
             raise InputError(f"remove the rule {name!r} first: {error}") from None
+
+
+def _split_of(rule: Limit, store: MonitorStore) -> Split:
+    with suppress(InputError):
+        return rule.split(store)
+    return None
 
 
 def add_rule(store: MonitorStore, name: Any, rule: Limit | Drift) -> None:

@@ -17,6 +17,7 @@ from streameval.extras import needs_extra
 from streameval.inputs import labels, scores
 from streameval.inputs.batch import Batch, numbers, outputs
 from streameval.inputs.needs import Need
+from streameval.messages import keyword
 from streameval.monitor.alerts.events import Change
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import records
@@ -58,6 +59,11 @@ class Drift:
     @staticmethod
     def checked(settings: Settings, detector: Any) -> "Drift":
         """Make a rule from a user's detector, taking only its configuration."""
+        if settings.default_label is not None:
+            raise InputError(
+                "with " + keyword("default_label=") + " a detector would see only the rows "
+                "that are reported, and no false positive; hold a metric to a limit instead"
+            )
         known = _detectors()
         detector = known["ADWIN"]() if detector is None else detector
         name = type(detector).__name__

@@ -64,6 +64,8 @@ class Limit:
         moves_with = subject_of(settings, metric).moves_with
         if after is not None and moves_with != "clock":
             raise InputError(f"after= is for {SIGNAL}{PREDICTIONS} and {SIGNAL}{COVERAGE}")
+        if metric == SIGNAL + COVERAGE:  # a share, which is easily taken for a percentage
+            parameters.number("the limit on coverage", above if below is None else below, 0, 1)
         if given["min_coverage"] and moves_with != "labels":
             raise InputError("a signal needs no labels, so its rule takes no min_coverage=")
         return Limit(

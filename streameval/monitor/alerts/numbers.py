@@ -160,9 +160,11 @@ class UnitLosses(LossMeasure):
 
 @dataclass(frozen=True)
 class DifferenceMeasure(Measure):
-    """A challenger's number less the baseline's."""
+    """A challenger's number less the baseline's, with each as it would be judged alone."""
 
     change: Change
+    old: Measure
+    new: Measure
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -170,6 +172,14 @@ class DifferenceMeasure(Measure):
 
     def doubt(self, direction: float = 0) -> str | None:
         return self.change.doubt
+
+    def plausible(self, deviations: float) -> float:
+        paired = super().plausible(deviations)
+        if not (isinstance(self.old, LossMeasure) and isinstance(self.new, LossMeasure)):
+            return paired
+        # Outliers widen the paired interval, but not the bound on one model's own losses.
+        apart = self.new.plausible(deviations) - self.old.plausible(-deviations)
+        return min(paired, apart) if deviations > 0 else max(paired, apart)
 
 
 def measure_of(number: Number, evidence: Bundle) -> Measure:

@@ -78,6 +78,8 @@ def _of_limit(rule: Limit, progress: Progress, looks: Looks) -> RuleStatus:
         return RuleStatus("unjudged", "undefined", str(error))
     is_timed = rule.subject(store).moves_with == "clock"
     if not (looks.counts or is_timed):
+        if store.ledger.horizon is not None:
+            return RuleStatus("unjudged", "too_early", "every window reaches past the panes kept")
         return RuleStatus("unjudged", "no_rows", "no prediction has been logged")
     last, is_due = (
         _timed(rule, progress, looks, moment) if is_timed else _newest(rule, looks, moment)

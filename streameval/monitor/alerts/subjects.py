@@ -13,7 +13,7 @@ from streameval.monitor.measures import UNDEFINED, Measure
 from streameval.monitor.settings import Settings
 from streameval.monitor.signals.names import COUNTS, catalogue_of
 from streameval.results.names import number_name, parse_name
-from streameval.results.reading import Reading
+from streameval.results.reading import Number, Reading
 
 SIGNAL, DIFFERENCE = "signal:", "difference:"
 
@@ -35,17 +35,17 @@ class Subject(NamedTuple):
         number = next((n for n in numbers if number_name(self.name, n.part) == wanted), None)
         if number is None or math.isnan(number.value):
             return UNDEFINED
+
+        def alone(own: Number) -> Measure:
+            kept, states = look.store.settings.evidence, look.rows[key].states
+            return measure_of(own, evidence_of(kept, states, own.metric.model))
+
         if not self.is_difference:
-            states = look.rows[key].states
-            return measure_of(
-                number, evidence_of(look.store.settings.evidence, states, metric.model)
-            )
+            return alone(number)
         change = metric.change(number.part) if metric.rival else None
-        return (
-            DifferenceMeasure(change.value, change)
-            if change and change.old.is_defined
-            else UNDEFINED
-        )
+        if not (change and change.old.is_defined):
+            return UNDEFINED
+        return DifferenceMeasure(change.value, change, alone(change.old), alone(number))
 
 
 def subject_of(settings: Settings, text: Any) -> Subject:

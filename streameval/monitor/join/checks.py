@@ -259,11 +259,17 @@ def check_early_labels(settings: Settings, truth: Column) -> None:
                 labels.is_positive(batch, meaning.pos_label)
 
 
-def check_default(settings: Settings) -> None:
-    """Check what can be checked of the default label before any prediction."""
-    if settings.default_label is not None:
-        try:
-            check_early_labels(settings, read_labels(settings, settings.default_label, 1, True))
-        except InputError as error:
-            default = keyword("default_label=", repr(settings.default_label))
-            raise InputError(default + " does not suit the metrics: " + message_of(error)) from None
+def check_default(settings: Settings, shape: Shape | None = None) -> None:
+    """Check the default label as any other, by what the predictions have shown so far."""
+    if settings.default_label is None:
+        return
+    try:
+        truth = read_labels(settings, settings.default_label, 1, True)
+        if shape:
+            check_half(settings, shape, {"y_true": truth})
+        else:
+            check_early_labels(settings, truth)
+    except InputError as error:
+        default = keyword("default_label=", repr(settings.default_label))
+        what = "these predictions" if shape else "the metrics"
+        raise InputError(default + f" does not suit {what}: " + message_of(error)) from None

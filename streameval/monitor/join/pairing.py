@@ -15,10 +15,11 @@ from streameval.inputs.needs import Need
 from streameval.inputs.negatives import is_note
 from streameval.inputs.screening import missing_values
 from streameval.inputs.titles import check_titles
-from streameval.messages import keyword, message_of, remedy
+from streameval.messages import keyword, remedy
 from streameval.monitor.arguments import Columns, Ids, Predictions, read_column, read_labels
 from streameval.monitor.join import waiting
 from streameval.monitor.join.checks import (
+    check_default,
     check_early_labels,
     check_half,
     check_labels,
@@ -35,10 +36,13 @@ from streameval.monitor.store.shape import Shape, check_rows, refused_rows
 from streameval.monitor.store.tables import HIGHEST
 from streameval.monitor.store.view import MonitorStore
 
+_STRAYS = 100  # so many labels may have no prediction in any replay
+_REPLAY = ", as in a replay" + remedy(
+    "to load a history, log its predictions with " + keyword("backfill=", "True")
+)
 _OUTRUN = (
-    "most of these labels found no prediction, and later predictions' times had "
-    "already ended the wait of earlier ones, as in a replay"
-    + remedy("to load a history, log its predictions with " + keyword("backfill=", "True"))
+    "many of these labels found no prediction, and later predictions' times had "
+    "already ended the wait of earlier ones" + _REPLAY
 )
 _CROWDED = (
     "with this backfill the store has more panes than it retains, so the oldest will go"
@@ -62,12 +66,14 @@ def add_predictions(store: MonitorStore, predictions: Predictions, backfill: boo
     shape = earlier or _first_shape(store, predictions.columns)
     shape = with_predictions(settings, shape, predictions.columns, predictions.key_form)
     moments = np.full(len(ids), store.now) if predictions.times is None else predictions.times
-    skipped = ledger.skipped
+    skipped, lost_labels = ledger.skipped, ledger.expired_labels
     if not backfill:
         ledger.tick(store.now, settings.label_wait, moments)
     ended = waiting.expire(store, len(ids))
     ledger.outrun += ended * (ledger.skipped > skipped)
+    lost_labels = (ledger.expired_labels - lost_labels) * (ledger.skipped > skipped)
     if shape is not earlier:
+        check_default(settings, shape)
         store.put_shape(shape)
     if earlier is None:
         _adopt_early_labels(store, shape)
@@ -81,6 +87,8 @@ def add_predictions(store: MonitorStore, predictions: Predictions, backfill: boo
     panes.add_predictions(store, halves if is_all_alone else halves[np.r_[alone, paired.rows]])
     is_crowded = backfill and store.tables.panes(limit=1, skip=settings.retain)
     warning = _CROWDED if is_crowded else None
+    if lost_labels > max(_STRAYS, len(ids) // 10):
+        warning = f"the times of these rows ended the wait of {lost_labels:,} labels" + _REPLAY
     if not len(paired.rows):
         return Joined(None, len(alone), warning)
     rows = np.hstack([halves[paired.rows], paired.halves])
@@ -95,14 +103,8 @@ def _first_shape(store: MonitorStore, columns: Columns) -> Shape:
     shape = replace(shape, form=store.form | shape.form)
     if settings.default_label is None:
         return shape
-    try:
-        truth = read_labels(settings, settings.default_label, 1, True)
-        check_half(settings, shape, {"y_true": truth})
-    except InputError as error:
-        default = keyword("default_label=", repr(settings.default_label))
-        raise InputError(
-            default + " does not suit these predictions: " + message_of(error)
-        ) from None
+    check_default(settings, shape)
+    truth = read_labels(settings, settings.default_label, 1, True)
     return replace(shape, default=records.label_records(store.names, truth)[0].tolist())
 
 
@@ -124,7 +126,7 @@ def add_labels(store: MonitorStore, ids: Ids, truth: Column, replacing: bool) ->
     alone, paired, conflicting = waiting.take_in(store, "label", ids, halves, width)
     ledger.unmatched_labels += len(alone)
     ledger.pending -= len(paired.rows)
-    too_late = min(ledger.outrun, len(alone)) if 2 * len(alone) > size else 0
+    too_late = min(ledger.outrun, len(alone)) if 10 * len(alone) > size else 0
     ledger.outrun = ledger.outrun - too_late if too_late or not len(paired.rows) else 0
     rows = None
     if len(paired.rows):

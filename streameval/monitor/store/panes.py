@@ -231,9 +231,11 @@ def evict(store: MonitorStore) -> None:
     """Keep the labelled panes that `Windowed` would, and room for those that await labels."""
     tables, ledger, settings = store.tables, store.ledger, store.settings
     room = settings.retain + settings.label_wait // settings.every + 2
+    # Where labels have a default, a pane awaits them until it has settled, whatever it holds.
+    labelled = settings.retain if settings.default_label is None else room
     lost = [
         pane.number
-        for mark, kept in ((Mark.LABELLED, settings.retain), (Mark.ANY, room))
+        for mark, kept in ((Mark.LABELLED, labelled), (Mark.ANY, room))
         for pane in tables.panes(mark=mark, backwards=True, limit=1, skip=kept)
     ]
     if not lost:

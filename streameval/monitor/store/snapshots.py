@@ -40,9 +40,9 @@ def snapshot(store: MonitorStore, by_group: bool) -> Windowed[Any]:
             kept.bundles[pane.number] = (
                 _by_key(store, bundle, windowed) if by_group else bundle.select(kept.layout)
             )
-    if ledger.evicted and len(kept.bundles) == settings.retain:
+    if ledger.evicted and len(kept.bundles) >= settings.retain:
         kept.horizon, kept.expired = ledger.horizon, ledger.evicted
-    kept._evict()  # defaults that no writer has noted may have made too many
+    kept._evict()  # a store with a default label keeps a few more
     form = {"group_width": "a single key", **store.form} if kept.bundles else {}
     return windowed._holding(Contents(states, form, skipped))
 
