@@ -3,14 +3,14 @@
 import datetime as dt
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Literal, Self
 
 from streameval.accumulator import Accumulator
 from streameval.compose.windowed import Windowed
-from streameval.errors import FormatError, InputError, StoreError, warn
+from streameval.errors import InputError, StoreError, warn
 from streameval.inputs import parameters
 from streameval.messages import remedy
 from streameval.monitor import arguments
@@ -18,18 +18,17 @@ from streameval.monitor.alerts import checker, drift
 from streameval.monitor.alerts.events import Alert
 from streameval.monitor.buffer.public import Buffer
 from streameval.monitor.buffer.queue import Options
-from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.join import pairing, waiting
 from streameval.monitor.join.checks import check_default
 from streameval.monitor.join.pairing import Joined
 from streameval.monitor.log import logger
-from streameval.monitor.questions import CoveredWindow, Question, last_pane
+from streameval.monitor.questions import CoveredWindow
 from streameval.monitor.reconfiguring import reconfigure
 from streameval.monitor.settings import Settings
-from streameval.monitor.store import audit, snapshots
+from streameval.monitor.store import snapshots
 from streameval.monitor.store.access import Access, backend_for, put_settings
 from streameval.monitor.store.ledger import Ledger
-from streameval.monitor.store.view import ALL_PANES, MonitorStore
+from streameval.monitor.store.view import MonitorStore
 from streameval.monitor.watched import Watched
 
 __all__ = ["CoveredWindow", "Monitor"]
@@ -259,82 +258,6 @@ class Monitor(Watched):
             reconfigure(store, {name: value for name, value in given.items() if value is not None})
         with self._reading():  # which learns the new settings
             pass
-
-    def result(
-        self, at: Any = None, *, window: Any = None, min_rows: int = 0, min_coverage: float = 0.0
-    ) -> Any:
-        """Return the result of the window whose last pane holds `at`, or the newest with labels.
-
-        `window` is any length of whole panes. A window or a group with fewer than `min_rows`
-        labelled rows, or less than `min_coverage`, is passed over or else NaN.
-        """
-        with self._reading() as store:
-            asked = Question.of(store, at, window, min_rows, min_coverage)
-            if store.settings.is_grouped:
-                return asked.by_group(asked.segments(None))
-            voice_doubts(store, asked.last, span=asked.span)
-            return asked.result(store.window(asked.last, asked.span))
-
-    def coverage(self, at: Any = None, *, window: Any = None) -> float:
-        """Return the share of that window's predictions that have labels."""
-        with self._reading() as store:
-            span = None if window is None else store.settings.span_of(window)
-            return store.totals(last_pane(store, at, span), span).coverage
-
-    def segments(
-        self,
-        at: Any = None,
-        *,
-        by: str | int | Sequence[str | int] | None = None,
-        window: Any = None,
-        min_rows: int = 0,
-        min_coverage: float = 0.0,
-    ) -> dict[Any, CoveredWindow]:
-        """Return that window for each group, sorted. Rows with no group are under None.
-
-        `by` names the columns of the key to group by, or gives their positions.
-        """
-        with self._reading() as store:
-            asked = Question.of(store, at, window, min_rows, min_coverage)
-            found = asked.segments(None if by is None else store.key_positions(by))
-        return {key: asked.window(rows) for key, rows in found.items()}
-
-    def history(self) -> list[CoveredWindow]:
-        """List, oldest first, the windows that end with an occupied pane and have lost no row."""
-        with self._reading() as store:
-            asked = Question(store, store.current())
-            voice_doubts(store, asked.last)
-            if not store.settings.is_grouped:
-                return [asked.window(rows) for _, rows in store.windows(*ALL_PANES)]
-            windows = []
-            for pane, parts in store.windows_by_group(*ALL_PANES):
-                count, counts = sum(rows.count for rows in parts.values()), store.totals(pane)
-                start, end = store.bounds(pane)
-                covered = counts.predicted, counts.coverage, counts.settled
-                windows.append(CoveredWindow(start, end, count, asked.by_group(parts), *covered))
-            return windows
-
-    def health(self) -> dict[str, int]:
-        """Count the rows that wait now, and what has become of the others."""
-        with self._reading() as store:
-            return store.health()
-
-    def check(self) -> list[str]:
-        """Read all of the store, and describe any damage. A sound store gives an empty list."""
-        try:
-            with self._reading() as store:
-                return audit.faults(store)
-        except FormatError as error:
-            return [str(error)]
-
-    def snapshot(self, by_group: bool | None = None) -> Windowed[Any]:
-        """Return the matched rows as a `Windowed` of the metric, or of a `GroupBy` of it.
-
-        Unless `by_group` is given, it is a `Windowed` of what the monitor was given.
-        """
-        with self._reading() as store:
-            by_group = store.settings.is_grouped if by_group is None else by_group
-            return snapshots.snapshot(store, parameters.flag("by_group", by_group))
 
     def close(self) -> None:
         """Let go of the file. Nothing is lost without this, and a later call opens it again."""

@@ -1,7 +1,7 @@
 """The part of a monitor's public face that warns: rules, alerts and signals."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -16,6 +16,7 @@ from streameval.monitor.alerts.limits import DEFAULT_MARGIN, DEFAULT_MIN_ROWS, L
 from streameval.monitor.alerts.statuses import RuleStatus, statuses
 from streameval.monitor.looks import Least, Look, Looks
 from streameval.monitor.questions import last_pane
+from streameval.monitor.readable import Readable
 from streameval.monitor.signals import fitting
 from streameval.monitor.signals.measures import EstimateMeasure
 from streameval.monitor.signals.reference import Reference
@@ -23,13 +24,10 @@ from streameval.monitor.signals.storing import put_reference
 from streameval.monitor.store.view import MonitorStore
 
 
-class Watched(ABC):
+class Watched(Readable):
     """A base of `Monitor`, which gives it the store."""
 
     _checker: checker.Checker
-
-    @abstractmethod
-    def _reading(self) -> AbstractContextManager[MonitorStore]: ...
 
     @abstractmethod
     def _writing(self) -> AbstractContextManager[MonitorStore]: ...

@@ -7,8 +7,8 @@ import numpy as np
 from streameval.arrays import Floats, Ints, Mask
 from streameval.monitor.arguments import Ids
 from streameval.monitor.store import defaults, panes, records
+from streameval.monitor.store.joins import FORGOTTEN, WAITING, Found, Side
 from streameval.monitor.store.seals import decoding, sealed_rows, unsealed_rows
-from streameval.monitor.store.tables import FORGOTTEN, WAITING, Found, Side
 from streameval.monitor.store.view import MonitorStore
 
 _NONE: Ints = np.empty(0, np.int64)

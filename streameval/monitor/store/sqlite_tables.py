@@ -14,7 +14,8 @@ import numpy as np
 from streameval.arrays import Ints
 from streameval.monitor.arguments import now
 from streameval.monitor.store.backend import SCHEMA_VERSION
-from streameval.monitor.store.tables import Found, Ids, Side, Tables, other_side
+from streameval.monitor.store.joins import Found, Ids, Side, other_side
+from streameval.monitor.store.tables import Tables
 
 APPLICATION_ID = int.from_bytes(b"SEvM")
 

@@ -6,17 +6,30 @@ include both ends. Every number is a 64-bit integer, and every `body` has a chec
 
 import json
 import struct
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-from streameval.arrays import Ints
+from streameval.monitor.store.joins import Found, Ids, Joins, Side, other_side
 from streameval.monitor.store.seals import damage, sealed, unsealed
+from streameval.monitor.store.statements import ALL_PANES, HIGHEST, LOWEST
 
-LOWEST, HIGHEST = ALL_PANES = (-(2**62), 2**62)
+__all__ = [
+    "ALL_PANES",
+    "COLUMNS",
+    "HIGHEST",
+    "LOWEST",
+    "Cell",
+    "Found",
+    "Ids",
+    "Mark",
+    "Pane",
+    "Side",
+    "Tables",
+    "other_side",
+]
 
 # Each table's columns, its key first. `name`, `id` and `series` are text, ordered by its bytes;
 # `body`, `prediction` and `label` are bytes. Only the last two may be null.
@@ -29,24 +42,7 @@ COLUMNS = {
     "joins": ("position", "id", "touched", "prediction", "label"),  # `id` is unique too
 }
 
-Side: TypeAlias = Literal["prediction", "label"]
-Ids: TypeAlias = list[str] | list[int]  # the store compares them as text
 Cell: TypeAlias = tuple[int, int, int, int, int]  # a row of `segments`
-FORGOTTEN, WAITING, REPEATED = b"012"
-
-
-class Found(NamedTuple):
-    """The ids of a call that the store has met, in any order.
-
-    An id is FORGOTTEN if it was last touched too long ago, WAITING if it lacks the half that the
-    call brings, and else REPEATED. `halves` has, end to end, the other half of each one that is
-    waiting and the same half of each that is repeated.
-    """
-
-    rows: Ints  # from 0, within the call
-    positions: Ints
-    states: bytes
-    halves: bytes
 
 
 class Mark(IntEnum):
@@ -99,48 +95,8 @@ def _unpacked(body: bytes) -> Pane:
     return pane
 
 
-class Tables(ABC):
-    """A backend supplies the first few methods, and may replace others with faster ones."""
-
-    @abstractmethod
-    def now(self) -> int:
-        """Return the store's clock, which all hosts share."""
-
-    @abstractmethod
-    def _run(self, statement: str, *values: Any) -> Iterable[tuple[Any, ...]]:
-        """Run a statement with a `?` for each value. Others may run while its rows are read."""
-
-    @abstractmethod
-    def _run_each(self, statement: str, rows: Iterable[Sequence[Any]]) -> int:
-        """Run a statement for each row of values, and return how many rows it changed in all."""
-
-    @abstractmethod
-    def _among(self, values: Sequence[str] | Sequence[int]) -> tuple[str, Any]:
-        """Return SQL that follows a column to say that it is one of these, and its one value."""
-
-    @abstractmethod
-    def look_up(self, side: Side, ids: Ids, since: int) -> Found:
-        """Find ids, which may repeat. Those touched before `since` are forgotten."""
-
-    @abstractmethod
-    def add_halves(self, side: Side, ids: Ids, first: int, clock: int, halves: bytes) -> None:
-        """Store new ids at the positions from `first` on, each with an equal share of `halves`."""
-
-    @abstractmethod
-    def set_halves(self, side: Side, positions: Ints, clock: int | None, halves: bytes) -> None:
-        """Give these rows an equal share of `halves` each, and touch them if given a clock."""
-
-    @abstractmethod
-    def faults(self) -> list[str]:
-        """Return what the database's own check finds wrong, if it has one."""
-
-    def _scan(self, statement: str, *values: Any) -> Iterable[tuple[Any, ...]]:
-        """Run a query whose rows may not fit in memory."""
-        return self._run(statement, *values)
-
-    def _one(self, statement: str, *values: Any) -> Any:
-        rows = list(self._run(statement, *values))
-        return rows[0] if rows else None
+class Tables(Joins):
+    """A backend supplies the abstract methods, and may replace others with faster ones."""
 
     # Whole tables, to copy or check a store.
 
@@ -331,71 +287,6 @@ class Tables(ABC):
         """Delete the panes up to this one, with their segments and names but not their pieces."""
         for table in ("panes", "segments", "names"):
             self._run(f"DELETE FROM {table} WHERE pane <= ?", last)
-
-    # Joins: the ids met within label_wait, in order of arrival, with their two halves.
-
-    def first_waiting(self, start: int, since: int) -> int | None:
-        """Return the first position from `start` on that lacks a half and is not forgotten."""
-        row = self._one(
-            "SELECT position FROM joins WHERE position >= ? AND touched >= ? "
-            "AND (prediction IS NULL OR label IS NULL) ORDER BY position LIMIT 1",
-            *(start, since),
-        )
-        return row[0] if row else None
-
-    def count_waiting(self, first: int, last: int) -> tuple[int, int]:
-        """Count the predictions and the labels that are alone in a range of positions."""
-        rows, predictions, labels = self._one(
-            "SELECT count(*), count(prediction), count(label) FROM joins "
-            "WHERE position BETWEEN ? AND ?",
-            *(first, last),
-        )
-        return rows - labels, rows - predictions
-
-    def waiting(self, side: Side, first: int, last: int) -> list[tuple[int, str, bytes]]:
-        """Return (position, id, half) for the halves of one side that are alone in a range."""
-        query = (
-            f"SELECT position, id, {side} FROM joins WHERE position BETWEEN ? AND ? "
-            f"AND {other_side(side)} IS NULL ORDER BY position"
-        )
-        return list(self._run(query, first, last))
-
-    def halves(self, side: Side, positions: Ints) -> dict[int, bytes]:
-        """Return one half of those of these rows that have it, by position."""
-        among, value = self._among(positions.tolist())
-        query = f"SELECT position, {side} FROM joins WHERE position {among} AND {side} IS NOT NULL"
-        return dict(self._run(query, value))
-
-    def put_back(self, position: int, new_position: int) -> None:
-        """Drop a row's label, and move the row."""
-        query = "UPDATE joins SET label = NULL, position = ? WHERE position = ?"
-        self._run(query, new_position, position)
-
-    def delete_rows(self, positions: Ints) -> None:
-        """Delete the rows at these positions."""
-        among, value = self._among(positions.tolist())
-        self._run(f"DELETE FROM joins WHERE position {among}", value)
-
-    def delete_forgotten(self, since: int, most: int) -> int | None:
-        """Delete leading rows touched before `since`. Return when the first left was touched."""
-        stop, touched = self._one(
-            "SELECT position, touched FROM joins WHERE touched >= ? "
-            "OR position >= (SELECT min(position) FROM joins) + ? ORDER BY position LIMIT 1",
-            *(since, most),
-        ) or (HIGHEST, None)
-        self._run("DELETE FROM joins WHERE position < ?", stop)
-        return touched
-
-    def touched_at(self, start: int) -> int | None:
-        """Return when the first row from a position on was touched."""
-        query = "SELECT touched FROM joins WHERE position >= ? ORDER BY position LIMIT 1"
-        row = self._one(query, start)
-        return row[0] if row else None
-
-
-def other_side(side: Side) -> Side:
-    """Return the half that this one waits for."""
-    return "label" if side == "prediction" else "prediction"
 
 
 def _after(prefix: str) -> str:
