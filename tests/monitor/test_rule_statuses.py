@@ -191,3 +191,18 @@ def test_the_statuses_of_rules_on_counts(path, wait):
 def test_a_limit_on_coverage_is_a_share(path):
     with pytest.raises(se.InputError, match="from 0 to 1, not 80"):
         se.Monitor(path, se.Accuracy()).add_alert("signal:coverage", below=80)
+
+
+def test_the_window_that_resolved_a_rule_fires_it_again_only_by_corrections(path):
+    monitor = se.Monitor(path, se.Accuracy(), corrections=True)
+    rule = monitor.add_alert("accuracy", below=0.9)
+    monitor.log_predictions(range(1000), np.ones(1000), time=START)
+    monitor.log_labels(range(200), np.zeros(200))
+    monitor.log_labels(range(200), np.ones(200), replace=True)
+    monitor.log_labels(range(200, 1000), np.zeros(800))
+    assert monitor.check_alerts() == []
+    status = monitor.rules()[rule]
+    assert (status.status, status.cause) == ("unjudged", "past_limit")
+    assert "a later window must fire it" in status.reason
+    monitor.log_labels(range(200), np.zeros(200), replace=True)
+    assert [alert.firing for alert in monitor.alerts()] == [True, False, True]

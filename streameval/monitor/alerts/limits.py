@@ -34,6 +34,12 @@ class Standing(NamedTuple):
     pane: int = LOWEST
     rows: int = 0
     coverage: float = 0.0
+    corrected: int = 0
+
+    def overrules(self, pane: int, counts: Counts) -> bool:
+        """A window that resolved the rule fires it again only if its labels are corrected."""
+        is_spent = pane == self.pane and not self.firing and counts.corrected <= self.corrected
+        return pane < self.pane or is_spent
 
 
 @dataclass(frozen=True)
@@ -149,11 +155,11 @@ class Limit:
         for key in self.keys(progress, look) if pane >= progress["since"] else ():
             group = self.group_name(key)
             before = Standing(*standings.get(group, ()))
-            # A window that resolved the rule cannot fire it again as more labels come.
-            if pane < before.pane or (pane == before.pane and not before.firing):
+            if before.overrules(pane, counts := look.counts.get(key, Counts())):
                 continue
-            verdict, counts = self.verdict(look, key, is_due), look.counts.get(key, Counts())
-            now = Standing(verdict.cause == "past_limit", pane, counts.predicted, 1.0)
+            verdict = self.verdict(look, key, is_due)
+            is_past = verdict.cause == "past_limit"
+            now = Standing(is_past, pane, counts.predicted, 1.0, counts.corrected)
             if moves_with == "labels":
                 now = now._replace(rows=counts.matched, coverage=counts.coverage)
             is_back = before.firing and self._is_back(verdict)

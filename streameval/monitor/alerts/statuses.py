@@ -143,8 +143,11 @@ def _of_group(
 ) -> RuleStatus:
     cause, reason = verdict.cause, rule.sentence(look, key, verdict)
     found = RuleStatus("unjudged", cause, reason, verdict.value, look.store.bounds(look.last)[1])
-    if Standing(*progress["standings"].get(rule.group_name(key), ())).firing:
+    standing = Standing(*progress["standings"].get(rule.group_name(key), ()))
+    if standing.firing:
         return replace(found, status="firing")
+    if cause == "past_limit" and standing.overrules(look.last, look.counts.get(key, Counts())):
+        return replace(found, reason=f"{reason}; the rule has resolved, so a later window must fire it")
     if cause == "past_limit":
         return replace(found, cause="unchecked", reason=f"{reason}, and no check has fired it yet")
     return replace(found, status="passing") if cause == "within_limit" else found
