@@ -301,7 +301,8 @@ class Monitor(Watched):
             if joined.matched is not None:
                 drift.keep_losses(store, joined.matched)
             rows = joined.waiting + (0 if joined.matched is None else len(joined.matched))
-            condition = checker.due(store, joined.matched is not None, rows)
+            has_corrected = store.ledger.corrected > before["corrected"]
+            condition = checker.due(store, joined.matched is not None or has_corrected, rows)
         self._judge(condition)
         if joined.warning:
             warn(joined.warning)

@@ -147,7 +147,9 @@ def _of_group(
     if standing.firing:
         return replace(found, status="firing")
     if cause == "past_limit" and standing.overrules(look.last, look.counts.get(key, Counts())):
-        return replace(found, reason=f"{reason}; the rule has resolved, so a later window must fire it")
+        return replace(
+            found, reason=f"{reason}; the rule has resolved, so a later window must fire it"
+        )
     if cause == "past_limit":
         return replace(found, cause="unchecked", reason=f"{reason}, and no check has fired it yet")
     return replace(found, status="passing") if cause == "within_limit" else found
