@@ -294,3 +294,11 @@ def test_coverage_falls_due_when_nothing_arrives_and_default_labels_do_not_hide_
 def test_bad_rules(path, name, rule, message):
     with pytest.raises(se.InputError, match=message):
         se.Monitor(path, se.MAE()).add_alert(name, above=1, **rule)
+
+
+def test_an_estimates_interval_stays_in_the_metrics_range(monitor):
+    """The window expects about one negative row, so its ROC-AUC could be anything."""
+    monitor.set_reference(y_true=np.repeat([0, 1, 1], 500), y_score=np.linspace(0, 1, 1500))
+    log(monitor, 0, y_score=np.r_[np.linspace(0.4, 0.9, 2000), 0.3])
+    signals = monitor.signals()
+    assert (signals["estimated_auc_low"], signals["estimated_auc_high"]) == (0, 1)

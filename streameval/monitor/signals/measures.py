@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from streameval.configuration import is_ours
 from streameval.metrics.base import Metric
 from streameval.monitor.kept.predictions import Output
 from streameval.monitor.measures import DISTRUST, Z_95, Measure
@@ -45,17 +44,10 @@ class EstimateMeasure(Measure):
     @property
     def interval(self) -> tuple[float, float] | None:
         reach = Z_95 * math.hypot(*self._label_errors)
-        low, high = self.value - reach, self.value + reach
         if math.isnan(reach):
             return None
-        if not is_ours(type(self.metric)):
-            return low, high
-        # Of the built-in metrics, scores end at 1 and losses at 0.
-        return (
-            (low, min(high, 1.0))
-            if self.metric.higher_is_better and self.value <= 1
-            else (max(low, 0.0), high)
-        )
+        lowest, highest = self.metric._range
+        return max(self.value - reach, lowest), min(self.value + reach, highest)
 
     def doubt(self, direction: float = 0) -> str | None:
         return self.expectation.doubt
