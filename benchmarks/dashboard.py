@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import logging
-import statistics
 import tempfile
 import threading
 import time
@@ -95,13 +94,21 @@ def tabs(url):
             thread.join()
 
 
+def clocks():
+    """Return the time, and that less what Linux says this thread has waited for a core."""
+    counts, now = Path("/proc/thread-self/schedstat"), time.perf_counter()
+    return np.array(
+        [now, now - int(counts.read_text().split()[1]) / 1e9 if counts.exists() else now]
+    )
+
+
 def writers(monitor, path, turns=3):
     def calls():
         end, taken = time.monotonic() + PAUSE, []
         while time.monotonic() < end:
-            start = time.perf_counter()
+            start = clocks()
             log(monitor, time.time(), 100)
-            taken.append(time.perf_counter() - start)
+            taken.append(clocks() - start)
             time.sleep(0.02)
         return taken
 
@@ -114,12 +121,12 @@ def writers(monitor, path, turns=3):
             alone += calls()
             with tabs(url):
                 watched += calls()
-    for name, measure, target in ("median", statistics.median, 1.1), ("mean", np.mean, None):
-        ours, theirs = measure(watched), measure(alone)
-        work = f"Logging with {TABS} tabs open: {name} time over that with none"
-        report(
-            work, ours / theirs, "<=", target, detail=f"{duration(ours)} against {duration(theirs)}"
-        )
+    for place, clock in enumerate(["time", "time less the wait for a core"]):
+        for name, measure in ("median", np.median), ("mean", np.mean):
+            ours, theirs = (measure(each, axis=0)[place] for each in (watched, alone))
+            work = f"Logging with {TABS} tabs open: {name} {clock}, over that with none"
+            detail = f"{duration(ours)} against {duration(theirs)}"
+            report(work, ours / theirs, "<=", 1.1, detail=detail)
 
 
 def main():
