@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -107,6 +108,29 @@ def test_arguments_may_be_reused_and_a_row_has_the_time_of_its_call(path, wait):
         wait(7200)
     assert monitor.result() == 2.5
     assert monitor.history()[-1].start.timestamp() < before + 600
+
+
+@pytest.mark.sqlite
+def test_calls_of_different_kinds_keep_their_order_for_one_id(path):
+    monitor = se.Monitor(path, se.MAE(), corrections=True)
+    with monitor.buffered(interval=NEVER, timeout=120) as log:
+        log.log_predictions("other", 0)
+        (
+            log.log_predictions(1, 10, sample_weight=1),
+            log.log_predictions("1", 500),
+        )  # the first holds
+        log.log_labels(1, 0, replace=True)
+        log.log_labels([1], pd.Series([3]), replace=True), log.log_labels(1, 8, replace=True)
+    assert monitor.result() == 2
+
+
+@pytest.mark.sqlite
+def test_a_key_that_is_too_large_is_refused_after_good_ones(path):
+    with se.Monitor(path, se.MAE()).buffered(interval=NEVER, timeout=120) as log:
+        for good, bad in ((1, 2**70), (1.0, float("inf"))):
+            log.log_predictions(str(good), 1, group=("de", good))
+            with pytest.raises(se.InputError, match="a key must be finite"):
+                log.log_predictions("x", 1, group=("de", bad))
 
 
 @pytest.mark.parametrize(
@@ -232,6 +256,35 @@ EXITS = """if True:
 def test_each_process_writes_its_own_rows_as_it_exits(path):
     subprocess.run([sys.executable, "-c", EXITS, path], cwd=ROOT, check=True, timeout=300)
     assert se.Monitor(path).health()["pending"] == 3
+
+
+@pytest.mark.sqlite
+def test_a_server_that_outlives_the_main_thread_loses_no_row(path):
+    code = """if True:
+        import sys, threading, streameval as se
+        log = se.Monitor(sys.argv[1], se.MAE()).buffered(timeout=120)
+        def serve():
+            threading.main_thread().join()
+            for key in range(3):
+                handler = threading.Thread(target=log.log_predictions, args=(key, 1), daemon=True)
+                handler.start(), handler.join(), log.flush()
+        log.log_predictions("first", 1)
+        threading.Thread(target=serve).start()
+    """
+    subprocess.run([sys.executable, "-c", code, path], cwd=ROOT, check=True, timeout=300)
+    assert se.Monitor(path).health()["pending"] == 4
+
+
+@pytest.mark.sqlite
+def test_a_signals_handler_may_flush_in_the_middle_of_a_call(path, monkeypatch):
+    log = se.Monitor(path, se.MAE()).buffered(interval=NEVER, timeout=120)
+    log.log_predictions(1, 1)
+    monkeypatch.setattr(log._queue(), "_has_room", lambda _: log.flush() or True)
+    handler = threading.Thread(target=log.log_predictions, args=(2, 1), daemon=True)
+    handler.start(), handler.join(120)
+    assert not handler.is_alive()
+    log.close()
+    assert moved(log) == {"written": 2}
 
 
 @pytest.mark.sqlite

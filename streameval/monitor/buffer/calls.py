@@ -23,6 +23,11 @@ class Call(NamedTuple):
     size: int
     is_single: bool
 
+    @property
+    def is_labels(self) -> bool:
+        """Whether it is a call of `log_labels`."""
+        return "y_true" in self.arguments
+
 
 def owned(value: Any) -> Any:
     """Copy an argument, since its caller may reuse it. Arrays become lists, which join cheaply."""
@@ -64,16 +69,24 @@ def _kind(call: Call, has_models: bool) -> Hashable:
 
 
 def in_writes(calls: Iterable[Call], has_models: bool) -> list[list[Call]]:
-    """Sort calls into those that are written as one. Calls of one kind keep their order."""
+    """Sort calls into those that are written as one.
+
+    Calls that bring the same half of an id keep their order, which decides the one that counts.
+    """
     writes: list[list[Call]] = []
-    unfilled: dict[Hashable, tuple[list[Call], int]] = {}
+    unfilled: dict[Hashable, tuple[int, int]] = {}  # each kind's last write, and its rows
+    predicted, labelled = dict[str, int](), dict[str, int]()  # each id's last write
     for call in calls:
-        write, size = unfilled.get(kind := _kind(call, has_models), ([], 0))
-        if not write or size + call.size > ROWS_A_WRITE:
-            writes.append(write := [])
-            size = 0
-        write.append(call)
-        unfilled[kind] = write, size + call.size
+        given = call.arguments["ids"]
+        ids = [str(given)] if call.is_single else list(map(str, given))
+        latest = labelled if call.is_labels else predicted
+        place, size = unfilled.get(kind := _kind(call, has_models), (-1, 0))
+        if size + call.size > ROWS_A_WRITE or place < max(latest.get(key, 0) for key in ids):
+            place, size = len(writes), 0
+            writes.append([])
+        writes[place].append(call)
+        unfilled[kind] = place, size + call.size
+        latest.update(dict.fromkeys(ids, place))
     return writes
 
 

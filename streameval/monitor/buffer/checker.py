@@ -13,6 +13,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from streameval.errors import InputError
+from streameval.inputs.column import MAX_EXACT_FLOAT
 from streameval.inputs.needs import Need
 from streameval.monitor import arguments
 from streameval.monitor.buffer.calls import Call
@@ -68,8 +69,9 @@ class Checker:
         return Call(given | {"ids": ids[0] if is_single else ids}, len(ids), is_single)
 
     def _form(self, given: dict[str, Any]) -> Hashable:
-        """Describe a single prediction whose id and time are sure to pass. Else return None."""
-        if not (_is_sound_id(given["ids"]) and _is_sound_time(given["time"])):
+        """Describe a single prediction whose id, time and group are sure to pass, if it is one."""
+        is_placed = _is_sound_time(given["time"]) and _is_sound_group(given.get("group"))
+        if not (is_placed and _is_sound_id(given["ids"])):
             return None
         label = given.get("y_pred") if self._has_labels else None
         labels = label.values() if self._has_models and type(label) is dict else (label,)
@@ -107,6 +109,13 @@ def _is_sound_id(key: Any) -> bool:
     if type(key) is str:
         return 0 < len(key) <= arguments.MAX_ID_LENGTH and key.isprintable()
     return type(key) is uuid.UUID or (type(key) is int and -(2**63) < key < 2**63)
+
+
+def _is_sound_group(key: Any) -> bool:
+    kind = type(key)
+    if kind is dict or kind is tuple or kind is list:
+        return all(map(_is_sound_group, key.values() if kind is dict else key))
+    return (kind is not int and kind is not float) or abs(key) < MAX_EXACT_FLOAT
 
 
 def _is_sound_time(moment: Any) -> bool:

@@ -112,8 +112,8 @@ class Buffer:
         )
 
     def _write(self, calls: Sequence[Call]) -> None:
-        arguments = as_one(calls, self._has_models)
-        (self._log_labels if "y_true" in arguments else self._log_predictions)(**arguments)
+        log = self._log_labels if calls[0].is_labels else self._log_predictions
+        log(**as_one(calls, self._has_models))
 
     def _look(self) -> None:
         """Learn the store's clock, and what it now takes."""

@@ -16,6 +16,7 @@ from streameval.monitor.log import logger
 
 _GLANCE = 0.1  # seconds between looks at whether the program is ending
 _LONGEST_PAUSE = 2.0
+_THREAD = "streameval-buffer"
 _WHEN_FULL = {"drop": "dropped", "raise": "refused", "block": "blocked"}
 _COUNTS = ("queued", "written", "rejected", *_WHEN_FULL.values(), "retries")
 
@@ -53,7 +54,7 @@ class Queue:
         self._options, self._has_models = options, has_models
         self._write, self._learn = write, learn
         self._enough = min(ROWS_A_WRITE, options.max_rows // 2)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal's handler may flush in the middle of a call
         self._changed = threading.Condition(self._lock)
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._calls: list[Call] = []
@@ -129,7 +130,7 @@ class Queue:
         main = threading.main_thread()
         if main.is_alive() or threading.current_thread() is not main:
             try:
-                threading.Thread(target=self._run, name="streameval-buffer", daemon=False).start()
+                threading.Thread(target=self._run, name=_THREAD, daemon=False).start()
             except RuntimeError:  # no thread can start
                 self._is_wanted = True
             else:
@@ -148,14 +149,19 @@ class Queue:
                 self._changed.wait(min(left, _GLANCE))
             self._is_wanted = False
             if not self._counts["queued"]:
-                self._is_running = False
+                self._is_running, self._finished = False, self._put
+                self._changed.notify_all()
                 return False
             calls, self._calls, self._taken = self._calls, [], self._put
         self._writes[:0] = in_writes(calls, self._has_models)[::-1]
         return True
 
     def _ends(self) -> bool:
-        self._is_exiting = not threading.main_thread().is_alive()
+        """A server may outlive the main thread, so look for any that keeps the program going."""
+        self._is_exiting = not threading.main_thread().is_alive() and not any(
+            not each.daemon and each.name != _THREAD and each.is_alive()
+            for each in threading.enumerate()
+        )
         return self._is_exiting
 
     def _write_round(self) -> bool:
