@@ -41,6 +41,9 @@ def test_libpqs_variables_fill_in_the_url(cluster, monkeypatch):
         monkeypatch.setenv(f"PG{name}", str(value))
     se.Monitor("postgres://", se.MAE()).log_predictions(1, 1)
     assert counts(se.Monitor(cluster.url("default"))) == {"pending": 1}
+    monkeypatch.setenv("PGDATABASE", cluster.url())
+    with pytest.raises(se.InputError, match="a name and not a URL"):
+        se.Monitor("postgres://")
 
 
 def test_awkward_ids_and_long_keys(path):
@@ -72,6 +75,12 @@ def test_no_password_is_shown(cluster, caplog, capsys, tmp_path, monkeypatch):
         good.replace("postgresql", "postgresql+psycopg"),
         f"host=127.0.0.1 port={cluster.port} password={PASSWORD}",
         Path(good),
+        Path(good).absolute(),
+        f'"{good}"',  # as from a file of variables that keeps quotes
+        f"{good}?password={PASSWORD}",
+        f"{good.partition('?')[0]}&password={PASSWORD}",
+        f"postgresql://127.0.0.1:1?password={PASSWORD}@127.0.0.1:{cluster.port}",
+        f"postgresql://127.0.0.1?password={PASSWORD}@127.0.0.1:{cluster.port}",
     ]:
         with pytest.raises(se.StreamEvalError) as caught:
             se.Monitor(address)
@@ -158,7 +167,7 @@ def test_a_lost_connection_is_a_store_error_and_the_next_call_recovers():
         monitor.log_predictions(2, 1)  # its idle connection had died
         with (  # noqa: PT012
             ThreadPoolExecutor(1) as pool,
-            pytest.raises(se.StoreError, match="safe to repeat"),
+            pytest.raises(se.StoreError, match="safe to repeat, unless it merges"),
             se.Monitor(url)._access.backend.writing(),
         ):
             call = pool.submit(monitor.log_predictions, 3, 1)

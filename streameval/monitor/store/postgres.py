@@ -19,7 +19,7 @@ import psycopg
 from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict
 
-from streameval.errors import FormatError, StoreError, StreamEvalError
+from streameval.errors import FormatError, InputError, StoreError, StreamEvalError
 from streameval.monitor.store.backend import SCHEMA_VERSION, Backend
 from streameval.monitor.store.postgres_tables import MARKER, SCHEMA, Connection, PostgresTables
 from streameval.monitor.store.tables import Tables
@@ -35,6 +35,7 @@ _CLOCK = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 _TABLES = """
     SELECT relname::text FROM pg_namespace LEFT JOIN pg_class ON relnamespace = pg_namespace.oid
     WHERE nspname = %s"""
+_UNSURE = "This call may have been stored. It is safe to repeat, unless it merges without a key."
 # Without these, a call to a server that has gone silent would hang for many minutes.
 _DEFAULTS = {
     "connect_timeout": 10,
@@ -58,6 +59,8 @@ class Postgres(Backend):
             given = None  # libpq's message quotes the URL, so it must not even be the context
         if given is None or not set(given.get("port", "")) <= set("0123456789,"):
             raise unreadable()
+        if "://" in given.get("dbname", os.environ.get("PGDATABASE", "")):  # the server repeats it
+            raise InputError("the database, as in PGDATABASE, is a name and not a URL")
         self.address, self.title, self.name = address, url.monitor, _shown(given, url.monitor)
         self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
         if "connect_timeout" not in given and "PGCONNECT_TIMEOUT" in os.environ:
@@ -135,7 +138,7 @@ class Postgres(Backend):
                 try:
                     yield connection, row
                     if begin is _WRITE:
-                        outcome = "This call may have been stored, and is safe to repeat."
+                        outcome = _UNSURE
                     connection.commit()
                 finally:
                     pool.give_back(connection)
@@ -171,7 +174,7 @@ class Postgres(Backend):
         return self._pools.get(own) or self._pools.setdefault(own, _Pool())
 
     def _explained(self, error: psycopg.Error, outcome: str) -> StreamEvalError:
-        cause = " ".join((error.diag.message_primary or str(error)).split()).rstrip(".")
+        cause = " ".join((error.diag.message_primary or str(error)).split()).rstrip(".?")
         if isinstance(error, errors.InvalidSchemaName) or (
             isinstance(error, errors.UndefinedTable) and f".{MARKER}" in cause
         ):

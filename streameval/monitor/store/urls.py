@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from streameval.errors import InputError
 
 _SCHEMES = ("postgresql://", "postgres://")
-_LOOKS_REMOTE = re.compile(r"^\s*(\w[\w+:]+://|postgres(ql)?:[/\\])|(^|\s)password\s*=", re.I)
+_LOOKS_REMOTE = re.compile(r"^\W*\w[\w+:]+://|postgres(ql)?:[/\\]|(^|\s)password\s*=", re.I)
 _PASSWORD = re.compile(r"(postgres(?:ql)?:[/\\]+[^:@/\s]*:).*(?=@)|([?&](?:ssl)?password=)\S+")
 _PREFIX = "streameval_"
 _MAX_NAME_BYTES = 63 - len(_PREFIX)  # PostgreSQL would cut a longer one short
@@ -40,13 +40,15 @@ class Url(NamedTuple):
         """Take the monitor's name out of a URL."""
         scheme, _, rest = address.partition("://")
         login, at, place = rest.rpartition("@")
-        if "@" in login or "/" in login:  # libpq would take part of a password for the host
+        if re.search(r"[@/]|\?.*=", login):  # libpq would take part of a password for the host
             raise unreadable()
         place, _, query = place.partition("?")
         options = [option for option in query.split("&") if option]
         ours = [option for option in options if option.startswith("monitor=")]
         theirs = "&".join(option for option in options if option not in ours)
         name = unquote(ours[0].removeprefix("monitor=")) if ours else "default"
+        if "password=" in f"{login.partition(':')[0]} {place} {name}".lower():  # after a wrong sign
+            raise unreadable()
         is_text = name.isprintable() and "\N{REPLACEMENT CHARACTER}" not in name
         if len(ours) > 1 or not (is_text and 0 < len(name.encode()) <= _MAX_NAME_BYTES):
             raise InputError(
@@ -64,6 +66,6 @@ def unreadable() -> InputError:
     """Return the error for a URL that is not well formed."""
     return InputError(
         "the URL is not of the form postgresql://user:password@host:port/database?monitor=name, "
-        "with libpq's options and no others; within a part, write @ / % & = and a space as "
-        "%40 %2F %25 %26 %3D %20"
+        "with libpq's options and no others; within a part, write @ / ? % & = and a space as "
+        "%40 %2F %3F %25 %26 %3D %20"
     )
