@@ -50,6 +50,23 @@ def test_a_target_is_never_overwritten(paths, capsys):
     assert counts(se.Monitor(target, se.F1())) == {"pending": 1}
 
 
+def test_a_target_of_the_first_release_is_not_migrated(tmp_path):
+    target = shutil.copy(fixture := make_fixture.FOLDER / "store-1.db", tmp_path)
+    se.Monitor(source := tmp_path / "source.db", se.MAE())
+    assert copy(source, target) == 2
+    assert (tmp_path / fixture.name).read_bytes() == fixture.read_bytes()
+
+
+def test_a_fault_of_the_source_names_the_source(paths, capsys):
+    backend, target = se.Monitor(source := paths(), se.MAE())._access.backend, paths()
+    with backend.writing() as tables:
+        tables._run("DROP TABLE segments")
+    assert copy(source, target) == 2
+    assert f"{backend.name} is damaged" in capsys.readouterr().err
+    se.Monitor(sound := paths(), se.MAE())
+    assert copy(sound, target) == 0
+
+
 def test_a_copy_is_of_one_moment_and_says_what_it_missed(paths, monkeypatch, capsys):
     monitor, target = se.Monitor(source := paths(), se.MAE()), paths()
     with monitor._reading() as store:
