@@ -17,6 +17,10 @@ __all__ = ["monitor_sink"]
 
 _QUERY_ID = "sql.streaming.queryId"  # kept in the checkpoint, unlike the id of a run
 _MAX_NAME = 100
+_LEFT_OUT = (
+    "batch %d: %d row(s) are too old or were stored before, as after a restart; "
+    "if this query has two sinks for one monitor, give each a name="
+)
 
 
 def monitor_sink(
@@ -67,8 +71,7 @@ def monitor_sink(
         # A replayed batch is folded too: Spark commits a join's state only if it is read whole.
         folded = evaluate(batch, empty, time=time, time_unit=time_unit, **columns)
         if (taken := monitor.merge(folded, key=key)) < folded.count:
-            left = folded.count - taken
-            logger.info("batch %d: %d row(s) were stored before, or are too old", batch_id, left)
+            logger.warning(_LEFT_OUT, batch_id, folded.count - taken)
 
     return sink
 
