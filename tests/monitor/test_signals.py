@@ -302,3 +302,11 @@ def test_an_estimates_interval_stays_in_the_metrics_range(monitor):
     log(monitor, 0, y_score=np.r_[np.linspace(0.4, 0.9, 2000), 0.3])
     signals = monitor.signals()
     assert (signals["estimated_auc_low"], signals["estimated_auc_high"]) == (0, 1)
+
+
+def test_an_estimated_perplexity_is_at_least_1(path):
+    monitor = se.Monitor(path, se.Perplexity())
+    scores = np.repeat([1e-15, 1 - 1e-15], 25)
+    monitor.set_reference(y_true=scores > 0.5, y_score=scores)
+    log(monitor, 0, y_score=scores)
+    assert monitor.signals()["estimated_perplexity_low"] == 1

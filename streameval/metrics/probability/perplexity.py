@@ -36,6 +36,7 @@ class Perplexity(ProperScore, kind="streameval.Perplexity"):
     """
 
     _is_plain_ratio = False
+    _range = (1.0, math.inf)
 
     shift: bool | None = None
 
