@@ -12,6 +12,7 @@ from streameval.inputs import parameters
 from streameval.inputs.needs import ARGUMENTS, Need
 from streameval.inputs.tokens import shifted
 from streameval.integrations._classes import positive_class
+from streameval.integrations._tokens import PADDING, check_padding, check_shift
 from streameval.messages import keyword, remedy
 from streameval.metrics.probability.perplexity import Perplexity
 from streameval.results.reading import Reading
@@ -20,8 +21,6 @@ with needs_extra("transformers"):
     import torch
 
 __all__ = ["compute_metrics"]
-
-PADDING = -100  # of labels, by the data collators and by the Trainer itself
 
 
 def compute_metrics(
@@ -39,7 +38,8 @@ def compute_metrics(
         A metric or a suite. Only its configuration is taken.
     shift : bool, optional
         Whether each position predicts the next label, as in a causal language model. Unless
-        given, it is true beside a `Perplexity` that does not say `shift=False`.
+        given, it is true beside a `Perplexity` that does not say `shift=False`, and false
+        without one, with a warning if the first batch suggests otherwise.
     from_logits : bool
         False if `preprocess_logits_for_metrics` has made the scores probabilities.
 
@@ -67,7 +67,8 @@ class _ComputeMetrics:
         said = {shift, *(member.shift for member in perplexities)} - {None}
         if len(said) > 1:
             raise InputError(keyword("shift=") + " is True in one place and False in another")
-        self._shifts = said.pop() if said else None if perplexities else False  # None: if causal
+        self._is_told = bool(said)
+        self._shifts = bool(said.pop() if said else perplexities)
         self._metric, self._from_logits = metric, from_logits
         # Thresholds and users' terms are of probabilities, and have no way to take logits.
         self._converts = from_logits and any(
@@ -80,11 +81,12 @@ class _ComputeMetrics:
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
         total, self._total = self._total, None  # so that a refusal ends the evaluation's rows
         for labels, outputs in _batches(prediction):
-            labels, scores = self._lined_up(labels, outputs)
+            labels, scores = self._lined_up(labels, outputs, is_first=total is None)
             if total is None:
                 total = self._fitted(labels, scores)
             if isinstance(ignored := total._options.ignore_label, int) and ignored != PADDING:
                 labels = torch.where(labels == PADDING, ignored, labels.long())
+            check_padding(total, labels)
             total.update(labels, self._as_read(scores, total._options.class_axis))
         if compute_result:
             return (self._metric if total is None else total).to_flat_dict()
@@ -98,20 +100,25 @@ class _ComputeMetrics:
     def __repr__(self) -> str:
         return f"compute_metrics({self._metric._signature()})"
 
-    def _lined_up(self, labels: Any, outputs: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    def _lined_up(
+        self, labels: Any, outputs: Any, is_first: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         if isinstance(labels, tuple | list | dict):
             advice = "name one in TrainingArguments(label_names=)"
             raise InputError("the Trainer passes several kinds of labels" + remedy(advice))
         has_several = isinstance(outputs, tuple | list)
         scores = torch.as_tensor(outputs[0] if has_several else outputs)
         labels = torch.as_tensor(labels)
-        if self._shifts is None and has_several and labels.ndim > 1:
+        is_assumed = not self._is_told and labels.ndim > 1
+        if is_assumed and self._shifts and has_several:
             problem = (
                 "the model has several outputs, as an encoder-decoder does, so it may not be causal"
             )
             advice = "pass shift=False if its labels are lined up with its logits, or shift=True"
             raise InputError(problem + remedy(advice))
-        if self._shifts or (self._shifts is None and labels.ndim > 1):
+        if is_assumed and is_first:
+            check_shift(self._metric, labels, scores, self._shifts)
+        if self._shifts and (self._is_told or is_assumed):
             rows = shifted({"y_true": labels, "y_pred": scores}, self._metric._options.class_axis)
             return rows["y_true"], rows["y_pred"]
         return labels, scores
@@ -124,12 +131,12 @@ class _ComputeMetrics:
         options: dict[str, Any] = {}
         if own.ignore_label is None and (has_labels or Need.CANDIDATES in needs):
             options["ignore_label"] = PADDING
-        if has_labels and labels.shape[1:] not in ((), (1,)) and own.class_axis is None:
+        if has_labels and labels.ndim > 1 and own.class_axis is None:
             if has_classes:
                 options["class_axis"] = -1
             elif not scores.is_floating_point():  # preprocess_logits_for_metrics took the argmax
                 options["flatten"] = True
-            else:  # one-hot truth, which has no padding
+            elif labels.shape[1:] != (1,):  # one-hot truth, which has no padding
                 options.pop("ignore_label", None)
         classes = range(scores.shape[own.class_axis or -1] if has_classes else 0)
 

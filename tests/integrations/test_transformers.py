@@ -169,3 +169,58 @@ def test_what_the_trainer_cannot_serve():
     spans = transformers.EvalPrediction((np.eye(2),) * 2, (np.arange(2),) * 2)
     with pytest.raises(se.InputError, match="label_names="):
         compute_metrics(se.Accuracy())(spans)
+
+
+def token_batch(classes, ahead=None, share=1.0):
+    """Return labels, and logits that are random or know the label so many places ahead."""
+    random = np.random.default_rng(1)
+    tokens, logits = random.integers(0, classes, (8, 40)), random.normal(size=(8, 40, classes))
+    if ahead is not None:
+        logits += 9 * np.eye(classes)[np.roll(tokens, -ahead, 1)]
+    return logits, np.where(random.random(tokens.shape) < share, tokens, -100)
+
+
+@pytest.mark.parametrize("takes_argmax", [False, True])
+@pytest.mark.parametrize("signs", [{"classes": 5, "ahead": 1}, {"classes": 60}])
+def test_a_causal_model_is_not_left_unshifted_in_silence(signs, takes_argmax):
+    logits, labels = token_batch(**signs)
+    batch = transformers.EvalPrediction(logits.argmax(-1) if takes_argmax else logits, labels)
+    with pytest.warns(se.MetricWarning, match="looks causal.*shift=True"):
+        unasked = compute_metrics(se.Accuracy())(batch)
+    assert unasked == compute_metrics(se.Accuracy(), shift=False)(batch)
+    right = logits.argmax(-1)[:, :-1] == labels[:, 1:]
+    assert compute_metrics(se.Accuracy(), shift=True)(batch) == {"accuracy": right.mean()}
+
+
+def test_a_masked_model_is_not_shifted_in_silence():
+    batch = transformers.EvalPrediction(*token_batch(60, ahead=0, share=0.15))
+    assert compute_metrics(se.Accuracy())(batch) == {"accuracy": 1.0}
+    with pytest.warns(se.MetricWarning, match="masked.*shift=False"):
+        compute_metrics(se.Perplexity())(batch)
+    assert compute_metrics(se.Perplexity(), shift=False)(batch)["perplexity"] < 1.1
+    lone_answers = transformers.EvalPrediction(*token_batch(60, ahead=1, share=0.15))
+    assert compute_metrics(se.Perplexity())(lone_answers)["perplexity"] < 1.1
+
+
+@pytest.mark.parametrize("takes_argmax", [False, True])
+def test_the_first_batch_may_be_one_token_long(takes_argmax):
+    logits, labels = token_batch(3)
+    scores, function = logits.argmax(-1) if takes_argmax else logits, compute_metrics(se.Accuracy())
+    function(transformers.EvalPrediction(scores[:, :1], labels[:, :1]), compute_result=False)
+    found = function(transformers.EvalPrediction(scores[:, 1:], labels[:, 1:]))
+    assert found == {"accuracy": (logits.argmax(-1) == labels).mean()}
+
+
+def test_padding_among_true_values():
+    batch = transformers.EvalPrediction(np.ones((2, 2)), np.array([[2.0, 2.0], [2.0, -100.0]]))
+    with pytest.warns(se.MetricWarning, match="flatten=True and ignore_label=-100"):
+        compute_metrics(se.MAE())(batch)
+    assert compute_metrics(se.MAE(flatten=True, ignore_label=-100))(batch) == {"mae": 1.0}
+
+
+def test_a_real_causal_model_without_a_perplexity(trainer):
+    torch.manual_seed(0)
+    config = transformers.GPT2Config(vocab_size=50, n_embd=8, n_layer=1, n_head=1)
+    model = transformers.GPT2LMHeadModel(config).to(torch.bfloat16)
+    with pytest.warns(se.MetricWarning, match="shift=True"):
+        trainer(model, TEXTS, compute_metrics(se.Accuracy()), MODES[1]).evaluate()
