@@ -8,6 +8,7 @@ from streameval.inputs.needs import Need
 from streameval.messages import keyword, remedy
 from streameval.metrics.probability.scores import ProperScore
 from streameval.metrics.ranking.base import BoundedScore
+from streameval.metrics.ranking.roc import ROCAUC
 
 
 def positive_class(metric: Any, classes: Sequence[Any]) -> dict[str, Any]:
@@ -20,7 +21,8 @@ def positive_class(metric: Any, classes: Sequence[Any]) -> dict[str, Any]:
         isinstance(metric, BoundedScore) and metric._is_symmetric
     ):
         return {"pos_label": classes[1]}
-    if 1 in classes:
+    # scikit-learn's partial area is of the second class, and its other metrics are of the label 1.
+    if classes[1] == 1 or (classes[0] == 1 and not isinstance(metric, ROCAUC)):
         return {"pos_label": 1}
     problem = f"{type(metric).__name__} needs to know which of {list(classes)} is positive"
     raise InputError(problem + remedy("pass " + keyword("pos_label=")))

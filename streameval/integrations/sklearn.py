@@ -12,7 +12,7 @@ from streameval.configuration import reconfigured
 from streameval.errors import InputError
 from streameval.inputs.needs import Need
 from streameval.integrations._classes import positive_class
-from streameval.messages import remedy
+from streameval.messages import keyword, remedy
 from streameval.metrics.classification.top_k import TopKAccuracy
 from streameval.metrics.ranking.base import ScoreMetric
 from streameval.results.reading import Reading
@@ -23,8 +23,8 @@ __all__ = ["scorer"]
 def scorer(metric: Accumulator[Any]) -> Callable[..., Any]:
     """Return a scorer for `cross_validate`, `GridSearchCV` and their like.
 
-    Greater is better, so a loss is negated. Each metric gets what it reads, from `predict`
-    or from `predict_proba`, with the estimator's `classes_`. The scorer keeps no rows.
+    Greater is better, so a loss is negated. Each metric gets what it reads, from `predict`,
+    `predict_proba` or `decision_function`, with the estimator's `classes_`. It keeps no rows.
 
     Parameters
     ----------
@@ -82,11 +82,12 @@ def _members_of(accumulator: Accumulator[Any]) -> list[tuple[str, Any]]:
     pending = [Reading(accumulator, [])]
     for reading in pending:  # which grows
         metric = reading.source
+        is_per_class = getattr(metric, "average", "") is None  # which only rows would show
         if reading.division == "members":
             pending += reading.children.values()
         elif reading.division:
             raise InputError(f"scorer takes a metric or a suite, not {metric._signature()}")
-        elif not isinstance(metric.fresh().result(), float):
+        elif is_per_class or not isinstance(metric.fresh().result(), float):
             raise InputError(f"a score is one number, and {metric._signature()} gives several")
         elif metric.higher_is_better is None:
             problem = f"{metric._signature()} has no better direction, so it cannot choose a model"
@@ -101,17 +102,23 @@ def _with_scores(metric: Any, estimator: Any, ask: Callable[[str], Any]) -> tupl
     inner = getattr(metric, "_named_after", metric)
     method = _method_for(inner, estimator)
     scores = ask(method)
+    needs = inner._layout.needs
     if isinstance(scores, list):  # of a multi-output classifier: a table for each label
+        if Need.TRUE_LABELS in needs and Need.INDICATORS not in needs:
+            problem = f"{type(estimator).__name__} has several outputs, and "
+            advice = "use a metric with " + keyword("multilabel=True")
+            raise InputError(problem + f"{metric._signature()} reads one" + remedy(advice))
         pairs = zip(scores, estimator.classes_, strict=True)
         scores = np.column_stack([table @ (np.asarray(own) == 1) for table, own in pairs])
-    needs = inner._layout.needs
     if Need.TRUE_LABELS not in needs:
         return metric, scores
     changes: dict[str, Any] = {}
     if method == "predict_proba" and getattr(inner, "from_logits", False):
         changes["from_logits"] = False
     if Need.INDICATORS not in needs:
-        classes = np.asarray(estimator.classes_).tolist()
+        if not (classes := _classes_of(estimator)):
+            name = type(estimator).__name__
+            raise InputError(f"{name} has no classes_, so its scores stand for no labels")
         if scores.ndim == 1:  # a margin, which favours the second class
             scores = np.column_stack([-scores / 2, scores / 2])
         if hasattr(inner, "classes"):
@@ -119,6 +126,14 @@ def _with_scores(metric: Any, estimator: Any, ask: Callable[[str], Any]) -> tupl
         elif len(classes) == 2:  # a user's term gets one score a row, as under `make_scorer`
             scores = scores[:, 1]
     return reconfigured(metric, partial(_only_for, inner, changes)), scores
+
+
+def _classes_of(estimator: Any) -> list[Any]:
+    from sklearn.base import is_outlier_detector
+
+    if hasattr(estimator, "classes_"):
+        return list(np.asarray(estimator.classes_).tolist())
+    return [-1, 1] if is_outlier_detector(estimator) else []
 
 
 def _only_for(wanted: Any, changes: dict[str, Any], metric: Any) -> dict[str, Any]:
@@ -132,6 +147,11 @@ def _method_for(metric: Any, estimator: Any) -> str:
     only_ranks = is_retrieval or isinstance(metric, ScoreMetric | TopKAccuracy)
     if only_ranks or getattr(metric, "from_logits", False):
         methods += ["decision_function", *["predict"] * is_retrieval]
+    # Probabilities tie where they round to 0 or 1, and margins do not. But among several classes
+    # the two rank differently, and `thresholds=` and `from_logits=` are about probabilities.
+    takes_any = isinstance(metric, ScoreMetric) and not (metric.thresholds or metric.from_logits)
+    if takes_any and (metric.multilabel or len(getattr(estimator, "classes_", ())) == 2):
+        methods.reverse()
     for method in methods:
         if hasattr(estimator, method):
             return method

@@ -7,8 +7,11 @@ import pytest
 import sklearn
 from sklearn import datasets, metrics
 from sklearn.cluster import KMeans
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.ensemble import IsolationForest
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, SGDClassifier
+from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -24,6 +27,7 @@ TWO = (THREE == 1).astype(int)
 WORDS = np.array(["pear", "apple", "fig"])
 TAGS = np.column_stack([THREE == 0, THREE != 1, X[:, 0] > 0]).astype(int)
 LOGISTIC, MARGINS = LogisticRegression(), RidgeClassifier()
+CLIPPED = SGDClassifier(loss="modified_huber", random_state=0)  # most probabilities are 0 or 1
 
 
 def at_threshold(model, X, y):
@@ -52,6 +56,10 @@ CASES = [
     (se.ROCAUC(), "roc_auc", LOGISTIC, TWO),
     (se.ROCAUC(), "roc_auc", LOGISTIC, WORDS[TWO]),
     (se.ROCAUC(), "roc_auc", MARGINS, TWO + 1),
+    (se.ROCAUC(), "roc_auc", CLIPPED, TWO),
+    (se.AveragePrecision(), "average_precision", CLIPPED, TWO),
+    (se.ROCAUC(multilabel=True), "roc_auc", OneVsRestClassifier(CLIPPED), TAGS),
+    (se.ROCAUC(), "roc_auc", IsolationForest(n_estimators=3, random_state=0), 1 - 2 * TWO),
     (se.ROCAUC(), "roc_auc_ovr", make_pipeline(StandardScaler(), LOGISTIC), WORDS[THREE]),
     (se.AveragePrecision(), "average_precision", LOGISTIC, TWO + 1),
     (se.AveragePrecision(), "average_precision", MARGINS, TWO),
@@ -126,6 +134,7 @@ def test_weights_reach_the_metric():
         (se.MeanError(), "no better direction"),
         (se.ConfusionMatrix(), "one number"),
         (se.F1(average=None), "one number"),
+        (se.ROCAUC(average=None), "one number"),
         (se.Suite(a=se.GroupBy(se.MAE())), "a metric or a suite"),
     ],
 )
@@ -139,3 +148,9 @@ def test_what_the_model_cannot_give():
         scorer(se.LogLoss())(RidgeClassifier().fit(X, TWO), X, TWO)
     with pytest.raises(se.InputError, match="pos_label="):
         scorer(se.AveragePrecision())(LogisticRegression().fit(X, WORDS[TWO]), X, WORDS[TWO])
+    with pytest.raises(se.InputError, match="pos_label="):  # scikit-learn would take 2, and not 1
+        scorer(se.ROCAUC(max_fpr=0.2))(LogisticRegression().fit(X, TWO + 1), X, TWO + 1)
+    with pytest.raises(se.InputError, match="multilabel=True"):
+        scorer(se.ROCAUC())(KNeighborsClassifier().fit(X, TAGS), X, TAGS)
+    with pytest.raises(se.InputError, match="GaussianMixture has no classes_"):
+        scorer(se.ROCAUC())(GaussianMixture(2, random_state=0).fit(X), X, TWO)
