@@ -87,6 +87,7 @@ def test_every_point_lies_on_the_exact_curve(binning):
         assert_close(recall, metrics.recall_score(truth, predicted))
 
 
+@pytest.mark.filterwarnings("ignore:.* is only known to within")
 @pytest.mark.parametrize("options", [{}, {"min_precision": 0.9}, {"min_recall": 0.9}])
 def test_the_best_threshold_gives_the_scores_that_it_promises(options):
     truth, scores = scored_rows(5000)

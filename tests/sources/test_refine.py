@@ -148,3 +148,15 @@ def test_the_command_refines_a_task_with_its_page(command):  # noqa: F811
     exact = metrics.roc_auc_score(np.eye(3)[log.y], log[["t", "s", "u"]])
     assert done.json["metrics"]["rocauc"] == pytest.approx(exact, abs=1e-3)
     assert "macro averages" in done.err
+
+
+@pytest.mark.parametrize("aim", [{}, {"min_recall": 0.7}, {"max_fpr": 0.2}, {"fn_cost": 2}])
+def test_a_best_threshold_that_hides_in_a_bin(aim):
+    log, best = banded(1e-9, 20_000), se.BestThreshold(max_bins=1024, **aim)
+    with pytest.warns(se.MetricWarning, match="a better threshold.*refine=True"):
+        se.evaluate(log, best, **COLUMNS).result()
+    exact = se.BestThreshold(max_bins=None, **aim).score(log.y, log.s)
+    found = se.evaluate(log, best, **COLUMNS, refine=True).result()
+    assert found.f1 == pytest.approx(exact.f1, abs=0.003)
+    spread = log.s.rank(pct=True)  # the same ranking gives no warning where the bins resolve it
+    assert se.BestThreshold(**aim).score(log.y, spread).f1 == pytest.approx(exact.f1, abs=0.003)

@@ -107,6 +107,15 @@ class ScoreMetric(Metric[R_co]):
         """Return how far apart the result's bounds lie. For a curve, those of the ROC area."""
         return _widest(map(roc_area, states[self._histogram].columns()))
 
+    def _warn_of_bins(self, gap: float, advice: str) -> None:
+        again = "" if self.thresholds else "evaluate with " + keyword("refine=True") + ", or "
+        warn(
+            f"{type(self).__name__} is only known to within {gap:.2g}, as many scores "
+            f"share a bin; {advice}, and "
+            + again
+            + "pass finer thresholds=, a larger max_bins= or max_bins=None"
+        )
+
     def _by_class(self, states: Bundle, formula: Callable[[Bins], T]) -> T | dict[Label, T]:
         """Apply a formula to the one column, or to each class's."""
         columns = states[self._histogram].columns()
@@ -293,13 +302,7 @@ class BoundedScore(ScoreMetric[Any], Generic[ClassAverage]):
         found = self._estimates(states)
         gap = _widest([found] if isinstance(found, Estimate) else found.values())
         if gap > WIDE_BOUNDS:
-            again = "" if self.thresholds else "evaluate with " + keyword("refine=True") + ", or "
-            warn(
-                f"{type(self).__name__} is only known to within {gap:.2g}, as many scores "
-                "share a bin; see bounds(), and "
-                + again
-                + "pass finer thresholds=, a larger max_bins= or max_bins=None"
-            )
+            self._warn_of_bins(gap, "see bounds()")
         if isinstance(found, Estimate):
             return found.value
         return {label: estimate.value for label, estimate in found.items()}

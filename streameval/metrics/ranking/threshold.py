@@ -7,10 +7,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from streameval.arrays import Floats
+from streameval.arrays import Floats, Mask
 from streameval.errors import InputError
 from streameval.inputs import parameters
 from streameval.metrics.base import ADDED_LATER
+from streameval.metrics.estimate import WIDE_BOUNDS
+from streameval.metrics.ranking.areas import from_the_top
 from streameval.metrics.ranking.base import ColumnMetric
 from streameval.metrics.ranking.roc import OperatingPoints
 from streameval.metrics.shapes import Classes, Flag
@@ -34,12 +36,19 @@ class OperatingPoint(NamedTuple):
 _NO_POINT = OperatingPoint(math.nan, math.nan, math.nan, math.nan)
 
 
+def _rates(false: Floats, true: Floats) -> tuple[Floats, Floats]:
+    """Return the precision and the recall of points, of which the last flags every positive."""
+    with np.errstate(invalid="ignore"):
+        return true / (true + false), true / true[-1]
+
+
 class BestThreshold(ColumnMetric[OperatingPoint, Classes, Flag]):
     """Best threshold: the one with the highest F1, or the best that meets a condition.
 
     The candidates are the points of `PrecisionRecallCurve`, so the three scores are exact for
     the threshold given. All four are NaN if no row is positive, or no threshold meets the
-    condition. It shares the histogram of `ROCAUC`.
+    condition. It shares the histogram of `ROCAUC`, and warns if a threshold inside one of its
+    bins could be better by more than 0.01.
 
     Give at most one condition (`min_precision`, `min_recall` or `max_fpr`) and one aim (`beta`
     or the costs). With both, it finds the best for the aim among those that meet the condition.
@@ -121,13 +130,9 @@ class BestThreshold(ColumnMetric[OperatingPoint, Classes, Flag]):
         on_fp, on_fn = (1.0, beta**2) if beta <= 1 else (beta**-2, 1.0)
         return np.asarray((on_fp + on_fn) * true / (on_fp * (true + false) + on_fn * positives))
 
-    def _best(self, bins: Bins) -> OperatingPoint:
-        if not bins.positives.any():
-            return _NO_POINT
-        (thresholds, false, true), negatives = self._candidates(bins), float(bins.negatives.sum())
-        with np.errstate(invalid="ignore"):
-            precision, recall = true / (true + false), true / true[-1]
-        f1 = 2 * true / (true + false + true[-1])
+    def _merits(self, false: Floats, true: Floats, negatives: float) -> tuple[Mask, Floats]:
+        """Return which points meet the condition, and what is to be highest among those."""
+        precision, recall = _rates(false, true)
         meets, merit = np.ones(len(true), bool), None
         if self.min_precision is not None:
             meets, merit = precision >= self.min_precision - _ROUNDING, recall
@@ -135,13 +140,40 @@ class BestThreshold(ColumnMetric[OperatingPoint, Classes, Flag]):
             meets, merit = recall >= self.min_recall - _ROUNDING, precision
         elif self.max_fpr is not None:
             meets, merit = false <= self.max_fpr * negatives * (1 + _ROUNDING), recall
-        if not meets.any():
-            return _NO_POINT
         if merit is None or self._given("beta", *_COSTS):
             merit = self._aim(false, true, negatives)
+        return meets, merit
+
+    def _shortfall(self, bins: Bins) -> float:
+        """Return the most that a threshold inside a bin could gain: with its positives on top."""
+        is_mixed = ((bins.low != bins.high) & (bins.positives > 0))[::-1]
+        if not is_mixed.any():
+            return 0.0
+        (false, true), (_, *found) = from_the_top(bins), self._candidates(bins)
+        hoped = false[:-1][is_mixed], true[1:][is_mixed]
+        all_false, all_true = map(np.append, hoped, found)
+        meets, merit = self._merits(all_false, all_true, float(false[-1]))
+        merit = np.where(meets, merit, 0.0)
+        return float(merit.max() - merit[is_mixed.sum() :].max())
+
+    def _gap(self, states: Bundle) -> float:
+        shortfalls = map(self._shortfall, states[self._histogram].columns())
+        return max([super()._gap(states), *(each for each in shortfalls if each > WIDE_BOUNDS)])
+
+    def _best(self, bins: Bins) -> OperatingPoint:
+        if not bins.positives.any():
+            return _NO_POINT
+        if not self.thresholds and (gap := self._shortfall(bins)) > WIDE_BOUNDS:
+            self._warn_of_bins(gap, "allow for a better threshold inside one")
+        thresholds, false, true = self._candidates(bins)
+        meets, merit = self._merits(false, true, float(bins.negatives.sum()))
+        if not meets.any():
+            return _NO_POINT
+        (precision, recall), f1 = _rates(false, true), 2 * true / (true + false + true[-1])
         # Of equal precisions take the most recall; otherwise, the highest threshold.
         tied = np.flatnonzero(meets & (merit >= merit[meets].max() * (1 - _ROUNDING)))
-        best = tied[recall[tied].argmax()] if merit is precision else tied[0]
+        is_by_precision = self.min_recall is not None and not self._given("beta", *_COSTS)
+        best = tied[recall[tied].argmax()] if is_by_precision else tied[0]
         return OperatingPoint(*(float(part[best]) for part in (thresholds, precision, recall, f1)))
 
     def _compute(self, states: Bundle) -> Any:
