@@ -8,7 +8,7 @@ import numpy as np
 from streameval.arrays import Array, Mask
 from streameval.errors import InputError, refusal
 from streameval.inputs.batch import Batch
-from streameval.inputs.candidates import without_padding
+from streameval.inputs.candidates import is_listed, without_padding
 from streameval.inputs.column import Column, Label, kind_of
 from streameval.inputs.needs import TRUTH, Need, RowOptions, argument_of, is_key
 from streameval.kernels.scans import count_outside
@@ -39,8 +39,8 @@ def screen(
         if left_out is not None:
             missing = missing & ~left_out
         if options.missing == "raise" and missing.any():
-            advice = remedy("pass " + keyword("missing=", '"skip"') + " to leave such rows out")
-            raise refusal(name, "is missing" + at_row(batch.origin[int(missing.argmax())]) + advice)
+            where = at_row(batch.origin[int(missing.argmax())])
+            raise refusal(name, "is missing" + where + remedy(_advice_on_missing(name, needs)))
         left_out = missing if left_out is None else left_out | missing
     if left_out is not None and left_out.any():
         kept = np.flatnonzero(~left_out)
@@ -51,6 +51,15 @@ def screen(
         batch.columns[name].absent = None
         _refuse_infinities(batch, name, needs)
     return batch
+
+
+def _advice_on_missing(name: str, needs: Set[Need]) -> str:
+    skip = "pass " + keyword("missing=", '"skip"')
+    if Need.CANDIDATES not in needs or not is_listed(name):
+        return skip + " to leave such rows out"
+    # Where NaN is padding, skipping would keep only the longest queries.
+    pad = "to leave out just that candidate, give it the relevance -1 and pass "
+    return pad + keyword("ignore_label=", -1) + "; to leave out its whole query, " + skip
 
 
 def missing_values(column: Column) -> Mask:

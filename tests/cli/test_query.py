@@ -33,3 +33,14 @@ def test_a_query_a_line(run):
 def test_the_flag_is_named_when_it_is_forgotten(run):
     LOG.to_csv("lines.csv")
     assert "--query" in run(f"evaluate lines.csv {METRICS}", 2).err
+
+
+def test_two_models_on_a_candidate_a_line(run):
+    log = LOG.assign(t=LOG.s + LOG.rel / 4)
+    log.to_csv("lines.csv")
+    old, new = as_queries(log), as_queries(log.assign(s=log.t))
+    expected = se.Compare(RANKING, models=["s", "t"])
+    expected.update(old["y_true"], y_score={"s": old["y_score"], "t": new["y_score"]})
+    assert "better" in run(f"compare lines.csv {METRICS} --score t --query search --save both").out
+    assert se.load("both").result() == expected.result()
+    assert se.load("both").difference("t", "ndcg") == expected.difference("t", "ndcg")

@@ -245,3 +245,11 @@ def test_repeating_a_users_queries_does_not_narrow_the_interval():
     thrice = se.ByUnit(se.NDCG()).update(relevance * 3, scores * 3, unit=np.arange(1500) % 500)
     assert thrice.interval() == pytest.approx(once.interval())
     assert once.interval() == pytest.approx(se.NDCG().update(relevance, scores).interval(), 0.02)
+
+
+def test_nan_as_padding_gets_advice_that_keeps_the_short_queries():
+    relevance, scores = ragged()
+    with pytest.raises(se.InputError, match=r"ignore_label=-1.*whole query"):
+        suite().update(padded(relevance, math.nan), padded(scores, math.nan))
+    found = suite(ignore_label=-1).score(padded(relevance, -1), padded(scores, math.nan))
+    assert found == suite().score(relevance, scores)
