@@ -256,7 +256,7 @@ def status(
 
 def _line(figures: Figures) -> dict[str, Any]:
     counts = {name: getattr(figures, name) for name in ("predictions", "count", "coverage")}
-    return counts | {"metrics": {name: each.value for name, each in figures.readings.items()}}
+    return counts | {"metrics": figures.metrics}
 
 
 def _print_settings(overview: Overview) -> None:

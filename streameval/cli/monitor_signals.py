@@ -91,9 +91,9 @@ def _cells(figure: Figure | None) -> list[str]:
 def print_estimates(outlook: Outlook, window: Figures) -> None:
     """Print a labelled window's estimates beside its real values."""
     rows = [
-        [name, value_text(window.readings[name].value), *_cells(estimate)]
+        [name, value_text(window.metrics[name]), *_cells(estimate)]
         for name, estimate in outlook.estimates.items()
-        if name in window.readings
+        if name in window.metrics
     ]
     if rows:
         print()

@@ -143,6 +143,56 @@ def test_labels_that_have_stopped(monitor, wait, delay):
     assert page.root.find(".//title").text.startswith("(warning)")
 
 
+def test_labels_that_stopped_two_daily_windows_ago(path, wait):
+    monitor = se.Monitor(path, se.Accuracy(), "1d")
+    monitor.add_alert("accuracy", below=0.5)
+    for day in range(6):
+        wait(24 * HOUR * bool(day))
+        (score if day < 4 else predict)(monitor, NOW + 24 * day, 1, 100)
+        assert ("calm" in Seen(monitor).ids) == (day < 5)
+    assert "No label has come for 2 days" in Seen(monitor)["cautions"]
+
+
+@pytest.mark.parametrize("labelled", [1, 60])
+def test_labels_that_dwindle_to_too_few_for_the_rule(monitor, wait, labelled):
+    monitor.add_alert("accuracy", below=0.9, name="low")
+    score(monitor, NOW, 1, 500)
+    for hour in range(1, 7):
+        wait(HOUR)
+        monitor.log_labels(predict(monitor, NOW + hour, 0, 500)[:labelled], np.ones(labelled))
+    assert "'low' goes by a window that is 6 hours behind" in Seen(monitor)["cautions"]
+
+
+def test_a_group_whose_labels_have_stopped(monitor, wait):
+    monitor.add_alert("accuracy", below=0.9, per_group=True, name="low")
+    for hour in range(3):
+        wait(HOUR * bool(hour))
+        score(monitor, NOW + hour, 1, 200, "de"), predict(monitor, NOW + hour, 1, 20, "it")
+        (predict if hour else score)(monitor, NOW + hour, 1, 200, "fr")
+        if hour < 2:
+            assert Seen(monitor)["calm"].endswith("1 rule passing, with 1 group unjudged")
+    assert Seen(monitor).all("cautions", ".//li") == [
+        "The rule 'low' cannot judge fr: labels are missing."
+    ]
+
+
+def test_a_row_that_is_dated_ahead_hides_no_silence(monitor, wait):
+    monitor.add_alert("accuracy", below=0.5)
+    live(monitor, wait, 3, 0)
+    score(monitor, NOW + 24, 1, 1)
+    assert "calm" in Seen(monitor).ids
+    wait(3 * HOUR)
+    assert "No prediction for" in Seen(monitor)["cautions"]
+
+
+def test_one_label_is_neither_no_coverage_nor_a_dot_at_the_edge(monitor):
+    score(monitor, 0, 0.2)
+    monitor.log_labels(predict(monitor, 1, 1, 2000)[:1], [1])
+    page = Seen(monitor)
+    assert page.figures("signal:coverage") == ["<0.1%"]
+    assert page.ids["chart-accuracy"].find(".//*[@class='dots partial']").get("d") == ""
+
+
 def test_labels_that_a_backfill_lacks(monitor):
     monitor.add_alert("accuracy", below=0.5)
     ids = [predict(monitor, NOW - hours, 1) for hours in (0, 1, 24, 47, 48, 49)]

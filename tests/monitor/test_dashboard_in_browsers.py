@@ -125,6 +125,7 @@ def test_reading_and_zooming_by_pointer(user, page):
     page.evaluate("document.getElementById('start').value = '2023-11-15T00:00'")
     user.click("#show")
     wait_for_windows(page, 13)
+    assert page.evaluate("document.getElementById('start').value").startswith("2023-11-15T00:00")
     user.click("#last-6h")
     wait_for_windows(page, 6)
     assert not page.errors

@@ -75,5 +75,5 @@ class Answers:
 
 
 def _only(figures: Figures, view: View) -> Figures:
-    wanted = {n: each for n, each in figures.readings.items() if view.metric in ("", n)}
-    return replace(figures, readings=wanted)
+    wanted = {n: each for n, each in figures.metrics.items() if view.metric in ("", n)}
+    return replace(figures, metrics=wanted)

@@ -99,9 +99,12 @@ class Scale:
         self._low, self._range = ticks[0], ticks[-1] - ticks[0]
         self.ticks = [(self.y(t), f"{t:.0%}" if is_share else _tick_text(t)) for t in ticks]
 
+    def _height(self, value: float) -> float:
+        return round((value - self._low) / self._range, 9)
+
     def y(self, value: float) -> float:
         """Return a value's distance from the top."""
-        return round(100 - 100 * min(1.0, max(0.0, (value - self._low) / self._range)), 1)
+        return round(100 - 100 * min(1.0, max(0.0, self._height(value))), 1)
 
     def draw(self, axis: Axis, track: Track) -> Drawn:
         """Lay out a track."""
@@ -123,7 +126,9 @@ class Scale:
             pen = None
             for index, spot in enumerate(spots):
                 own, beside = is_partial[index], is_partial[max(0, index - 1) : index + 2]
-                if beside.count(own) == 1 or len(axis.places) <= 40:
+                # A dot at the edge would pass for the value there.
+                is_clipped = own and not 0 <= self._height(track.values[run[index]].value) <= 1
+                if (beside.count(own) == 1 or len(axis.places) <= 40) and not is_clipped:
                     dots[own].append(f"M{spot}h0")
                 if index:
                     is_faint = own or is_partial[index - 1]

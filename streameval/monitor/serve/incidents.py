@@ -62,7 +62,7 @@ class Incidents:
 
     def pane_of(self, alert: Alert) -> int:
         """Return the last pane of the window that decided an alert."""
-        return self._store.settings.grid.pane_at(moment_of(alert.time) - 1)
+        return self._scope.pane_ending(alert.time)
 
     def listed(self, alert: Alert, statuses: Mapping[str, RuleStatus]) -> Listed:
         """Describe an alert."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from streameval.inputs.groups import Key
 from streameval.monitor.alerts import checker, events
@@ -14,14 +14,6 @@ from streameval.results.reading import Number
 from streameval.states.tally import ROWS
 
 RECENT_ALERTS = 50
-
-
-class Figure(NamedTuple):
-    """What is kept of a number once its states are gone. The interval is at 95%."""
-
-    value: float
-    interval: tuple[float, float] | None
-    higher_is_better: bool | None
 
 
 def numbers_of(store: MonitorStore, rows: WindowRows) -> list[Number]:
@@ -39,24 +31,18 @@ class Figures:
     predictions: int
     count: int
     coverage: float
-    readings: dict[str, Figure]
+    metrics: dict[str, float]
 
     @staticmethod
-    def of(
-        store: MonitorStore, rows: WindowRows, intervals: bool = False, least: Least = ANY
-    ) -> "Figures":
+    def of(store: MonitorStore, rows: WindowRows, least: Least = ANY) -> "Figures":
         """Compute a slice's numbers, if it has enough rows."""
         count = rows.states[ROWS].count
-        numbers = {
-            n.name: Figure(n.value, n.interval() if intervals else None, n.metric.higher_is_better)
-            for n in (numbers_of(store, rows) if rows.has(*least) else ())
-        }
+        numbers = {n.name: n.value for n in numbers_of(store, rows)} if rows.has(*least) else {}
         return Figures(rows.start, rows.end, rows.predicted, count, rows.coverage, numbers)
 
     def as_tree(self) -> dict[str, Any]:
         """Return the figures for JSON."""
-        metrics = {name: reading.value for name, reading in self.readings.items()}
-        return {k: v for k, v in vars(self).items() if k != "readings"} | {"metrics": metrics}
+        return dict(vars(self))
 
 
 @dataclass(frozen=True)
@@ -82,7 +68,7 @@ class Overview:
         return Overview(
             settings.arguments() | {"metric": settings.given._signature()},
             store.health(),
-            Figures.of(store, window, True, least) if window.predicted else None,
+            Figures.of(store, window, least) if window.predicted else None,
             {key: Figures.of(store, rows, least=least) for key, rows in segments.items()},
             {name: rule for name, (rule, _) in checker.rules_of(store).items()},
             events.stored(store, firing=True),

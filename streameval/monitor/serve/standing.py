@@ -1,11 +1,13 @@
 """How the monitor stands now, whatever the view: its alerts, its rules and its join."""
 
 import shlex
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from streameval.compose.zones import local_time
 from streameval.inputs import times
+from streameval.inputs.groups import Key
 from streameval.inputs.needs import PREDICTION, Need
 from streameval.monitor.alerts import checker, events
 from streameval.monitor.alerts.statuses import RuleStatus, statuses
@@ -13,8 +15,11 @@ from streameval.monitor.looks import Looks
 from streameval.monitor.serve import trust, wording
 from streameval.monitor.serve.incidents import Incidents, Listed
 from streameval.monitor.serve.memory import Memory
+from streameval.monitor.serve.series import series_of
 from streameval.monitor.serve.views import Scope
-from streameval.results.text import label_text
+from streameval.monitor.signals.reference import Split
+from streameval.monitor.store.windows import Counts
+from streameval.results.text import counted, label_text
 
 MAX_FIRING = 500
 _STATUS_LASTS = 10 * times.SECOND  # while the store does not change; time alone can change one
@@ -60,12 +65,46 @@ class Standing:
     @cached_property
     def cautions(self) -> list[str]:
         """Why the lack of an alert does not show that all is well."""
+        flow = trust.Flow(self.store)
+        labels = flow.of_labels()
+        blind = self._blind_spots(flow) if flow.expects_labels and not labels else ()
         unjudged = [
             f"The rule {label_text(name)!r} cannot judge: {status.reason}."
             for name, status in self.statuses.items()
             if status.status == "unjudged" and self.looks.counts
         ]
-        return [*trust.silences(self.store), *unjudged]
+        return [*filter(None, (flow.of_predictions(), labels)), *unjudged, *blind]
+
+    def _blind_spots(self, flow: trust.Flow) -> Iterator[str]:
+        """A rule passes over windows that await labels, and over groups that lack them."""
+        for name, status in self.statuses.items():
+            watch, subject = self.incidents.watches[name], f"The rule {label_text(name)!r}"
+            series = series_of(self.store.settings, watch.name)
+            if not (status.status == "passing" and status.time and series and series.needs_labels):
+                continue
+            if lag := flow.unusual_lag(self.scope.pane_ending(status.time)):
+                why = "as no newer one has enough labels"
+                yield f"{subject} goes by a window that is {lag} behind, {why}."
+            elif starved := self._starved(status, watch.split):
+                more = f" and {counted(len(starved) - 1, 'other group')}" * (len(starved) > 1)
+                yield f"{subject} cannot judge {label_text(starved[0])}{more}: labels are missing."
+
+    def _starved(self, status: RuleStatus, split: Split) -> list[Key]:
+        found = []
+        for key, own in status.groups.items():
+            if own.status == "unjudged" and own.time:
+                pane = self.scope.pane_ending(own.time)
+                counts = self.looks.at(pane, split).counts.get(key, Counts())
+                if trust.is_starved(counts, self.looks.at(pane).counts[None]):
+                    found.append(key)
+        return found
+
+    @property
+    def unjudged_groups(self) -> int:
+        """How many groups some rule says nothing of."""
+        splits = {name: watch.split for name, watch in self.incidents.watches.items()}
+        groups = ((splits[n], *each) for n, s in self.statuses.items() for each in s.groups.items())
+        return len({(split, key) for split, key, own in groups if own.status == "unjudged"})
 
     @property
     def listed_firing(self) -> list[Listed]:

@@ -181,9 +181,13 @@ class Scope:
         self.key = keys[own[0]]
         self.store = OneGroup.of(whole, own)
 
+    def pane_ending(self, end: dt.datetime) -> int:
+        """Return the last pane of the window with this end."""
+        return self.whole.settings.grid.pane_at(moment_of(end) - 1)
+
     def holds(self, end: dt.datetime) -> bool:
         """Tell whether the window with this end is in the range."""
-        return self.first <= self.whole.settings.grid.pane_at(moment_of(end) - 1) <= self.last
+        return self.first <= self.pane_ending(end) <= self.last
 
     def within(self, panes: Iterable[int]) -> list[int]:
         """Keep the windows that are in the range."""

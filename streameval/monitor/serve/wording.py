@@ -31,5 +31,7 @@ def length_text(length: int) -> str:
 
 
 def share_text(share: float) -> str:
-    """Write a coverage. Only a whole one is 100%."""
+    """Write a coverage. Only a whole one is 100%, and only none 0%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
     return "undefined" if math.isnan(share) else f"{math.floor(share * 1000 + 1e-9) / 10:g}%"

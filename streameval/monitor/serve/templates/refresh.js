@@ -14,7 +14,9 @@ function patch(node, model) {
     if (node.data !== model.data) node.data = model.data;
     return;
   }
-  if (node.matches("[data-own], form:focus-within") || node.isEqualNode(model)) return;
+  // A form is left to whoever is filling it in, until they ask for another view.
+  const kept = "[data-own], html:not([aria-busy]) form:focus-within";
+  if (node.matches(kept) || node.isEqualNode(model)) return;
   for (const { name } of [...node.attributes]) {
     if (name !== "open" && !model.hasAttribute(name)) node.removeAttribute(name);
   }
