@@ -75,7 +75,7 @@ class StoreError(StreamEvalError):
 
 
 class MetricWarning(UserWarning):
-    """A result was returned, but part of it is undefined or poorly resolved."""
+    """A result was returned, but it is undefined, rough or in doubt, or its rows look wrong."""
 
 
 def refusal(name: str, problem: str) -> InputError:

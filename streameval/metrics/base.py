@@ -74,7 +74,7 @@ class _Fields:
 
 
 class Metric(_Fields, Accumulator[R_co]):
-    """A formula over states.
+    """Base class of every metric: an accumulator for one measure, such as `F1` or `MAE`.
 
     Parameters
     ----------
