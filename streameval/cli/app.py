@@ -12,7 +12,6 @@ from streameval.cli import monitor
 from streameval.cli.evaluate import compare, evaluate
 from streameval.cli.failures import BAD_INPUT, say
 from streameval.cli.listing import metrics
-from streameval.cli.monitor_copy import copy
 from streameval.cli.segments import segments
 from streameval.cli.states import merge, show
 
@@ -24,7 +23,6 @@ _BAD_USAGE: type[Exception] = next(
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (evaluate, compare, segments, merge, show, metrics):
     app.command()(command)
-monitor.app.command()(copy)
 app.add_typer(monitor.app, name="monitor")
 
 

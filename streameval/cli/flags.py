@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated, Any
@@ -135,6 +135,12 @@ def column_names(options: list[str] | None) -> str | list[str] | None:
     """Read a flag that may be repeated or hold a list."""
     names = [name for option in options or () for name in split_names(option)]
     return names[0] if len(names) == 1 else names or None
+
+
+def key_columns(options: list[str] | None, names: Sequence[str] = ()) -> list[str | int]:
+    """Read columns of a group key. A number is a position, unless it is among the names."""
+    texts = [text for option in options or () for text in split_names(option)]
+    return [int(text) if text.isdecimal() and text not in names else text for text in texts]
 
 
 def check_output(path: Path | None, inputs: list[str]) -> None:

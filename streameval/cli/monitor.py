@@ -8,10 +8,11 @@ import typer
 
 from streameval.cli import flags, monitor_rules, monitor_signals, monitor_store
 from streameval.cli.failures import BAD_INPUT
-from streameval.cli.flags import COLUMNS, METRICS, flag
+from streameval.cli.flags import COLUMNS, METRICS, Text, Texts, flag
 from streameval.cli.gate import NUMBER
 from streameval.cli.metric_options import parse_suite, shared_parameters
-from streameval.cli.monitor_rules import Style, Styled, saying_alerts
+from streameval.cli.monitor_rules import Store, Style, Styled, saying_alerts
+from streameval.cli.monitor_store import WINDOWS, MinCoverage, MinRows
 from streameval.cli.output import print_json, print_table
 from streameval.cli.tree import strict
 from streameval.errors import InputError
@@ -32,13 +33,8 @@ from streameval.sources import paths
 
 app = typer.Typer(help="Watch a live model whose labels come late.")
 
-WINDOWS, ALERTS = "Windows", "Alerts"
+ALERTS = "Alerts"
 _ALERT = re.compile(rf"\s*(.+?)\s*([<>])\s*({NUMBER})\s*")
-_Store = monitor_rules.Store
-_MinRows = Annotated[int, typer.Option(min=0, help="Show no metric of fewer labelled rows.")]
-_MinCoverage = Annotated[float, typer.Option(min=0, max=1, help="Nor of less coverage.")]
-_Text = str | None
-_Texts = list[str] | None
 
 
 class Half(StrEnum):
@@ -50,7 +46,7 @@ class Half(StrEnum):
 
 @app.command()
 def init(
-    store: _Store,
+    store: Store,
     metrics: flags.Metrics = None,
     pos_label: flags.PosLabel = None,
     threshold: flags.Threshold = None,
@@ -58,12 +54,12 @@ def init(
     skip_missing: Annotated[
         bool, flag("--skip-missing", METRICS, None, "Take incomplete rows, but do not score them.")
     ] = False,
-    window: Annotated[_Text, flag("--window", WINDOWS, "LENGTH", "1h unless given.")] = None,
-    every: Annotated[_Text, flag("--every", WINDOWS, "LENGTH", "Slide by this much.")] = None,
+    window: Annotated[Text, flag("--window", WINDOWS, "LENGTH", "1h unless given.")] = None,
+    every: Annotated[Text, flag("--every", WINDOWS, "LENGTH", "Slide by this much.")] = None,
     timezone: flags.Timezone = None,
     origin: flags.Origin = None,
     label_wait: Annotated[
-        _Text, flag("--label-wait", WINDOWS, "LENGTH", "How late a label may be; 72h unless given.")
+        Text, flag("--label-wait", WINDOWS, "LENGTH", "How late a label may be; 72h unless given.")
     ] = None,
     retain: Annotated[int | None, flag("--retain", WINDOWS, "N", "Panes to keep.", min=1)] = None,
     default_label: monitor_store.DefaultLabel = None,
@@ -71,7 +67,7 @@ def init(
     models: monitor_store.Models = None,
     by_unit: monitor_store.Units = False,
     alert: Annotated[
-        _Texts,
+        Texts,
         flag("--alert", ALERTS, "RULE", 'When to fire, such as "auc<0.78". Repeat for more.'),
     ] = None,
     min_rows: Annotated[
@@ -82,10 +78,10 @@ def init(
     ] = 0.0,
     per_group: Annotated[bool, flag("--per-group", ALERTS, None, "Judge each group.")] = False,
     alert_by: Annotated[
-        _Texts, flag("--alert-by", ALERTS, "NAME,...", "Judge by these columns of the key.")
+        Texts, flag("--alert-by", ALERTS, "NAME,...", "Judge by these columns of the key.")
     ] = None,
     after: Annotated[
-        _Text, flag("--after", ALERTS, "LENGTH", "When a window's counts are final.")
+        Text, flag("--after", ALERTS, "LENGTH", "When a window's counts are final.")
     ] = None,
     margin: Annotated[
         float, flag("--margin", ALERTS, "X", "Standard errors to allow for noise.")
@@ -100,8 +96,7 @@ def init(
         raise InputError("the options for metrics need the --metric flags that they apply to")
     suite = monitor_store.around(parse_suite(metrics, shared) if metrics else None, models, by_unit)
     sizes = {"min_rows": min_rows, "min_coverage": min_coverage, "margin": margin}
-    columns = [name for names in alert_by or () for name in names.split(",")]
-    by = [int(name) if name.isdecimal() else name for name in columns] or None
+    by = flags.key_columns(alert_by) or None
     rules: list[dict[str, Any]] = [
         _parse_alert(text) | sizes | {"per_group": per_group, "by": by, "after": after}
         for text in alert or ()
@@ -139,29 +134,29 @@ def _parse_alert(text: str) -> dict[str, Any]:
 
 @app.command()
 def ingest(
-    store: _Store,
+    store: Store,
     half: Annotated[Half, typer.Argument(help="What the rows are.")],
     files: Annotated[
-        _Texts,
+        Texts,
         typer.Argument(help="Files, folders or patterns; else standard input."),
     ] = None,
     ids: Annotated[str, flag("--id", COLUMNS, "NAME", "What joins the two halves.")] = "id",
     true: Annotated[
-        _Texts, flag("--true", COLUMNS, "NAME", "The label; y_true if not given.")
+        Texts, flag("--true", COLUMNS, "NAME", "The label; y_true if not given.")
     ] = None,
     pred: Annotated[
-        _Texts, flag("--pred", COLUMNS, "NAME", "The prediction; y_pred if not given.")
+        Texts, flag("--pred", COLUMNS, "NAME", "The prediction; y_pred if not given.")
     ] = None,
     score: Annotated[
-        _Texts, flag("--score", COLUMNS, "NAME,...", "The score or scores; y_score if not given.")
+        Texts, flag("--score", COLUMNS, "NAME,...", "The score or scores; y_score if not given.")
     ] = None,
-    weight: Annotated[_Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None,
+    weight: Annotated[Text, flag("--weight", COLUMNS, "NAME", "Each row's weight.")] = None,
     time: Annotated[
-        _Text, flag("--time", COLUMNS, "NAME", "When it was predicted; now if not given.")
+        Text, flag("--time", COLUMNS, "NAME", "When it was predicted; now if not given.")
     ] = None,
-    by: Annotated[_Texts, flag("--by", COLUMNS, "NAME,...", "The group.")] = None,
+    by: Annotated[Texts, flag("--by", COLUMNS, "NAME,...", "The group.")] = None,
     unit: Annotated[
-        _Texts, flag("--unit", COLUMNS, "NAME,...", "For a store made with --by-unit.")
+        Texts, flag("--unit", COLUMNS, "NAME,...", "For a store made with --by-unit.")
     ] = None,
     backfill: Annotated[
         bool, typer.Option("--backfill", help="Old predictions wait for labels that follow.")
@@ -220,10 +215,10 @@ for _command in monitor_store.COMMANDS:
 
 @app.command()
 def status(
-    store: _Store,
+    store: Store,
     style: Styled = Style.TABLE,
-    min_rows: _MinRows = 0,
-    min_coverage: _MinCoverage = 0.0,
+    min_rows: MinRows = 0,
+    min_coverage: MinCoverage = 0.0,
 ) -> None:
     """Show the newest window that has labels, the signals, the join's counts and the rules."""
     least = Least.checked(min_rows, min_coverage)
@@ -272,14 +267,14 @@ def _print_settings(overview: Overview) -> None:
 
 @app.command()
 def serve(
-    store: _Store,
+    store: Store,
     host: Annotated[str, typer.Option(help="The address to listen on. There is no login.")] = (
         "127.0.0.1"
     ),
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     max_series: Annotated[int, typer.Option(min=200, help="The most series in /metrics.")] = 10_000,
-    min_rows: _MinRows = 0,
-    min_coverage: _MinCoverage = 0.0,
+    min_rows: MinRows = 0,
+    min_coverage: MinCoverage = 0.0,
 ) -> None:
     """Serve the dashboard, /metrics and the JSON history. It never changes the store."""
     with needs_extra("monitor"):

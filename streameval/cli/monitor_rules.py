@@ -29,7 +29,7 @@ _TRIES_OF_ONCE = 3
 
 
 class Style(StrEnum):
-    """How the status is printed."""
+    """How the commands of a monitor print."""
 
     TABLE = auto()
     JSON = auto()

@@ -1,4 +1,4 @@
-"""The commands of `streameval monitor` that read, change and check a store as a whole."""
+"""The commands of `streameval monitor` that read, change, check and copy a store as a whole."""
 
 import datetime as dt
 import math
@@ -13,7 +13,7 @@ from streameval.cli import flags
 from streameval.cli.failures import UNMET
 from streameval.cli.flags import METRICS, Text, Texts, flag
 from streameval.cli.metric_options import parse_label, parse_suite, parse_value, shared_parameters
-from streameval.cli.monitor_rules import Store
+from streameval.cli.monitor_rules import Store, Style, Styled
 from streameval.cli.output import print_json, print_table
 from streameval.cli.tree import strict
 from streameval.compose.by_unit import ByUnit
@@ -26,6 +26,7 @@ from streameval.functions import load
 from streameval.monitor.doubts import voice_doubts
 from streameval.monitor.monitor import Monitor
 from streameval.monitor.questions import Question
+from streameval.monitor.store.copying import copy_store
 from streameval.monitor.store.windows import WindowRows
 from streameval.results.text import clock_text, counted, label_text, number_text, printable
 
@@ -40,6 +41,8 @@ Models = Annotated[
     Text, flag("--models", METRICS, "MODEL,...", "Compare these models, the baseline first.")
 ]
 Units = Annotated[bool, flag("--by-unit", METRICS, None, "Rows come with `ingest --unit`.")]
+MinRows = Annotated[int, typer.Option(min=0, help="Show no metric of fewer labelled rows.")]
+MinCoverage = Annotated[float, typer.Option(min=0, max=1, help="Nor of less coverage.")]
 
 
 def around(suite: Suite | None, models: str | None, by_unit: bool) -> Accumulator[Any] | None:
@@ -112,25 +115,20 @@ def result(
     by: Annotated[
         Texts, flag("--by", WINDOWS, "NAME,...", "Segments by only these columns of the key.")
     ] = None,
-    min_rows: Annotated[int, typer.Option(min=0, help="Show no metric of fewer rows.")] = 0,
-    min_coverage: Annotated[float, typer.Option(min=0, max=1, help="Nor of less coverage.")] = 0.0,
-    style: Annotated[
-        flags.Format, typer.Option("--format", help="table or json.")
-    ] = flags.Format.TABLE,
+    min_rows: MinRows = 0,
+    min_coverage: MinCoverage = 0.0,
+    style: Styled = Style.TABLE,
 ) -> None:
     """Show the metrics and the segments of any one window."""
-    if style is flags.Format.CSV:
-        raise InputError("--format is table or json here")
-    columns = [name for option in by or () for name in flags.split_names(option)]
     with Monitor(store, read_only=True) as monitor, monitor._reading() as view:
         asked = Question.of(view, at and parse_value(at), window, min_rows, min_coverage)
-        keys = view.key_positions([int(c) if c.isdecimal() else c for c in columns]) if by else None
+        keys = view.key_positions(flags.key_columns(by)) if by else None
         voice_doubts(view, asked.last, span=asked.span)
         rows = view.window(asked.last, asked.span)
         parts = asked.segments(keys) if view.has_groups else {}
         whole = _figures(asked, rows)
         segments = [{"group": key, **_figures(asked, part)} for key, part in parts.items()]
-    if style is flags.Format.JSON:
+    if style is Style.JSON:
         span = {"start": rows.start, "end": rows.end, "settled": rows.settled}
         print_json(strict(span | whole | {"segments": segments}))
     else:
@@ -196,4 +194,13 @@ def check(store: Store) -> None:
         raise typer.Exit(UNMET)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (result, reconfigure, merge, settle, check)
+def copy(
+    source: Annotated[str, typer.Argument(help="A store's file or PostgreSQL URL.")],
+    target: Annotated[str, typer.Argument(help="A file or a URL that has no store yet.")],
+) -> None:
+    """Copy a store whole, with its waiting rows, rules and alerts. The source is only read."""
+    old, new = copy_store(source, target)
+    print(printable(f"copied {old} to {new}"))
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (result, reconfigure, merge, settle, check, copy)

@@ -27,7 +27,8 @@ from streameval.results.segments import RankedRows, Rare, WeakSegments
 from streameval.results.text import counted, printable
 from streameval.sources.columns import listing
 from streameval.sources.evaluate import evaluate
-from streameval.sources.segments.search import refuse_streams, weak_segments
+from streameval.sources.paths import refuse_single_use
+from streameval.sources.segments.search import weak_segments
 from streameval.storage.about import About
 
 _WORST = "worst rows"
@@ -97,7 +98,7 @@ def segments(job: ModelsJob, search: Search, output: Output) -> None:
     if search.id and output.style is flags.Format.CSV and not output.html:
         raise InputError("--format csv holds the segments alone; for --id use json, or --html")
     output.check(job.inputs)
-    refuse_streams(job.inputs)
+    refuse_single_use(job.inputs, "a search")
 
     def wrapped(suite: Suite) -> Accumulator[Any]:
         return job.paired(ByUnit(suite) if search.unit else suite)

@@ -2,11 +2,10 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from streameval.accumulator import Accumulator
 from streameval.cli import flags
 from streameval.cli.about import about_lines, about_tree, title_of
 from streameval.cli.failures import say
@@ -73,14 +72,8 @@ def show(
     if about:
         print("\n".join(about_lines(total)) or "the state says nothing of where its rows came from")
         return
-    shown = rolled_up(total, _key_columns(by, total))._described(total._about) if by else total
+    columns = flags.key_columns(by, total._key_columns() or ())
+    shown = rolled_up(total, columns)._described(total._about) if by else total
     output = dataclasses.replace(output, title=output.title or title_of(total))
     remarks = about_lines(total, with_title=is_csv)
     finish(named_reading(shown), output, intervals, gates.gate(shown), shown, remarks)
-
-
-def _key_columns(by: list[str], total: Accumulator[Any]) -> list[str | int]:
-    """Read names, and positions, which are all that a state without names has."""
-    given, known = flags.column_names(by) or [], total._key_columns() or ()
-    texts = [given] if isinstance(given, str) else given
-    return [int(text) if text.isdecimal() and text not in known else text for text in texts]

@@ -5,7 +5,7 @@ from typing import Any
 
 from streameval.compose.group_by import GroupBy
 from streameval.compose.windowed import Windowed
-from streameval.errors import InputError, StoreError
+from streameval.errors import InputError
 from streameval.messages import keyword, remedy
 from streameval.monitor.log import logger
 from streameval.monitor.monitor import Monitor
@@ -55,8 +55,7 @@ def monitor_sink(
     """
     if not isinstance(monitor, Monitor):
         raise InputError(f"monitor_sink takes a Monitor, not a {type(monitor).__name__}")
-    if monitor._access.backend.read_only:
-        raise StoreError(f"{monitor._access.backend.name} was opened with read_only=True")
+    monitor._access.backend.check_writable()
     if name is not None and not (isinstance(name, str) and 0 < len(name) <= _MAX_NAME):
         raise InputError(keyword("name=") + f" is text of 1 to {_MAX_NAME} characters")
     if monitor._settings.is_grouped and group is None:

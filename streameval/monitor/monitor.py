@@ -260,7 +260,7 @@ class Monitor(Watched):
             pass
 
     def close(self) -> None:
-        """Let go of the file. Nothing is lost without this, and a later call opens it again."""
+        """Let go of the store. Nothing is lost without this, and a later call opens it again."""
         self._access.backend.close()
 
     def __enter__(self) -> Self:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from streameval.compose.windowed import Window
 from streameval.errors import InputError, warn
-from streameval.inputs import parameters, times
+from streameval.inputs import times
 from streameval.inputs.groups import Key
 from streameval.monitor.doubts import voice_doubts
+from streameval.monitor.looks import Least
 from streameval.monitor.store.view import MonitorStore, WindowRows
 
 
@@ -53,10 +54,8 @@ class Question(NamedTuple):
     def of(store: MonitorStore, at: Any, window: Any, rows: Any, coverage: Any) -> "Question":
         """Read a user's arguments."""
         span = None if window is None else store.settings.span_of(window)
-        rows = parameters.integer("min_rows", rows, 0)
-        coverage = parameters.number("min_coverage", coverage, 0, 1)
-        last = last_pane(store, at, span, rows, coverage)
-        return Question(store, last, span, rows, coverage)
+        least = Least.checked(rows, coverage)
+        return Question(store, last_pane(store, at, span, *least), span, *least)
 
     def segments(self, by: Sequence[int] | None) -> dict[Key, WindowRows]:
         """Return the window's segments, with any warnings."""

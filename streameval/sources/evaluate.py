@@ -15,10 +15,10 @@ from streameval.sources import engines, frames
 from streameval.sources.columns import ColumnChoice, names_in
 from streameval.sources.line_columns import LineChoice
 from streameval.sources.options import Query, TextOptions
-from streameval.sources.paths import is_path
+from streameval.sources.paths import is_path, refuse_single_use
 from streameval.sources.progress import metered
 from streameval.sources.queries import fold_log
-from streameval.sources.refine import refined, refuse_single_use
+from streameval.sources.refine import REFINE, refined
 
 Names: TypeAlias = str | int | Sequence[str | int] | None
 
@@ -144,7 +144,7 @@ def evaluate(
         return _folded(source, template, selection, options, rows, threads, progress)
 
     if parameters.flag("refine", refine):
-        refuse_single_use([source, rows.join])
+        refuse_single_use([source, rows.join], REFINE)
     total = refined(metric, read) if refine else read(metric)
     keys = tuple(map(str, names_in("group", group) or ()))
     if isinstance(total, Composite) and keys:

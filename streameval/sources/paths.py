@@ -10,13 +10,14 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
 from streameval.errors import InputError
+from streameval.messages import remedy
 from streameval.sources import table_logs
 from streameval.sources.columns import listing
 
@@ -248,6 +249,27 @@ def refuse_repeats(names: Iterable[str | os.PathLike[str]]) -> None:
             alias = f" (it is also {seen[identity]})" * (seen[identity] != name)
             raise InputError(f"{name} is given twice{alias}, so its rows would count twice")
         seen[identity] = name
+
+
+def refuse_single_use(sources: Iterable[Any], reader: str) -> None:
+    """Refuse, before anything is taken from them, iterators and pipes."""
+
+    def refusal(name: str, advice: str) -> InputError:
+        problem = f" reads the source several times, and {name} can be read only once"
+        return InputError(reader + problem + remedy(advice))
+
+    for source in sources:
+        for item in source if isinstance(source, list | tuple | set) else [source]:
+            if isinstance(item, Iterator):
+                advice = "pass a list, or an object whose __iter__ starts again"
+                raise refusal(f"a {type(item).__name__}", advice)
+            if is_path(item) and _is_pipe(Path(item).expanduser()):
+                name = "standard input" if str(item) == STANDARD_INPUT else f"the pipe {item}"
+                raise refusal(name, "save it to a file first")
+
+
+def _is_pipe(path: Path) -> bool:
+    return str(path) == STANDARD_INPUT or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
 def expand(sources: Iterable[str | os.PathLike[str]]) -> list[str]:

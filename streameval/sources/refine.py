@@ -2,10 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from streameval.accumulator import A, Accumulator
@@ -15,7 +14,6 @@ from streameval.messages import keyword, remedy
 from streameval.metrics.ranking.base import MAX_THRESHOLDS, ScoreMetric
 from streameval.metrics.ranking.edges import Shares
 from streameval.results.reading import Reading
-from streameval.sources.paths import STANDARD_INPUT, is_path
 from streameval.states.histogram import Bins
 from streameval.states.score_bins import ScoreBins
 
@@ -23,29 +21,8 @@ GOAL = 1e-3
 MAX_READINGS = 8  # each narrows a crowded bin by about 12 of a float's 64 bits
 _PROGRESS = 0.8  # bounds that kept less of their width are worth another reading
 
-_REFINE = keyword("refine=True")
+REFINE = keyword("refine=True")
 _Edges = Mapping[ScoreBins, tuple[float, ...]]
-
-
-def refuse_single_use(sources: Iterable[Any]) -> None:
-    """Refuse, before anything is taken from them, iterators and pipes."""
-    for source in sources:
-        if isinstance(source, Iterator):
-            advice = "pass a list, or an object whose __iter__ starts again"
-            raise _single_use(f"a {type(source).__name__}", advice)
-        for item in source if isinstance(source, list | tuple | set) else [source]:
-            if is_path(item) and _is_pipe(Path(item).expanduser()):
-                name = "standard input" if str(item) == STANDARD_INPUT else f"the pipe {item}"
-                raise _single_use(name, "save it to a file first")
-
-
-def _is_pipe(path: Path) -> bool:
-    return str(path) == STANDARD_INPUT or (path.exists() and not (path.is_file() or path.is_dir()))
-
-
-def _single_use(name: str, advice: str) -> InputError:
-    problem = f" reads the source several times, and {name} can be read only once"
-    return InputError(_REFINE + problem + remedy(advice))
 
 
 @dataclass
@@ -105,7 +82,7 @@ def refined(template: A, read: Callable[[A], A]) -> A:
         filled = silently(partial(read, _with_edges(template, edges)))  # it has warned already
         if filled._rows_given() != rows:
             problem = f" found {rows:,} rows in the source, and then {filled._rows_given():,}"
-            raise InputError(_REFINE + problem + remedy("it must give the same rows every time"))
+            raise InputError(REFINE + problem + remedy("it must give the same rows every time"))
     problem = f" left bounds that are {best[0]:.2g} apart, as the bins are too few for {GOAL:g}"
-    warn(_REFINE + problem + remedy("pass a larger max_bins=, or max_bins=None"))
+    warn(REFINE + problem + remedy("pass a larger max_bins=, or max_bins=None"))
     return best[1]

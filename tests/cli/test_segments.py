@@ -92,7 +92,7 @@ def test_the_page_says_if_its_search_took_more_rows_than_its_cards(run, undrawn)
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        (f"- {ERRORS}", "can be read once"),
+        (f"- {ERRORS}", "can be read only once"),
         (f"log.csv {ERRORS} --rank-by f1", "--rank-by takes one of"),
         (f"log.csv {ERRORS} --worst 3", "needs --id"),
         (f"log.csv {ERRORS} --id row --format csv", "segments alone"),

@@ -341,8 +341,8 @@ class Shrinking:
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"source": iter([LOG])}, "can be read once"),
-        ({"source": "-"}, "can be read once"),
+        ({"source": iter([LOG])}, "can be read only once"),
+        ({"source": "-"}, "can be read only once"),
         ({"source": Shrinking()}, "12,000 rows and then 11,999"),
         ({"source": [LOG, LOG.assign(age="old")]}, "numbers in some rows and strings"),
         ({"by": []}, "by= takes"),

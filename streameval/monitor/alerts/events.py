@@ -36,9 +36,9 @@ class Alert:
     firing : bool
         True if the rule fired, and False if it resolved.
     group
-        The group, for a rule with `per_group=True`.
+        The group, for a rule with `per_group=True` or `by=`.
     value : float
-        The metric in the deciding window, or the mean loss since the change.
+        What the rule watches in the deciding window, or the mean loss since the change.
     time : datetime
         The end of the deciding window.
     message : str

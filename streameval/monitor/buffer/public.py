@@ -6,7 +6,7 @@ import time as clock
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from streameval.errors import InputError, StoreError, StreamEvalError
+from streameval.errors import InputError, StreamEvalError
 from streameval.inputs.times import SECOND
 from streameval.messages import keyword, remedy
 from streameval.monitor.buffer.calls import Call, as_one, owned
@@ -28,8 +28,7 @@ class Buffer:
         log_labels: Callable[..., object],
         options: Options,
     ) -> None:
-        if access.backend.read_only:
-            raise StoreError(f"{access.backend.name} was opened with read_only=True")
+        access.backend.check_writable()
         self._access, self._options = access, options
         self._log_predictions, self._log_labels = log_predictions, log_labels
         self._has_models = access.settings.models[0] is not None

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.compose.group_by import dump_key
 from streameval.inputs.groups import Key
+from streameval.kernels.histogram import PLAIN_WIDTH
 from streameval.monitor.signals.calibration import Calibration
 from streameval.monitor.signals.distributions import Distribution
 from streameval.monitor.signals.estimates import BinaryTask
@@ -73,8 +74,8 @@ def _load(tree: dict[str, Any]) -> Baseline:
 
 
 def _dump_bins(bins: Bins) -> list[Any]:
-    return [bins.table[:, :4].ravel(), bins.level]
+    return [bins.table[:, :PLAIN_WIDTH].ravel(), bins.level]
 
 
 def _load_bins(values: Any, level: int) -> Bins:
-    return Bins(np.array(values, np.float64).reshape(-1, 4), level)
+    return Bins(np.array(values, np.float64).reshape(-1, PLAIN_WIDTH), level)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from streameval.errors import StoreError
 from streameval.monitor.store.tables import Tables
 
 SCHEMA_VERSION = 2
@@ -30,6 +31,11 @@ class Backend(ABC):
 
     def __init__(self, timeout: float, read_only: bool) -> None:
         self.timeout, self.read_only, self.stays_open = timeout, read_only, False
+
+    def check_writable(self) -> None:
+        """Refuse a change if the store was opened for reading."""
+        if self.read_only:
+            raise StoreError(f"{self.name} was opened with read_only=True")
 
     @abstractmethod
     def exists(self) -> bool:

@@ -1,5 +1,6 @@
 """The table of the ids met within label_wait, in order of arrival, with their two halves."""
 
+import json
 from abc import abstractmethod
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -27,6 +28,14 @@ class Found(NamedTuple):
 
 class Joins(Statements):
     """The part of `Tables` that pairs rows. Each backend writes the busiest three its own way."""
+
+    _listed: tuple[Ids, str] = ([], "[]")
+
+    def _as_json(self, ids: Ids) -> str:
+        """The ids that a call looks up are often those that it then adds."""
+        if self._listed[0] is not ids:
+            self._listed = ids, json.dumps(ids, ensure_ascii=False)
+        return self._listed[1]
 
     @abstractmethod
     def look_up(self, side: Side, ids: Ids, since: int) -> Found:

@@ -99,8 +99,7 @@ class Postgres(Backend):
         return self._opened(_READ, "")
 
     def writing(self) -> contextlib.AbstractContextManager[Tables]:
-        if self.read_only:
-            raise StoreError(f"{self.name} was opened with read_only=True")
+        self.check_writable()
         return self._opened(_WRITE, f"LOCK TABLE {self._marker} IN EXCLUSIVE MODE; ")
 
     def close(self) -> None:

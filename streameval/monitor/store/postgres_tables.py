@@ -80,7 +80,6 @@ class PostgresTables(Tables):
         self._connection, self._began = connection, began
         self._cursor = psycopg.RawCursor(connection)
         self._scans = itertools.count()
-        self._listed: tuple[Ids, str] = ([], "[]")
 
     def now(self) -> int:
         return self._began
@@ -113,11 +112,6 @@ class PostgresTables(Tables):
         kind = "text" if values and isinstance(values[0], str) else "bigint"
         listed = f"SELECT json_array_elements_text(?::json)::{kind}"
         return f"= ANY (ARRAY({listed}))", json.dumps(values)
-
-    def _as_json(self, ids: Ids) -> str:
-        if self._listed[0] is not ids:
-            self._listed = ids, json.dumps(ids, ensure_ascii=False)
-        return self._listed[1]
 
     def look_up(self, side: Side, ids: Ids, since: int) -> Found:
         query = _LOOK_UP.format(own=side, other=other_side(side))

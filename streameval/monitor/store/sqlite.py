@@ -89,8 +89,7 @@ class SQLite(Backend):
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        if self.read_only:
-            raise StoreError(f"{self.name} was opened with read_only=True")
+        self.check_writable()
         with self._transaction("write", "BEGIN IMMEDIATE") as connection:
             yield SQLiteTables(connection)
 

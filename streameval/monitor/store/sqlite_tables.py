@@ -51,7 +51,6 @@ class SQLiteTables(Tables):
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._listed: tuple[Ids, str] = ([], "[]")
 
     @classmethod
     def create(cls, connection: sqlite3.Connection) -> Self:
@@ -73,12 +72,6 @@ class SQLiteTables(Tables):
         if len(values) == 1:
             return "= ?", values[0]
         return "IN (SELECT value FROM json_each(?))", json.dumps(values)
-
-    def _as_json(self, ids: Ids) -> str:
-        """The ids that a call looks up are often those that it then adds."""
-        if self._listed[0] is not ids:
-            self._listed = ids, json.dumps(ids, ensure_ascii=False)
-        return self._listed[1]
 
     def look_up(self, side: Side, ids: Ids, since: int) -> Found:
         query = _LOOK_UP.format(own=side, other=other_side(side))

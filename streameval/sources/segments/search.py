@@ -1,7 +1,7 @@
 """The search: survey the columns, tally every pair, and take out one weakness at a time."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from streameval.accumulator import Accumulator
@@ -14,7 +14,7 @@ from streameval.messages import keyword, remedy
 from streameval.results.segments import Segment, WeakSegments
 from streameval.sources.columns import names_in
 from streameval.sources.evaluate import Names, evaluate
-from streameval.sources.paths import STANDARD_INPUT
+from streameval.sources.paths import refuse_single_use
 from streameval.sources.segments import chance, scan
 from streameval.sources.segments.axes import axis_of
 from streameval.sources.segments.effects import OfRanking, effect_kind
@@ -27,7 +27,6 @@ MAX_CELLS = 2**22  # of 32 bytes, in each worker
 _DETAILS = (1000, 500, 256, 100, 50, 20, 12, 8)  # values a column, tried until the cells fit
 _SPARE_READINGS = 10  # for suspects that are cleared, or are a known weakness again
 _ROUNDING = 1e-9  # a shortfall of this share of the metric is only the floats'
-_AGAIN = "a search reads its source several times"
 
 
 def weak_segments(
@@ -87,7 +86,7 @@ def weak_segments(
         raise InputError(keyword("by=") + f" takes 1 to {MAX_COLUMNS} columns, not {len(names)}")
     if "group" in keywords:
         raise InputError("the columns to search go in " + keyword("by=") + ", not in group=")
-    refuse_streams(source, keywords.get("join"))
+    refuse_single_use([source, keywords.get("join")], "a search")
     subject = Subject(metric, has_units=keywords.get("unit") is not None)
     effect_kind(subject)
 
@@ -116,17 +115,6 @@ def weak_segments(
         ),
         change + subject.title,
     )
-
-
-def refuse_streams(*sources: Any) -> None:
-    """Refuse what can be read only once, before any of it is used up."""
-    for each in sources:
-        items = each if isinstance(each, list | tuple) else [each]
-        if any(
-            isinstance(i, Iterator) or (isinstance(i, str) and i == STANDARD_INPUT) for i in items
-        ):
-            advice = remedy("save the rows to a file, or pass a frame or a list")
-            raise InputError(f"{_AGAIN}, and a stream can be read once" + advice)
 
 
 class _Search:
@@ -184,7 +172,8 @@ class _Search:
             found = read(Tally(self._subject, plan, blocks))
             if (rows := sum(map(self._subject.count, found.parts))) != self.rows:
                 raise InputError(
-                    f"{_AGAIN}, and this one gave {self.rows:,} rows and then {rows:,}"
+                    "a search reads its source several times, "
+                    f"and this one gave {self.rows:,} rows and then {rows:,}"
                 )
             return found
 
