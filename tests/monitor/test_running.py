@@ -159,7 +159,7 @@ def test_no_flipped_bit_passes_both_reading_and_checking(old):
     data, chance, found = (make_fixture.FOLDER / "store-2.db").read_bytes(), random.Random(0), 0
     old.write_bytes(data)
     expected = everything(old)
-    for place in chance.sample([place for place, byte in enumerate(data) if byte], 24):
+    for place in chance.sample([place for place, byte in enumerate(data) if byte], 48):
         damaged = bytearray(data)
         damaged[place] ^= 1 << chance.randrange(8)
         for file in old.parent.iterdir():
