@@ -104,6 +104,18 @@ def test_a_thousand_scores_of_zero_fire_before_any_label(monitor):
     assert monitor.alerts()[1].message == "estimated_auc is 0.5000, below 0.8 (1,000 predictions)"
 
 
+def test_the_estimate_of_a_ranking_is_doubted_when_one_class_is_hardly_expected(monitor):
+    truth, scores = rows(0)
+    monitor.set_reference(y_true=truth, y_score=scores)
+    monitor.add_alert("signal:estimated_auc", below=0.1, name="auc")
+    monitor.add_alert("signal:estimated_accuracy", below=0.1, name="accuracy")
+    log(monitor, 0, y_score=np.sort(scores)[-100:])
+    with pytest.warns(se.MetricWarning, match="under 5 rows of one are expected"):
+        monitor.signals()
+    causes = {name: each.cause for name, each in monitor.rules().items()}
+    assert causes == {"auc": "untrusted_interval", "accuracy": "within_limit"}
+
+
 def test_late_predictions_are_judged_and_a_new_reference_resolves(monitor):
     monitor.set_reference(y_score=rows(0)[1])
     monitor.add_alert("signal:psi", above=0.2)
@@ -300,7 +312,8 @@ def test_an_estimates_interval_stays_in_the_metrics_range(monitor):
     """The window expects about one negative row, so its ROC-AUC could be anything."""
     monitor.set_reference(y_true=np.repeat([0, 1, 1], 500), y_score=np.linspace(0, 1, 1500))
     log(monitor, 0, y_score=np.r_[np.linspace(0.4, 0.9, 2000), 0.3])
-    signals = monitor.signals()
+    with pytest.warns(se.MetricWarning, match="under 5 rows of one are expected"):
+        signals = monitor.signals()
     assert (signals["estimated_auc_low"], signals["estimated_auc_high"]) == (0, 1)
 
 

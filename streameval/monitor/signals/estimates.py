@@ -157,6 +157,12 @@ class Expectation:
             variances += slope**2 * chance * (1 - chance) / np.array([share * self._size, rows])
         return math.sqrt(variances[0]), math.sqrt(variances[1])
 
+    @property
+    def rarer_rows(self) -> float:
+        """How many rows are expected of the rarer class."""
+        positives = float(self._shares @ self._chances)
+        return self._size * min(positives, 1 - positives)
+
     @cached_property
     def doubt(self) -> str | None:
         """Why the estimates cannot be trusted, if the scores themselves show it."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from streameval.metrics.base import Metric
+from streameval.metrics.ranking.base import ScoreMetric
 from streameval.monitor.kept.predictions import Output
 from streameval.monitor.measures import DISTRUST, Z_95, Measure
 from streameval.monitor.signals.distributions import Distribution, Shift
@@ -14,6 +15,8 @@ from streameval.monitor.signals.reference import Reference
 
 # The reference is drawn once and windows again and again, so it needs less of the margin.
 _REFERENCE_MARGIN = 0.6
+_FEWEST_TO_RANK = 5
+_ONE_SIDED = f"a ranking needs both classes, and under {_FEWEST_TO_RANK} rows of one are expected"
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,14 @@ class EstimateMeasure(Measure):
         return max(self.value - reach, lowest), min(self.value + reach, highest)
 
     def doubt(self, direction: float = 0) -> str | None:
-        return self.expectation.doubt
+        ranks = isinstance(self.metric, ScoreMetric)
+        is_one_sided = ranks and self.expectation.rarer_rows < _FEWEST_TO_RANK
+        return self.expectation.doubt or (_ONE_SIDED if is_one_sided else None)
 
     def plausible(self, deviations: float) -> float:
         sampling = self.expectation.sampling_error(self.metric)
         error = math.hypot(sampling, _REFERENCE_MARGIN * self._label_errors[1])
-        return self.value + deviations * error * (DISTRUST if self.doubt() else 1)
+        return self.value + deviations * error * (DISTRUST if self.expectation.doubt else 1)
 
 
 class Comparison:
