@@ -298,9 +298,13 @@ class _LiveBins:
     def columns(self) -> list[Bins]:
         return [Bins(self._table[: len(self._scores)])]
 
+    pooled = columns
+
 
 @stand_in.register
 def _score_bins(spec: ScoreBins, state: Histogram) -> StandIn:
+    if spec.from_logits:  # the rows hold logits, and the bins probabilities
+        raise OutOfStep
     found = state.columns()
     if spec.edges or len(found) != 1 or found[0].level or found[0].table.shape[1] != PLAIN_WIDTH:
         raise OutOfStep

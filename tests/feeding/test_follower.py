@@ -80,6 +80,14 @@ def test_everyday_metrics_are_followed(metric, make, size):
     assert assert_follows(se.Rolling(metric, size) if size else metric, sequence) > 150
 
 
+@pytest.mark.parametrize("kind", [se.ROCAUC, se.AveragePrecision])
+@pytest.mark.parametrize("options", [{"from_logits": True}, {"average": "micro"}], ids=str)
+def test_a_ranking_of_logits_or_of_pooled_scores_is_right_after_every_row(kind, options):
+    sequence = calls(rows.binary_scores(np.random.default_rng(2), 130), "Python scalars")
+    assert_follows(kind(**options), sequence)
+    assert_follows(se.Rolling(kind(**options), 50), sequence)
+
+
 def test_values_of_any_size_are_followed_or_left_to_the_states():
     values = [1.0] * 9 + [1e-300, 2.0, 1e150, 3.0, 5e-324, -0.0, 2.0**52] + [0.1] * 80
     for metric in (se.MAE(), se.R2(), se.Rolling(se.MSE(), 3)):
