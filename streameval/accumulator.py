@@ -17,6 +17,7 @@ from streameval.inputs.arguments import Keywords
 from streameval.results.reading import Division, Reading
 from streameval.results.rows import as_flat_dict, as_rows
 from streameval.results.tables import notebook_html
+from streameval.results.text import counted
 from streameval.states.bundle import Bundle
 from streameval.storage import container, fields, files
 from streameval.storage.about import NOTHING, About, each_key_once
@@ -260,7 +261,7 @@ class Accumulator(Holder, Configured, Generic[R_co]):
 
     def __repr__(self) -> str:
         count, skipped = self.count, self.skipped
-        rows = f"{count:,} row{'s' * (count != 1)}" + (f", {skipped:,} skipped" if skipped else "")
+        rows = counted(count, "row") + (f", {skipped:,} skipped" if skipped else "")
         return f"<{self._signature()}: {rows}>"
 
     def _repr_html_(self) -> str:

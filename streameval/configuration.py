@@ -10,7 +10,7 @@ from streameval.errors import FormatError, InputError, StreamEvalError
 from streameval.storage import fields
 from streameval.storage.fields import Tree
 
-T = TypeVar("T")
+C = TypeVar("C", bound="Configured")
 
 KINDS: dict[str, type["Configured"]] = {}
 MAX_DEPTH = 16
@@ -144,14 +144,21 @@ def _construct(tree: Tree, classes: Mapping[str, type], depth: int) -> Configure
     return built
 
 
-def reconfigured(value: T, changes: Callable[[Any], Mapping[str, Any]]) -> T:
+def with_each_inner(config: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """Return a constructor's arguments with `change` applied to each accumulator among them."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return with_each_inner(value, change)
+        return change(value) if isinstance(value, Configured) else value
+
+    return {name: changed(value) for name, value in config.items()}
+
+
+def reconfigured(value: C, changes: Callable[[Any], Mapping[str, Any]]) -> C:
     """Build an accumulator again, in which it and each one inside have `changes(that one)`."""
-    if isinstance(value, Configured):
-        config = reconfigured(value._config(), changes)
-        return value._from_config(config | dict(changes(value)))
-    if isinstance(value, dict):
-        return {name: reconfigured(item, changes) for name, item in value.items()}  # type: ignore[return-value]
-    return value
+    config = with_each_inner(value._config(), lambda inner: reconfigured(inner, changes))
+    return value._from_config(config | dict(changes(value)))
 
 
 def difference(a: Any, b: Any, path: str = "") -> str | None:

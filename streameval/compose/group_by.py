@@ -4,7 +4,6 @@ import datetime as dt
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,6 +22,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.column import from_array
 from streameval.inputs.form import Form
 from streameval.inputs.groups import (
+    SINGLE_KEY,
     Key,
     KeyPart,
     as_key_dates,
@@ -51,9 +51,7 @@ def dump_key(key: Key) -> Any:
 def load_key(saved: Any, form: Form) -> Key:
     """Invert `dump_key`, for input of this form."""
     if type(saved) is not list:
-        fields.require(
-            form.get("group_width") == "a single key", "a group key has the wrong length"
-        )
+        fields.require(form.get("group_width") == SINGLE_KEY, "a group key has the wrong length")
         return _load_part(saved, form.get("group"))
     fields.require(form.get("group_width") == len(saved), "a group key has the wrong length")
     return tuple(_load_part(part, form.get(f"group:{place}")) for place, part in enumerate(saved))
@@ -201,18 +199,11 @@ class GroupBy(Wrapper[A, dict[Any, Any]]):
             raise InputError("a GroupBy that holds another cannot be rolled up")
 
         def rolled(states: Bundle) -> Any:
-            form, names = self._store.contents().form, self.names
-            width = len(names) if names else key_names.width_of(form)
-            positions = key_names.positions_of(columns, names, width)
-            kept = [names[position] for position in positions] if names else None
-            coarse = type(self)(self._inner, self.max_groups, names=kept)
+            narrowing = key_names.Narrowing.of(columns, self.names, self._store.contents().form)
+            coarse = type(self)(self._inner, self.max_groups, names=narrowing.names)
             coarse_states = coarse._layout.empty()
-            pick = itemgetter(*positions)
-            coarse_states[coarse._spec].merge_as(
-                states[self._spec], lambda key: pick(key) if isinstance(key, tuple) else key
-            )
-            form = key_names.narrowed(form, positions)
-            return coarse._holding(Contents(coarse_states, form, self.skipped))
+            coarse_states[coarse._spec].merge_as(states[self._spec], narrowing.new_key)
+            return coarse._holding(Contents(coarse_states, narrowing.form, self.skipped))
 
         result: Self = self._read(rolled)
         return result

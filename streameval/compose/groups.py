@@ -102,8 +102,7 @@ class Groups(State):
 
     def in_order(self) -> Iterator[tuple[Key, Bundle]]:
         """Yield each key, and its states to read."""
-        bundles = (bundle for run in self.shelf.runs() for bundle in run.bundles(self.layout))
-        return zip(self.keys(), bundles, strict=True)
+        return self.shelf.each()
 
     def add(self, rows: Rows) -> None:
         """Refuse a flood of keys before each has states. Rows that may not fit go to a draft."""

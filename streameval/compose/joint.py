@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streameval.accumulator import Accumulator
+from streameval.configuration import with_each_inner
 from streameval.inputs.needs import Need
 from streameval.results.spread import Pairing
 from streameval.states.bundle import Bundle
@@ -55,12 +56,9 @@ class Joint(Accumulator[None], kind="streameval.Joint"):
         return "Joint()"
 
 
-def joint_twin(value: Any, models: Sequence[str]) -> Any:
+def joint_twin(accumulator: Accumulator[Any], models: Sequence[str]) -> Accumulator[Any]:
     """Build an accumulator again, with a `Joint` for each metric inside."""
-    if isinstance(value, dict):
-        return {name: joint_twin(item, models) for name, item in value.items()}
-    if not isinstance(value, Accumulator):
-        return value
-    if value._division in (None, "units"):
-        return Joint(value, models)
-    return value._from_config(joint_twin(value._config(), models))
+    if accumulator._division in (None, "units"):
+        return Joint(accumulator, models)
+    config = with_each_inner(accumulator._config(), lambda inner: joint_twin(inner, models))
+    return accumulator._from_config(config)

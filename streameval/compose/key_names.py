@@ -2,18 +2,18 @@
 
 import contextlib
 from ast import literal_eval
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 from streameval.errors import InputError, refusal
 from streameval.inputs import parameters
 from streameval.inputs.form import Form
+from streameval.inputs.groups import SINGLE_KEY, Key
 from streameval.messages import keyword, remedy
 
 Names: TypeAlias = tuple[str, ...]
-
-SINGLE = "a single key"
 
 
 class Found(tuple[str, ...]):
@@ -57,6 +57,25 @@ def check_names(names: Names, form: Form) -> None:
         raise refusal("group", problem + remedy("put them in the same order"))
 
 
+class Narrowing(NamedTuple):
+    """What becomes of the names, the input's form and each key, once only some columns are kept."""
+
+    names: list[str] | None
+    form: Form
+    new_key: Callable[[Key], Key]
+
+    @staticmethod
+    def of(columns: Sequence[Any], names: Names | None, form: Form) -> "Narrowing":
+        """Keep these columns, given by name or position."""
+        positions = positions_of(columns, names, len(names) if names else width_of(form))
+        pick = itemgetter(*positions)
+        return Narrowing(
+            [names[position] for position in positions] if names else None,
+            narrowed(form, positions),
+            lambda key: pick(key) if isinstance(key, tuple) else key,
+        )
+
+
 def positions_of(columns: Sequence[Any], names: Names | None, width: int | None) -> list[int]:
     """Return where columns are in a key, given their names or positions."""
     positions = []
@@ -83,7 +102,7 @@ def narrowed(form: Form, positions: Sequence[int]) -> Form:
     kept = {name: value for name, value in form.items() if not name.startswith("group")}
     if "group_width" in form:
         is_single = len(positions) == 1
-        kept["group_width"] = SINGLE if is_single else len(positions)
+        kept["group_width"] = SINGLE_KEY if is_single else len(positions)
         for place, position in enumerate(positions):
             if kind := form.get(f"group:{position}", form.get("group")):
                 kept["group" if is_single else f"group:{place}"] = kind

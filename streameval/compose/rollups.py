@@ -1,15 +1,16 @@
 """`GroupBy.rollup` for groups that lie inside windows and suites."""
 
-from collections.abc import Sequence
-from operator import itemgetter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from streameval.accumulator import Accumulator
-from streameval.compose import key_names
 from streameval.compose.group_by import ByGroup, GroupBy
+from streameval.compose.key_names import Narrowing
 from streameval.compose.panes import ByPane
+from streameval.configuration import with_each_inner
 from streameval.errors import InputError
 from streameval.feeding.contents import Contents
+from streameval.inputs.groups import Key
 from streameval.inputs.needs import Need
 from streameval.states.bundle import Bundle
 
@@ -19,26 +20,22 @@ def rolled_up(accumulator: Accumulator[Any], columns: Sequence[str | int]) -> Ac
     if Need.GROUP not in accumulator._layout.needs:
         raise InputError("there are no groups to roll up")
     contents, names = accumulator._snapshot(), accumulator._key_columns()
-    width = len(names) if names else key_names.width_of(contents.form)
-    positions = key_names.positions_of(columns, names, width)
-    coarse = _renamed(accumulator, names and [names[position] for position in positions])
+    narrowing = Narrowing.of(columns, names, contents.form)
+    coarse = _renamed(accumulator, narrowing.names)
     states = coarse._layout.empty()
-    _merge_picked(states, contents.states, itemgetter(*positions))
-    form = key_names.narrowed(contents.form, positions)
-    rolled: Accumulator[Any] = coarse._holding(Contents(states, form, contents.skipped))
-    return rolled
+    _merge_picked(states, contents.states, narrowing.new_key)
+    return coarse._holding(Contents(states, narrowing.form, contents.skipped))
 
 
-def _renamed(value: Any, names: Sequence[str] | None) -> Any:
-    if isinstance(value, dict):
-        return {name: _renamed(item, names) for name, item in value.items()}
-    if not isinstance(value, Accumulator) or Need.GROUP not in value._layout.needs:
-        return value
-    own = {"names": names} if isinstance(value, GroupBy) else {}
-    return value._from_config(_renamed(value._config(), names) | own)
+def _renamed(accumulator: Accumulator[Any], names: Sequence[str] | None) -> Accumulator[Any]:
+    if Need.GROUP not in accumulator._layout.needs:
+        return accumulator
+    config = with_each_inner(accumulator._config(), lambda inner: _renamed(inner, names))
+    own = {"names": names} if isinstance(accumulator, GroupBy) else {}
+    return accumulator._from_config(config | own)
 
 
-def _merge_picked(target: Bundle, source: Bundle, pick: Any) -> None:
+def _merge_picked(target: Bundle, source: Bundle, new_key: Callable[[Key], Key]) -> None:
     for spec in target.layout.specs:
         state, fine = target[spec], source[spec]
         if Need.GROUP not in spec.needs:
@@ -48,8 +45,8 @@ def _merge_picked(target: Bundle, source: Bundle, pick: Any) -> None:
         elif isinstance(spec, ByPane):
             state.expired, state.horizon = fine.expired, fine.horizon
             for pane, bundle in fine.bundles.items():
-                _merge_picked(state._bundle(pane), bundle, pick)
+                _merge_picked(state._bundle(pane), bundle, new_key)
         elif isinstance(spec, ByGroup) and Need.GROUP not in spec.inner.needs:
-            state.merge_as(fine, lambda key: pick(key) if isinstance(key, tuple) else key)
+            state.merge_as(fine, new_key)
         else:
             raise InputError("a GroupBy that holds another cannot be rolled up")

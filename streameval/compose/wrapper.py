@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from streameval.accumulator import A, Accumulator
 from streameval.compose.key_names import Names, titles_in
-from streameval.configuration import MAX_DEPTH
+from streameval.configuration import MAX_DEPTH, with_each_inner
 from streameval.errors import InputError, warn, warning_once
 from streameval.feeding.contents import Contents
 from streameval.inputs import parameters
@@ -132,12 +132,10 @@ class Composite(Accumulator[R_co]):
     def _named(self, names: Names) -> Self:
         """Return an empty one of these, in which each `GroupBy` that lacks names has these."""
 
-        def named(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: named(item) for name, item in value.items()}
-            return value._named(names) if isinstance(value, Composite) else value
+        def named(inner: Any) -> Any:
+            return inner._named(names) if isinstance(inner, Composite) else inner
 
-        return self._from_config(named(self._config()))
+        return self._from_config(with_each_inner(self._config(), named))
 
 
 class Wrapper(Composite[R_co], Generic[A, R_co]):

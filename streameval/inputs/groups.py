@@ -19,6 +19,7 @@ from streameval.messages import remedy
 KeyPart: TypeAlias = int | float | str | dt.date | None  # or one of pandas' ranges
 Key: TypeAlias = KeyPart | tuple[KeyPart, ...]
 
+SINGLE_KEY = "a single key"  # in a form, the width of keys that are no tuples
 _INEXACT_KEY = "a key must be finite, and one this large may have been rounded"
 
 
@@ -110,7 +111,7 @@ def keys_of(batch: Batch, name: str) -> Keys:
 def key_columns(batch: Batch, argument: str) -> list[str]:
     """Return the names of an argument's columns, whose number all other rows must share."""
     names = [name for name in batch.columns if name.partition(":")[0] == argument]
-    batch.settle(f"{argument}_width", "a single key" if names == [argument] else len(names))
+    batch.settle(f"{argument}_width", SINGLE_KEY if names == [argument] else len(names))
     return names
 
 

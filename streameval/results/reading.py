@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
-from streameval.configuration import class_name
+from streameval.configuration import class_name, default_name
 from streameval.errors import NoInterval, StreamEvalError, warning_once
 from streameval.inputs.groups import Key
 from streameval.results.changes import Change
@@ -244,12 +244,12 @@ class Reading:
     @property
     def name(self) -> str:
         """Its name in a suite, or else that of its class in lower case."""
-        return self.path or class_name(self.source).lower()
+        return self.path or default_name(self.source)
 
     @property
     def own_name(self) -> str:
         """The same without its model's name."""
-        return self.own_path or class_name(self.source).lower()
+        return self.own_path or default_name(self.source)
 
     def title(self, part: Any = None) -> str:
         """Name a number in a table or a picture."""

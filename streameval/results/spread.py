@@ -9,7 +9,7 @@ from streameval.states.bundle import Bundle
 
 
 class Spread(NamedTuple):
-    """A difference's standard error, with the degrees of freedom of that estimate."""
+    """A standard error, with the degrees of freedom of that estimate."""
 
     error: float
     freedom: float = math.inf

@@ -7,7 +7,7 @@ is screened. That split is what makes a refused update change nothing.
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
@@ -45,6 +45,18 @@ def take(rows: Rows, selection: Selection) -> Rows:
         return len(range(part)[selection] if isinstance(selection, slice) else selection)
 
     return transform(rows, select)
+
+
+def overlap(ranges: Iterable[Range]) -> Range:
+    """Return the numbers that lie in all these ranges."""
+    lows, highs = zip(ANY_NUMBER, *ranges, strict=True)
+    return max(lows), min(highs)
+
+
+def vetted_together(parts: Iterable[frozenset[str] | None]) -> frozenset[str] | None:
+    """Join the `vetted_arguments` of parts. If one must never meet a NaN, so must the whole."""
+    each = list(parts)
+    return None if None in each else frozenset().union(*filter(None, each))
 
 
 class State(ABC):
@@ -147,8 +159,7 @@ class Spec(ABC, Generic[S]):
 
     def safe_range(self, argument: str) -> Range:
         """Return numbers that `read` always accepts for an argument that is no label."""
-        ranges = [ANY_NUMBER, *(part.safe_range(argument) for part in self.parts)]
-        return max(low for low, _ in ranges), min(high for _, high in ranges)
+        return overlap(part.safe_range(argument) for part in self.parts)
 
     @abstractmethod
     def read(self, batch: Batch) -> Rows:

@@ -11,7 +11,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
-from streameval.states.base import Rows, S, Spec, State
+from streameval.states.base import Rows, S, Spec, State, vetted_together
 from streameval.states.tally import ROWS
 from streameval.storage import fields
 from streameval.storage.fields import Tree
@@ -102,8 +102,7 @@ class Layout(Spec[Bundle]):
 
     @cached_property
     def vetted_arguments(self) -> frozenset[str] | None:
-        each = [spec.vetted_arguments for spec in self.specs]
-        return None if None in each else frozenset().union(*filter(None, each))
+        return vetted_together(spec.vetted_arguments for spec in self.specs)
 
     def read(self, batch: Batch) -> Rows:
         return tuple([spec.read(batch) for spec in self.specs])

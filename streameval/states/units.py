@@ -77,9 +77,7 @@ class Buckets(State):
 
     def each(self) -> dict[Any, Any]:
         """Return the states by bucket, in order, to read."""
-        bundles = (each for run in self.shelf.runs() for each in run.bundles(self.shelf.layout))
-        keys = self.shelf.in_order()[0]
-        return {key: bundle.states[0] for key, bundle in zip(keys, bundles, strict=True)}
+        return {key: bundle.states[0] for key, bundle in self.shelf.each()}
 
     def dump(self) -> Tree:
         each = self.each()

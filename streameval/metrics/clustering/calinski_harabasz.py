@@ -1,4 +1,4 @@
-"""Metrics that judge clusters by the rows' features, with no truth."""
+"""Metrics on the moments of clusters, and the bases of all that judge clusters by features."""
 
 import math
 from collections.abc import Iterable

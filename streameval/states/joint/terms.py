@@ -9,7 +9,7 @@ from streameval.arrays import Floats
 from streameval.inputs.batch import Batch
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
-from streameval.states.base import Range
+from streameval.states.base import Range, vetted_together
 from streameval.states.of_model import range_for, read_for, reads_predictions, vetted_for
 from streameval.states.sums.terms import Term, term_values
 
@@ -32,8 +32,7 @@ class _Derived(Term):
 
     @property
     def vetted_arguments(self) -> frozenset[str] | None:
-        each = [term.vetted_arguments for term in self.terms]
-        return None if None in each else frozenset().union(*filter(None, each))
+        return vetted_together(term.vetted_arguments for term in self.terms)
 
     def width(self, form: Form) -> int | str | None:
         return self.terms[0].width(form)

@@ -110,6 +110,11 @@ class Shelf:
             return self.layout.empty()
         return Bundle(self.layout, cast(list[Any], _Totals(self)))
 
+    def each(self) -> Iterator[tuple[Key, Bundle]]:
+        """Yield each key in order, and its states to read."""
+        bundles = (bundle for run in self.runs() for bundle in run.bundles(self.layout))
+        return zip(self.in_order()[0], bundles, strict=True)
+
     def runs(self) -> Iterator["Many"]:
         """Yield all groups in the order of their keys, some thousands at a time."""
         slots = self.in_order()[1]

@@ -16,7 +16,7 @@ from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning
 from streameval.kernels import exact
 from streameval.kernels.tiles import by_column
-from streameval.states.base import ANY_NUMBER, Range, Rows, Spec, State
+from streameval.states.base import Range, Rows, Spec, State, overlap, vetted_together
 from streameval.states.journal import remember
 from streameval.states.sums.terms import Term, Value, term_values
 from streameval.storage import fields
@@ -175,16 +175,14 @@ class Sum(Spec[ExactSums]):
 
     @property
     def vetted_arguments(self) -> frozenset[str] | None:
-        each = [term.vetted_arguments for term in self.terms]
-        return None if None in each else frozenset().union(*filter(None, each))
+        return vetted_together(term.vetted_arguments for term in self.terms)
 
     @property
     def meanings(self) -> list[ScoreMeaning]:
         return [meaning for term in self.terms for meaning in term.meanings]
 
     def safe_range(self, argument: str) -> Range:
-        ranges = [ANY_NUMBER, *(term.safe_range(argument) for term in self.terms)]
-        return max(low for low, _ in ranges), min(high for _, high in ranges)
+        return overlap(term.safe_range(argument) for term in self.terms)
 
     def read(self, batch: Batch) -> Rows:
         weight = weights(batch)

@@ -11,6 +11,7 @@ from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.inputs.scores import ScoreMeaning, score_columns, score_name
 from streameval.inputs.titles import check_titles
+from streameval.kernels.losses import EPSILON
 from streameval.kernels.rows import row_sums
 from streameval.messages import subject
 from streameval.states.base import Range
@@ -23,8 +24,6 @@ from streameval.states.sums.forecasts import (
 )
 from streameval.states.sums.softmax import Softmax, probability_tile
 from streameval.states.sums.terms import Term
-
-_EPSILON = float(np.finfo(np.float64).eps)
 
 
 @shared
@@ -92,7 +91,7 @@ class SoftSurprise(_SoftTerm):
             losses = top[:, None] - scores + np.log1p(rest, out=rest)[:, None]
             losses[np.isinf(losses)] = CLIPPED_LOSS
         else:
-            clipped = scores.clip(_EPSILON, 1 - _EPSILON)
+            clipped = scores.clip(EPSILON, 1 - EPSILON)
             losses = -np.log(clipped, out=clipped)
         return row_sums(truth * losses)
 
