@@ -7,7 +7,7 @@ from streameval.errors import InputError
 from streameval.inputs.needs import Need
 from streameval.messages import keyword, remedy
 from streameval.metrics.probability.scores import ProperScore
-from streameval.metrics.ranking.base import BoundedScore
+from streameval.metrics.ranking.bounded import BoundedScore
 from streameval.metrics.ranking.roc import ROCAUC
 
 

@@ -17,7 +17,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.column import MAX_EXACT_FLOAT, Column
 from streameval.inputs.containers import library_of, open_source
 from streameval.inputs.form import Form
-from streameval.inputs.groups import Keys, group_keys, split_keys
+from streameval.inputs.groups import SINGLE_KEY, Keys, group_keys, split_keys
 from streameval.inputs.models import spread
 from streameval.inputs.needs import argument_of
 from streameval.inputs.scores import ScoreMeaning
@@ -169,7 +169,7 @@ def read_predictions(
     groups = None
     if type(group) is str:
         groups = Keys(np.zeros(len(texts), np.int64), [group])
-        form |= {"group": "strings", "group_width": "a single key"}
+        form |= {"group": "strings", "group_width": SINGLE_KEY}
     elif group is not None:
         groups = group_keys(_keys("group", group, len(texts), is_single, form))
     if unit is not None:  # nothing reads a unit but for its hash, which a float holds

@@ -13,7 +13,7 @@ from streameval.errors import NoInterval
 from streameval.inputs.needs import Need
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.means import SumMetric, total_weight
-from streameval.metrics.ranking.base import BoundedScore
+from streameval.metrics.ranking.bounded import BoundedScore
 from streameval.metrics.regression.sample import Sample
 from streameval.metrics.with_interval import keeping_interval
 from streameval.metrics.worst_rows import WorstRows

@@ -9,7 +9,7 @@ from typing import Any
 
 from streameval.configuration import class_name, default_name
 from streameval.metrics.classification.averaged import AveragedScore
-from streameval.metrics.ranking.base import BoundedScore
+from streameval.metrics.ranking.bounded import BoundedScore
 from streameval.metrics.ranking.roc import ROCAUC
 from streameval.results.names import path_of
 from streameval.results.reading import Reading

@@ -12,7 +12,7 @@ from streameval.metrics.arithmetic import rounded, square_root
 from streameval.metrics.classification.confusion import LabelMetric
 from streameval.metrics.clustering.contingency import ContingencyMetric
 from streameval.metrics.probability.scores import ProperScore
-from streameval.metrics.ranking.base import BoundedScore
+from streameval.metrics.ranking.bounded import BoundedScore
 from streameval.metrics.regression.errors import MAE, MSE, R2, RMSE, ExplainedVariance
 from streameval.metrics.regression.sample import Sample
 from streameval.report.known import Known

@@ -11,7 +11,7 @@ from streameval.errors import warn
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.intervals import trust
 from streameval.metrics.ranking.areas import from_the_top
-from streameval.metrics.ranking.base import SmoothScore
+from streameval.metrics.ranking.bounded import SmoothScore
 from streameval.metrics.ranking.roc import Curve
 from streameval.metrics.shapes import ClassAverage, Classes, Flag
 from streameval.states.bundle import Bundle

@@ -18,7 +18,8 @@ from streameval.metrics.base import ADDED_LATER, R_co
 from streameval.metrics.estimate import UNDEFINED, Estimate
 from streameval.metrics.intervals import trust
 from streameval.metrics.ranking.areas import PartialArea, from_the_top, roc_area
-from streameval.metrics.ranking.base import BoundedScore, ColumnMetric, SmoothScore
+from streameval.metrics.ranking.base import ColumnMetric
+from streameval.metrics.ranking.bounded import BoundedScore, SmoothScore
 from streameval.metrics.shapes import ClassAverage, Classes, Flag
 from streameval.states.bundle import Bundle
 from streameval.states.histogram import Bins

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from streameval.configuration import rebuild
 from streameval.inputs.form import Form
+from streameval.inputs.groups import SINGLE_KEY
 from streameval.monitor.layouts import Layouts, Specs
 from streameval.monitor.settings import Settings
 from streameval.monitor.store import packing
@@ -24,7 +25,7 @@ from streameval.storage import container
 FINAL, DRAFT = "final", "draft"
 # Rows that had no groups when they were folded, and the two forms of all others.
 _PLAIN, _TOTAL, _GROUPS = "plain", "total", "groups"
-_CODED: Form = {"group": "numbers", "group_width": "a single key"}
+_CODED: Form = {"group": "numbers", "group_width": SINGLE_KEY}
 
 
 def predicted(model: int) -> str:

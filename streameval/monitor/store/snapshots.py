@@ -8,6 +8,7 @@ from streameval.compose.windowed import Windowed
 from streameval.errors import MergeError, warn
 from streameval.feeding.contents import Contents
 from streameval.inputs.form import check_agreement, part_of, without_notes
+from streameval.inputs.groups import SINGLE_KEY
 from streameval.inputs.needs import Need
 from streameval.monitor.layouts import NO_GROUP, Layouts
 from streameval.monitor.settings import Settings
@@ -43,7 +44,7 @@ def snapshot(store: MonitorStore, by_group: bool) -> Windowed[Any]:
     if ledger.evicted and len(kept.bundles) >= settings.retain:
         kept.horizon, kept.expired = ledger.horizon, ledger.evicted
     kept._evict()  # a store with a default label keeps a few more
-    form = {"group_width": "a single key", **store.form} if kept.bundles else {}
+    form = {"group_width": SINGLE_KEY, **store.form} if kept.bundles else {}
     return windowed._holding(Contents(states, form, skipped))
 
 
