@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import streameval as se
+from streameval.results.segments import RankedRows
 
 Pair = tuple[float, float]
 Floats = NDArray[np.float64]
@@ -29,6 +30,7 @@ assert_type(se.ClassificationReport().result(), se.Report)
 assert_type(se.CohenKappa().result(), float)
 assert_type(se.Completeness().result(), float)
 assert_type(se.ConfusionMatrix().result(), se.Matrix)
+assert_type(se.DaviesBouldin().result(), float)
 assert_type(se.ErrorQuantile(0.9).result(), float)
 assert_type(se.ExplainedVariance().result(), float)
 assert_type(se.F1().result(), float)
@@ -37,6 +39,8 @@ assert_type(se.FowlkesMallows().result(), float)
 assert_type(se.GeometricMean().result(), float)
 assert_type(se.HammingLoss().result(), float)
 assert_type(se.Homogeneity().result(), float)
+assert_type(se.Inertia().result(), float)
+assert_type(se.IntervalCoverage().result(), float)
 assert_type(se.Jaccard().result(), float)
 assert_type(se.KolmogorovSmirnov().result(), float)
 assert_type(se.LogLoss().result(), float)
@@ -45,31 +49,40 @@ assert_type(se.MAPE().result(), float)
 assert_type(se.MaxError().result(), float)
 assert_type(se.MCC().result(), float)
 assert_type(se.Mean().result(), float)
+assert_type(se.MeanAveragePrecision().result(), float)
 assert_type(se.MeanError().result(), float)
 assert_type(se.MedianAbsoluteError().result(), float)
+assert_type(se.MRR().result(), float)
 assert_type(se.MSE().result(), float)
 assert_type(se.MSLE().result(), float)
 assert_type(se.MutualInfo().result(), float)
+assert_type(se.NDCG().result(), float)
 assert_type(se.NormalizedMutualInfo().result(), float)
 assert_type(se.PearsonCorrelation().result(), float)
+assert_type(se.Perplexity().result(), float)
 assert_type(se.PinballLoss().result(), float)
 assert_type(se.Precision().result(), float)
+assert_type(se.PrecisionAtK(3).result(), float)
 assert_type(se.PrecisionRecallCurve().result(), se.PrecisionRecall)
 assert_type(se.R2().result(), float)
 assert_type(se.RandIndex().result(), float)
 assert_type(se.Recall().result(), float)
+assert_type(se.RecallAtK(3).result(), float)
 assert_type(se.RMSE().result(), float)
 assert_type(se.RMSLE().result(), float)
 assert_type(se.ROCAUC().result(), float)
 assert_type(se.ROCCurve().result(), se.ROC)
 assert_type(se.Sample().result(), se.SampledRows)
+assert_type(se.SelectionRate().result(), float)
 assert_type(se.Silhouette().result(), float)
 assert_type(se.SMAPE().result(), float)
 assert_type(se.Specificity().result(), float)
 assert_type(se.TopKAccuracy().result(), float)
 assert_type(se.TweedieDeviance().result(), float)
 assert_type(se.VMeasure().result(), float)
+assert_type(se.WAPE().result(), float)
 assert_type(se.WithInterval(se.MAE()).result(), float)
+assert_type(se.WorstRows().result(), RankedRows)
 
 # Parameters that keep it a number.
 assert_type(se.F1(average="macro").update([0, 1], [0, 1]).result(), float)
@@ -188,7 +201,7 @@ assert_type(WeeklyF1(average="macro").result(), float)
 
 def mistakes() -> None:
     se.F1(average="marco")  # type: ignore[type-var]
-    se.ROCAUC(average="micro")  # type: ignore[type-var]
+    se.ROCAUC(average="samples")  # type: ignore[type-var]
     se.MAE(multioutput="raw")  # type: ignore[type-var]
     se.MAE(multioutput="variance_weighted")  # type: ignore[type-var]
     se.R2(multioutput="raw")  # type: ignore[type-var]

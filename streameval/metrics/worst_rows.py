@@ -35,8 +35,8 @@ class WorstRows(ProbabilityMetric[RankedRows], kind="streameval.WorstRows"):
 
     Returns
     -------
-    list
-        `result()` is a list of `(id, loss, y_true, y_pred)`, with the largest loss first. Under
+    RankedRows
+        `result()` is a sequence of `(id, loss, y_true, y_pred)`, with the largest loss first. Under
         the log loss the last is `p_true`, the probability that was given to the truth.
 
     Examples

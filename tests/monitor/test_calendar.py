@@ -72,4 +72,6 @@ def test_the_command_and_the_dashboard_name_the_zone(path, capsys):
     main(["monitor", "status", str(path), "--format", "json"])
     assert json.loads(capsys.readouterr().out)["window"]["end"] == "2024-11-01T00:00:00+01:00"
     with served(path) as url:
-        assert span.format("") in fetch(url)
+        page = fetch(url)
+    assert f"1mo windows in {BERLIN}" in page
+    assert span.format("").removesuffix(f" {BERLIN}") in page

@@ -204,7 +204,8 @@ def test_a_replay_waits_in_the_time_of_its_data(path):
     monitor = se.Monitor(path, se.MAE(), label_wait="3h")
     for hour in (0, 2, 4):
         monitor.log_predictions(hour, 1, time=START + hour * HOUR)
-    monitor.log_labels([0, 2], [1, 1])
+    with pytest.warns(se.MetricWarning, match="backfill=True"):
+        monitor.log_labels([0, 2], [1, 1])
     assert counts(monitor) == {"expired": 1, "matched": 1, "pending": 1, "unmatched_labels": 1}
 
 

@@ -109,7 +109,9 @@ class PostgresTables(Tables):
         self._run(f"CLOSE {name}")
 
     def _among(self, values: Sequence[str] | Sequence[int]) -> tuple[str, Any]:
-        kind = "text" if values and isinstance(values[0], str) else "bigint"
+        if not values:  # whose type the server takes from the column
+            return "= ANY (?)", "{}"
+        kind = "text" if isinstance(values[0], str) else "bigint"
         listed = f"SELECT json_array_elements_text(?::json)::{kind}"
         return f"= ANY (ARRAY({listed}))", json.dumps(values)
 
