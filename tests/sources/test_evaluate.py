@@ -182,10 +182,11 @@ def test_an_interrupt_stops_the_workers(tmp_path):
         if next(calls) == 0:
             raise KeyboardInterrupt
 
+    earlier = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         se.evaluate(log(64_000), SUITE, **COLUMNS, workers=2, progress=interrupt)
     assert next(calls) < 500
-    assert not [thread for thread in threading.enumerate() if "streameval" in thread.name]
+    assert not [each for each in {*threading.enumerate()} - earlier if "streameval" in each.name]
 
 
 def test_other_parquet_columns_are_never_read(tmp_path):
