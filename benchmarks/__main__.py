@@ -5,6 +5,7 @@ import sys
 
 PARTS = [
     "batch",
+    "sizes",
     "large_batches",
     "single_rows",
     "small_batches",
