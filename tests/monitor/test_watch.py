@@ -6,6 +6,7 @@ import json
 import subprocess
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -62,10 +63,10 @@ def hook(monkeypatch):
 
 @pytest.fixture
 def pauses(monkeypatch):
-    """Record each sleep, and move the timer on in its place."""
-    real, taken = time.monotonic, []
-    monkeypatch.setattr(time, "sleep", taken.append)
-    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(taken))
+    """Record each sleep of the watcher, and move its timer on. Other threads keep the real ones."""
+    taken = []
+    clock = SimpleNamespace(sleep=taken.append, monotonic=lambda: time.monotonic() + sum(taken))
+    monkeypatch.setattr("streameval.cli.monitor_rules.time", clock)
     return taken
 
 
