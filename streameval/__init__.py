@@ -24,16 +24,15 @@ from streameval.errors import (
 from streameval.functions import from_bytes, load, merge
 from streameval.metrics import many_groups as _many_groups  # noqa: F401 (it registers formulas)
 from streameval.metrics.base import Metric
+from streameval.metrics.classification.accuracy import Accuracy, HammingLoss
 from streameval.metrics.classification.agreement import BalancedAccuracy, CohenKappa, GeometricMean
 from streameval.metrics.classification.confusion import ConfusionMetric, ConfusionTable
 from streameval.metrics.classification.matrix import ConfusionMatrix, Matrix
+from streameval.metrics.classification.mcc import MCC
 from streameval.metrics.classification.report import ClassificationReport, Report
 from streameval.metrics.classification.scores import (
     F1,
-    MCC,
-    Accuracy,
     FBeta,
-    HammingLoss,
     Jaccard,
     Precision,
     Recall,
@@ -72,15 +71,11 @@ from streameval.metrics.ranking.precision_recall import (
 )
 from streameval.metrics.ranking.roc import ROC, ROCAUC, KolmogorovSmirnov, ROCCurve, auc
 from streameval.metrics.ranking.threshold import BestThreshold, OperatingPoint
-from streameval.metrics.regression.errors import (
-    MAE,
-    MSE,
+from streameval.metrics.regression.errors import MAE, MSE, RMSE, Mean, MeanError
+from streameval.metrics.regression.explained import (
     R2,
-    RMSE,
     AdjustedR2,
     ExplainedVariance,
-    Mean,
-    MeanError,
     PearsonCorrelation,
 )
 from streameval.metrics.regression.forecasts import WAPE, IntervalCoverage

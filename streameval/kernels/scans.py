@@ -3,7 +3,7 @@
 import numpy as np
 
 from streameval.arrays import Floats, Ints, Mask
-from streameval.kernels.compiler import FLOAT, FLOATS, INT, INTS, MASK, kernel
+from streameval.kernels.compiler import FLOAT, FLOATS, INTS, kernel
 from streameval.kernels.memory import prefetch_range
 
 _BLOCK = 128
@@ -46,13 +46,3 @@ def mark_ones(values: Ints) -> tuple[Mask, bool]:
             ones[np.uint64(start + i)] = block[i] == 1
             largest = max(largest, np.uint64(block[i]) + np.uint64(1))
     return ones, bool(largest <= np.uint64(2))
-
-
-@kernel(INTS, MASK, INT)
-def are_all_marked(values: Ints, marks: Mask, first: int) -> bool:
-    """Tell whether every value has its mark, where the marks begin with the value `first`."""
-    for i in range(values.size):
-        position = np.uint64(values[i]) - np.uint64(first)
-        if position >= np.uint64(marks.size) or not marks[position]:
-            return False
-    return True

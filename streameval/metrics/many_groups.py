@@ -7,6 +7,7 @@ import numpy as np
 
 from streameval.arrays import Floats, Ints
 from streameval.metrics.arithmetic import rounded_root
+from streameval.metrics.classification.accuracy import Accuracy, HammingLoss
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.classification.confusion import (
     ConfusionMetric,
@@ -15,7 +16,6 @@ from streameval.metrics.classification.confusion import (
     positions_of,
 )
 from streameval.metrics.classification.outcomes import Outcomes
-from streameval.metrics.classification.scores import Accuracy, HammingLoss
 from streameval.metrics.means import SumMetric
 from streameval.metrics.with_interval import WithInterval
 from streameval.states.racks.shelf import Many, results_at_once

@@ -14,23 +14,17 @@ from typing import Any
 import numpy as np
 
 from streameval.arrays import Floats, Mask
+from streameval.metrics.classification.accuracy import Accuracy, HammingLoss
 from streameval.metrics.classification.agreement import BalancedAccuracy
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.classification.confusion import LabelMetric
+from streameval.metrics.classification.mcc import MCC
 from streameval.metrics.classification.outcomes import Outcomes
-from streameval.metrics.classification.scores import (
-    F1,
-    MCC,
-    Accuracy,
-    FBeta,
-    HammingLoss,
-    Precision,
-    Recall,
-)
+from streameval.metrics.classification.scores import F1, FBeta, Precision, Recall
 from streameval.metrics.intervals.counts import normal_quantile
 from streameval.metrics.ranking.base import ScoreMetric
 from streameval.metrics.ranking.roc import ROCAUC
-from streameval.metrics.regression.errors import R2
+from streameval.metrics.regression.explained import R2
 from streameval.report.known import Known
 from streameval.report.naming import formula_of
 from streameval.results.breakdown import Breakdown, Slice

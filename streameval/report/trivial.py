@@ -13,7 +13,8 @@ from streameval.metrics.classification.confusion import LabelMetric
 from streameval.metrics.clustering.contingency import ContingencyMetric
 from streameval.metrics.probability.scores import ProperScore
 from streameval.metrics.ranking.bounded import BoundedScore
-from streameval.metrics.regression.errors import MAE, MSE, R2, RMSE, ExplainedVariance
+from streameval.metrics.regression.errors import MAE, MSE, RMSE
+from streameval.metrics.regression.explained import R2, ExplainedVariance
 from streameval.metrics.regression.sample import Sample
 from streameval.report.known import Known
 from streameval.report.naming import formula_of

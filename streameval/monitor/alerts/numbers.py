@@ -13,7 +13,7 @@ from streameval.metrics.arithmetic import rounded
 from streameval.metrics.classification.averaged import AveragedScore
 from streameval.metrics.means import MeanMetric, SumMetric, total_weight
 from streameval.metrics.outputs import OutputMetric
-from streameval.metrics.regression.errors import R2
+from streameval.metrics.regression.explained import R2
 from streameval.monitor.alerts import bounds
 from streameval.monitor.kept.losses import LossPoints, losses_of
 from streameval.monitor.kept.metrics import plain

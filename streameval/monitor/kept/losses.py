@@ -10,7 +10,7 @@ from streameval.inputs.batch import Batch, weights
 from streameval.inputs.form import Form
 from streameval.inputs.needs import Need
 from streameval.metrics.means import MeanMetric, SumMetric
-from streameval.metrics.regression.errors import R2, ExplainedVariance
+from streameval.metrics.regression.explained import R2, ExplainedVariance
 from streameval.states.base import Range, Rows, Spec, State
 from streameval.states.journal import remember
 from streameval.states.sums.terms import SQUARED_ERROR, Term, term_values

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from streameval.metrics.classification.scores import Accuracy
+from streameval.metrics.classification.accuracy import Accuracy
 from streameval.metrics.ranking.roc import ROCAUC
 from streameval.metrics.regression.errors import RMSE, MeanError
 from streameval.report.known import Known
