@@ -1,10 +1,11 @@
 """Compile each kernel once, on first use, for exactly one signature."""
 
+import contextlib
 import functools
 import os
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -64,7 +65,12 @@ def _sheltered(work: Callable[[], object]) -> None:
         threading.Thread(target=run, name="streameval-compiler", daemon=False).start()
     except RuntimeError:  # no thread can start, as when the interpreter is exiting
         run()
-    if error := outcome.get():
+    while True:
+        # A signal that lands just as a wait begins does not end it, so each wait is short.
+        with contextlib.suppress(Empty):
+            error = outcome.get(timeout=0.05)
+            break
+    if error:
         raise _unwrapped(error)
 
 

@@ -99,11 +99,13 @@ def test_a_change_to_an_imported_file_runs_and_leaves_no_stale_files(cache, tmp_
 
 
 @needs_posix
-def test_ctrl_c_while_compiling_arrives_at_once_and_the_work_is_kept():
+@pytest.mark.parametrize("receiver", [threading.main_thread, threading.current_thread])
+def test_ctrl_c_while_compiling_arrives_at_once_and_the_work_is_kept(receiver):
     interrupted, builds = threading.Event(), []
 
     def press_ctrl_c():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.1)  # until the main thread waits, which only a signal to itself would end
+        signal.pthread_kill(receiver().ident, signal.SIGINT)
         builds.append(interrupted.wait(30))
 
     compiled = doubling(press_ctrl_c)
