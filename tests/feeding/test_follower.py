@@ -73,7 +73,7 @@ EVERYDAY = [
 ]
 
 
-@pytest.mark.parametrize(("metric", "make"), EVERYDAY, ids=str)
+@pytest.mark.parametrize(("metric", "make"), EVERYDAY, ids=lambda m: getattr(m, "__name__", str(m)))
 @pytest.mark.parametrize("size", [None, 120])
 def test_everyday_metrics_are_followed(metric, make, size):
     sequence = calls(make(np.random.default_rng(1), 300), "mappings")
