@@ -1,7 +1,7 @@
 """What the readers of all formats share, and the reader of Parquet."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Generator, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,6 +31,9 @@ class FileBatch(NamedTuple):
         return FileBatch(columns, self.size - first, self.start + first)
 
 
+FileBatches: TypeAlias = Generator[FileBatch, None, None]
+
+
 class Wanted(NamedTuple):
     """The columns to read from one file."""
 
@@ -51,7 +54,7 @@ class Wanted(NamedTuple):
         return {name: paths[place] for name, place in places.items()}
 
 
-def parquet_parts(file: File, wanted: Wanted, batch_rows: int) -> Iterator[Iterator[FileBatch]]:
+def parquet_parts(file: File, wanted: Wanted, batch_rows: int) -> Iterator[FileBatches]:
     """Split a Parquet file at its row groups, so that threads can decode it side by side."""
     with pq.ParquetFile(file.path) as reader:
         metadata, schema = reader.metadata, reader.schema_arrow
@@ -77,7 +80,7 @@ def parquet_parts(file: File, wanted: Wanted, batch_rows: int) -> Iterator[Itera
     ]
     text = {name for name in names if schema.field(name).type in (pa.string(), pa.large_string())}
 
-    def read(groups: list[int], start: int) -> Iterator[FileBatch]:
+    def read(groups: list[int], start: int) -> FileBatches:
         chunks = [metadata.row_group(group).column(leaf) for group in groups for leaf in leaves]
         width = sum(chunk.num_values for chunk in chunks) // sum(sizes[g] for g in groups)
         # Arrow cannot decode these encodings straight to dictionary codes.

@@ -18,7 +18,7 @@ from streameval.sources.columns import NoSuchColumn, positions
 from streameval.sources.damage import Untidy, blaming, sql_problem
 from streameval.sources.options import TextOptions
 from streameval.sources.pool import Place
-from streameval.sources.readers import FileBatch, Wanted, parquet_parts
+from streameval.sources.readers import FileBatches, Wanted, parquet_parts
 from streameval.sources.workbooks import sheet_as_csv
 
 
@@ -151,7 +151,7 @@ class Table:
 
     def _text_rows(
         self, file: paths.File, form: str, wanted: Wanted, batch_rows: int
-    ) -> Iterator[FileBatch]:
+    ) -> FileBatches:
         options, scratch = self._options, self._space.scratch
         if form == "workbook":
             if file not in self._sheets:
@@ -181,11 +181,11 @@ class Table:
         file: paths.File,
         form: str,
         names: Sequence[Hashable],
-        batches: Iterator[FileBatch],
+        batches: FileBatches,
         share: float,
     ) -> Pieces:
         folders = file.partitions()
-        with self._blaming(file):
+        with self._blaming(file), contextlib.closing(batches):
             for rows in batches:
                 columns = {name: Cells(values, form) for name, values in rows.columns.items()}
                 supplied = positions([name for name in names if name not in columns], folders)

@@ -1,9 +1,11 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
+import gc
 import gzip
 import io
 import json
 import os
+import sys
 import threading
 
 import duckdb
@@ -101,6 +103,16 @@ def test_missing_cells_are_refused_or_counted(mark, row, save):
         se.evaluate(path, METRIC, **COLUMNS)
     total = se.evaluate(path, se.ROCAUC(missing="skip"), y_true="y", y_score="s")
     assert (total.count, total.skipped, total.result()) == (4, 1, 0.5)
+
+
+def test_a_refused_file_leaves_no_reader_to_fail_later(save, monkeypatch):
+    path, late = save((CLEAN + "1,1,high,b").encode("cp1252")), []
+    gc.collect()
+    monkeypatch.setattr(sys, "unraisablehook", late.append)
+    with pytest.raises(se.InputError, match="not a number"):
+        se.evaluate(path, METRIC, **COLUMNS, encoding="cp1252", workers=1)
+    gc.collect()
+    assert not late
 
 
 def test_a_row_is_blank_only_if_all_its_cells_are(save):
