@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
+IN_CI = bool(os.environ.get("CI"))  # where nothing may skip, and the long sweeps run whole
 
 
 def _unavailable(name):
-    if os.environ.get("CI"):
+    if IN_CI:
         pytest.fail(f"{name} is missing, and CI runs every integration", pytrace=False)
     pytest.skip(f"{name} is not installed", allow_module_level=True)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import streameval as se
 from streameval.testing import check_accumulator
 from tests.registry import all_cases, rows
-from tests.support import assert_close
+from tests.support import IN_CI, assert_close
 
 CASES = all_cases()
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -27,7 +27,7 @@ def examples(case, seed, n):
 
 
 @every_case
-@settings(max_examples=4)
+@settings(max_examples=4 if IN_CI else 2)
 @draws
 def test_laws_hold(case, seed, n):
     for columns, weight in examples(case, seed, n):

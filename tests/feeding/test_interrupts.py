@@ -16,6 +16,7 @@ import pytest
 import streameval as se
 from tests.registry import Case, one_of_each_layout, rows
 from tests.registry.styles import calls
+from tests.support import IN_CI
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 on_posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs timers and fork")
@@ -40,15 +41,15 @@ def traced(action, at_line):
 
 
 def moments(action, tried):
-    """Return the last time that each line runs, if it is yet to be tried."""
+    """Return the last time that each line runs, if it is yet to be tried; a fifth outside CI."""
     lines = []
     traced(action, lambda frame: lines.append((frame.f_code, frame.f_lineno)))
     last = {line: place for place, line in enumerate(lines)}
-    new = {line for line in last if line not in tried}
+    new = [line for line in last if line not in tried]
     # Every case is also struck where a change ends, which undoes all that its states have done.
-    ends = {line for line in last if line[0].co_name == "atomically"}
-    tried |= new
-    return sorted(last[line] for line in new | ends)
+    ends = [line for line in last if line[0].co_name == "atomically"]
+    tried.update(new)
+    return sorted({last[line] for line in new + ends})[:: 1 if IN_CI else 5]
 
 
 def at_moment(moment, happen):
@@ -118,7 +119,7 @@ def test_an_exception_at_every_line(operation):
         except error:
             struck += 1
         assert carry_on(metric) in futures, (metric, moment)
-    assert struck > 20
+    assert struck > (20 if IN_CI else 4)
 
 
 class Gap(se.MeanMetric):
