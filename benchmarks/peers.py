@@ -109,8 +109,8 @@ def _torchmetrics():
         "AveragePrecision() on binary_scores": _checkless("BinaryAveragePrecision"),
         "CalibrationError() on binary_scores": _checkless("BinaryCalibrationError"),
         "CalibrationError() on class_probabilities": _checkless("MulticlassCalibrationError", 4),
+        # The adjusted score has the same update, and a result that takes minutes at this size.
         "NormalizedMutualInfo() on integer_labels": clustering.NormalizedMutualInfoScore,
-        "AdjustedMutualInfo() on integer_labels": clustering.AdjustedMutualInfoScore,
     }.items()
     for name, theirs in [("Precision", "Precision"), ("Recall", "Recall"), ("F1", "F1Score")]:
         yield f"{name}() on binary_labels", _checkless("Binary" + theirs)
