@@ -38,7 +38,7 @@ def average_precision_error(random):
 def memory_of_many_classes(random):
     for weight in (None, np.full(500, 0.5)):
         suite = se.Suite(auc=se.ROCAUC(), ap=se.AveragePrecision())
-        suite.fresh().update([0, 1], np.eye(2)).result()  # compiling is not the state's memory
+        suite.fresh().update([0, 1, 2], np.eye(3)).result()  # compiling is not the state's memory
         tracemalloc.start()
         for _ in range(40):
             truth = random.integers(0, CLASSES, 500)
