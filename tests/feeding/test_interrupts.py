@@ -49,7 +49,7 @@ def moments(action, tried):
     # Every case is also struck where a change ends, which undoes all that its states have done.
     ends = [line for line in last if line[0].co_name == "atomically"]
     tried.update(new)
-    return sorted({last[line] for line in new + ends})[:: 1 if IN_CI else 5]
+    return sorted({last[line] for line in new[:: 1 if IN_CI else 5] + ends})
 
 
 def at_moment(moment, happen):
@@ -119,7 +119,7 @@ def test_an_exception_at_every_line(operation):
         except error:
             struck += 1
         assert carry_on(metric) in futures, (metric, moment)
-    assert struck > (20 if IN_CI else 4)
+    assert struck > 20
 
 
 class Gap(se.MeanMetric):
