@@ -2,6 +2,7 @@
 
 import csv
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,14 +46,14 @@ def sheet_as_csv(file: File, wanted: Wanted, options: TextOptions, scratch: Path
 
 
 def _chosen(book: Any, wanted: Wanted, options: TextOptions) -> Any:
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if options.sheet is not None and options.sheet not in names:
         raise InputError(f"there is no sheet {options.sheet!r}; the sheets are {listing(names)}")
     if options.sheet is not None or len(names) == 1:
-        return book.get_sheet_by_name(options.sheet or names[0])
+        return load(options.sheet or names[0])
     found = {}
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = load(name)
         head = sheet.to_python(nrows=options.skip_rows + MAX_TITLE_LINES + 1)
         if any(_is_header(row, wanted) for row in head):
             found[name] = sheet
