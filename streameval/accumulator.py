@@ -1,6 +1,5 @@
 """The contract that every metric, suite and wrapper keeps."""
 
-import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
@@ -14,6 +13,7 @@ from streameval.feeding.holder import Holder
 from streameval.feeding.store import Store
 from streameval.inputs import parameters
 from streameval.inputs.arguments import Keywords
+from streameval.locks import new_lock
 from streameval.results.reading import Division, Reading
 from streameval.results.rows import as_flat_dict, as_rows
 from streameval.results.tables import notebook_html
@@ -26,7 +26,7 @@ R_co = TypeVar("R_co", covariant=True)
 A = TypeVar("A", bound="Accumulator[Any]")
 T = TypeVar("T")
 
-_MERGING_KEYS = threading.RLock()  # or two threads could each find a key new
+_MERGING_KEYS = new_lock()  # or two threads could each find a key new
 
 
 @untraced

@@ -1,15 +1,15 @@
 """The state of a `GroupBy`."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from streameval.errors import InputError, StreamEvalError
 from streameval.inputs.groups import Key
+from streameval.locks import new_lock
 from streameval.messages import remedy, subject
 from streameval.states.base import Rows, State
 from streameval.states.bundle import Bundle, Layout
@@ -17,11 +17,6 @@ from streameval.states.journal import atomically, remember
 from streameval.states.racks.base import Placing
 from streameval.states.racks.shelf import Many, Shelf
 from streameval.storage.fields import Tree
-
-# A state may tidy itself when it is merged from, and a shared layer is under no store's lock.
-_sharing = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_sharing._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 @dataclass(slots=True)
@@ -34,12 +29,11 @@ class _Layer:
 
     shelf: Shelf
     use: Literal["free", "own", "shared"] = "free"
+    # A state may tidy itself when it is merged from, and a shared layer is under no store's lock.
+    lock: "threading.RLock" = field(default_factory=new_lock)
 
     def merge_into(self, shelf: Shelf) -> Shelf:
-        if self.use == "shared":
-            with _sharing:
-                shelf.merge(self.shelf)
-        else:
+        with self.lock:
             shelf.merge(self.shelf)
         return shelf
 

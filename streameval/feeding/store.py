@@ -1,8 +1,5 @@
 """The mutable half of an accumulator: its contents and buffers, behind one lock."""
 
-import os
-import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +16,7 @@ from streameval.inputs.models import spread
 from streameval.inputs.needs import RowOptions, ShiftedTokens
 from streameval.inputs.tokens import shifted
 from streameval.kernels.gate import COUNT
+from streameval.locks import new_lock
 from streameval.states import journal
 from streameval.states.bundle import Bundle, Layout
 from streameval.storage import container
@@ -26,21 +24,6 @@ from streameval.storage.about import NOTHING, About
 
 _READS_BEFORE_FOLLOWING = 2
 _READS_AFTER_A_FAILURE = 64
-
-_locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
-
-
-def _free_locks() -> None:
-    """In a forked child, no thread is left to release what others held."""
-    for lock in _locks:
-        if lock.acquire(blocking=False):
-            lock.release()
-        else:
-            lock._at_fork_reinit()  # type: ignore[attr-defined]
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_free_locks)
 
 
 class Store:
@@ -69,8 +52,7 @@ class Store:
     def __init__(
         self, layout: Layout, options: RowOptions, contents: Contents | None = None
     ) -> None:
-        self.lock = threading.RLock()
-        _locks.add(self.lock)
+        self.lock = new_lock()
         self.about = NOTHING  # what a saved file said of the rows; the accumulator keeps it up
         self.offer: Offer = decline
         self.follow: Callable[[], Any] = lost

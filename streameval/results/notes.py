@@ -1,18 +1,18 @@
 """Warnings as notes, to show beside the numbers that they are about."""
 
 import re
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streameval.errors import MetricWarning, StreamEvalError, warn
+from streameval.locks import new_lock
 from streameval.results.text import label_text
 
 _MAX_NOTES = 20
 # Warning filters and Matplotlib's settings belong to the process. Two threads that each changed
 # and restored them would leave them changed for good.
-_GLOBAL_SETTINGS = threading.RLock()
+_GLOBAL_SETTINGS = new_lock()
 
 
 @contextmanager

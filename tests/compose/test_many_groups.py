@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import threading
 from functools import partial
 
 import numpy as np
@@ -185,3 +186,17 @@ def test_an_interrupt_at_any_line_is_undone(metric, change):
             break
         assert grouped.to_bytes() in ((after,) if change == "read a sum" else (before, after))
     assert line > 100
+
+
+def test_an_interrupted_sum_holds_up_no_other_sum():
+    def shards():
+        return [se.GroupBy(se.MAE()).update(0, 1, group=key) for key in range(3)]
+
+    for line in itertools.count():
+        if not interrupted(partial(sum, shards()), line):
+            break
+    sizes = []
+    other = threading.Thread(target=lambda: sizes.append(len(sum(shards()))), daemon=True)
+    other.start()
+    other.join(60)
+    assert sizes == [3]

@@ -46,7 +46,9 @@ def run(rows, sink, checkpoint):
     seen = []
     writer = rows.writeStream.foreachBatch(lambda frame, n: (seen.append(n), sink(frame, n)))
     writer = writer.option("checkpointLocation", str(checkpoint)).trigger(availableNow=True)
-    assert writer.start().awaitTermination(600)
+    query = writer.start()
+    if not query.awaitTermination(600):
+        pytest.fail(f"the query is stuck in batches {seen}: {query.status}")
     return seen
 
 
