@@ -184,13 +184,15 @@ def test_the_csv_of_spark_and_r(content, option, value, save):
     assert se.evaluate(save(content), **named, **{option: value}).result() == {'a "b", c': 2}
 
 
-def workbook(path, **sheets):
+def workbook(path, merged=(), **sheets):
     book = require("openpyxl").Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(path)
     return path
 
@@ -203,6 +205,30 @@ def test_a_workbook(tmp_path):
     expected = metric.fresh().update([1, 1], [1 / 3, 0.5], time=at, group=[7, 8])
     for source in (path, tmp_path):
         assert se.evaluate(source, metric, **LABELS, time="t", group="g") == expected
+
+
+@pytest.mark.parametrize("corner", [{}, {"startrow": 2, "startcol": 3}])
+def test_the_groups_that_pandas_merges(corner, tmp_path):
+    rows = {"g": ["a", "a", "b", "b", "b", "c"], "y": [1, 1, 0, 0, 1, 1], "p": [2, 3, 5, 8, 13, 0]}
+    frame = require("pandas").DataFrame(rows).set_index(["g", "y"], append=True)
+    frame.reorder_levels([1, 2, 0]).to_excel(path := tmp_path / "a.xlsx", **corner)
+    assert require("openpyxl").load_workbook(path).active.merged_cells.ranges
+    found = se.evaluate(path, se.GroupBy(se.MAE()), **LABELS, group="g")
+    assert found.result() == {"a": 1.5, "b": 25 / 3, "c": 1}
+
+
+def test_a_merged_cell_makes_no_row_and_ends_with_its_range(tmp_path):
+    rows = [["y", "p", "g"], [], [1, 2, "a"], [], [1, 4], [1, 8]]
+    merged = ["A1:A2", "B1:B2", "C1:C2", "A3:A4", "B3:B4", "C3:C5", "E1:E9"]
+    path = workbook(tmp_path / "a.xlsx", merged, only=rows)
+    found = se.evaluate(path, se.GroupBy(se.MAE()), **LABELS, group="g")
+    assert (found.count, found.result()) == (3, {"a": 2, None: 7})
+
+
+def test_a_merged_header_is_never_a_label(tmp_path):
+    rows = [["y", "p"], [None, "(guess)"], ["cat", "cat"]]
+    with pytest.raises(se.InputError, match="'y' is missing at row 1"):
+        se.evaluate(workbook(tmp_path / "a.xlsx", ["A1:A2"], only=rows), se.Accuracy(), **LABELS)
 
 
 def test_a_sheet_is_never_guessed(tmp_path, save):
