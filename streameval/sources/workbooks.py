@@ -4,6 +4,7 @@ import csv
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,9 +105,11 @@ def _chosen(book: Any, wanted: Wanted, options: TextOptions) -> _Sheet:
 
 def _header(sheet: _Sheet, wanted: Wanted, options: TextOptions) -> tuple[int, list[int]] | None:
     """Find the row that names the wanted columns, and their places in it."""
-    head = sheet.cells.to_python(nrows=options.skip_rows + MAX_TITLE_LINES + 1)
-    for below, row in enumerate(head):
-        with suppress(NoSuchColumn):
-            places = wanted.among([str(cell).removesuffix(".0") for cell in row])
-            return sheet.cells.start[0] + below, list(places.values())
+    line = 0  # skip_rows counts the lines of the copy, where a cell may have several
+    for number, row in enumerate(islice(sheet.rows(), options.skip_rows + MAX_TITLE_LINES + 1)):
+        names = [str(cell).removesuffix(".0") for cell in row]
+        if line >= options.skip_rows:
+            with suppress(NoSuchColumn):
+                return number, list(wanted.among(names).values())
+        line += 1 + sum(name.count("\n") for name in names)
     return None

@@ -225,6 +225,14 @@ def test_a_merged_cell_makes_no_row_and_ends_with_its_range(tmp_path):
     assert (found.count, found.result()) == (3, {"a": 2, None: 7})
 
 
+@pytest.mark.parametrize(("title", "skip"), [("Totals", 3), ("Totals\nof March", 4)])
+def test_merged_cells_follow_the_header_below_the_skipped_rows(title, skip, tmp_path):
+    rows = [[title], ["g", "y", "p"], ["all", 1, 3], ["y", "p", "n", "g"], [1, 2, 0, "a"], [1, 4]]
+    path = workbook(tmp_path / "a.xlsx", ["D5:D6"], notes=[["hello"]], march=rows)
+    found = se.evaluate(path, se.GroupBy(se.MAE()), **LABELS, group="g", skip_rows=skip)
+    assert found.result() == {"a": 2}
+
+
 def test_a_merged_header_is_never_a_label(tmp_path):
     rows = [["y", "p"], [None, "(guess)"], ["cat", "cat"]]
     with pytest.raises(se.InputError, match="'y' is missing at row 1"):
